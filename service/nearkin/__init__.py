@@ -1,0 +1,3 @@
+"""Nearkin: exact, fast document similarity and clustering."""
+
+__version__ = "0.1.0"

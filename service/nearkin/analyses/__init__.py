@@ -1,0 +1,1 @@
+"""One file for each job type: documents and parameters in, tables out."""

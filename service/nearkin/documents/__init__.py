@@ -1,0 +1,1 @@
+"""Finds each document's id and text among its fields."""

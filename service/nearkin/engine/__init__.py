@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: text to counts, to weights, to neighbours, duplicates and clusters."""

@@ -1,0 +1,1 @@
+"""Reads uploads and writes exports."""

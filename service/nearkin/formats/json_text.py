@@ -1,0 +1,58 @@
+"""Arrow arrays as JSON text, a column at a time, so that no row becomes a Python object."""
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+TEXT = pa.large_string()
+JSON = pa.json_(TEXT)
+"""The type of a column that holds JSON already: ids, which are strings or integers, and documents."""
+
+
+def as_json_column(texts: pa.Array) -> pa.Array:
+    return pa.ExtensionArray.from_storage(JSON, texts.cast(TEXT))
+
+
+def json_texts(values: pa.Array) -> pa.Array:
+    """Each value as JSON text. Takes JSON, strings, finite numbers, booleans, structs, lists and maps."""
+    kind = values.type
+    if kind == JSON:
+        texts = values.storage
+    elif pa.types.is_struct(kind):
+        parts: list[str | pa.Array] = []
+        for field, column in zip(kind, values.flatten(), strict=True):
+            parts += ["," if parts else "{", msgspec.json.encode(field.name).decode() + ":", json_texts(column)]
+        texts = concatenate(*parts, "}")
+    elif pa.types.is_map(kind):
+        keys, items = _children(values).flatten()
+        texts = concatenate("{", _comma_separated(values, concatenate(json_texts(keys), ":", json_texts(items))), "}")
+    elif pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        texts = concatenate("[", _comma_separated(values, json_texts(_children(values))), "]")
+    elif pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        distinct = values.dictionary_encode()
+        quoted = pa.array(map(msgspec.json.encode, distinct.dictionary.to_pylist()), TEXT)
+        texts = quoted.take(distinct.indices)
+    else:
+        texts = values.cast(TEXT)
+    return pc.if_else(values.is_null(), pa.scalar("null", TEXT), texts) if values.null_count else texts
+
+
+def concatenate(*parts: str | pa.Array) -> pa.Array:
+    columns = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, "")]
+    return pc.binary_join_element_wise(*columns)
+
+
+def joined(texts: pa.Array, separator: str) -> bytes:
+    everything = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+    return bytes(pc.binary_join(everything, pa.scalar(separator, TEXT))[0].as_buffer())
+
+
+def _children(lists: pa.Array) -> pa.Array:
+    # `values` ignores a slice's bounds.
+    return lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
+
+
+def _comma_separated(lists: pa.Array, items: pa.Array) -> pa.Array:
+    offsets = lists.offsets.to_numpy().astype(np.int64)
+    return pc.binary_join(pa.LargeListArray.from_arrays(offsets - offsets[0], items), pa.scalar(",", TEXT))

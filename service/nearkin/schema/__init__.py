@@ -1,0 +1,1 @@
+"""What users send and get back: requests, results and errors."""

@@ -1,0 +1,1 @@
+"""The Celery workers: they run jobs and keep the store tidy."""
