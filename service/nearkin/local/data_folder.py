@@ -1,0 +1,54 @@
+"""The folder in which `nearkin serve` keeps its data, and the lock on it."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from nearkin.local.errors import CannotRun
+
+# A server that was just killed holds the lock until the system has taken back its memory.
+LOCK_PATIENCE_SECONDS = 3.0
+
+
+class DataFolder(NamedTuple):
+    root: Path
+    store: Path
+    """The server's files, which only their owner can reach."""
+    lock_descriptor: int
+    """The lock is held for as long as any process has this file open."""
+
+
+@contextmanager
+def locked_data_folder(path: Path) -> Iterator[DataFolder]:
+    root = path.expanduser().absolute()
+    store = root / "store"
+    try:
+        store.mkdir(mode=0o700, parents=True, exist_ok=True)
+        store.chmod(0o700)
+        lock = (store / "lock").open("ab")
+    except OSError as error:
+        raise CannotRun(
+            f"Cannot write to the data folder {root}: {error.strerror}. Choose another with --data-dir."
+        ) from None
+    with lock:
+        if not _acquire(lock.fileno()):
+            raise CannotRun(
+                f"The data folder {root} is in use by another `nearkin serve`. "
+                "Stop that one, or choose another folder with --data-dir."
+            )
+        yield DataFolder(root, store, lock.fileno())
+
+
+def _acquire(descriptor: int) -> bool:
+    deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.05)
+        else:
+            return True
+    return False

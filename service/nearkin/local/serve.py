@@ -1,0 +1,82 @@
+"""`nearkin serve`: a Redis-protocol server, a worker and the API, started and stopped together."""
+
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Thread
+from types import FrameType
+from typing import NoReturn
+
+from platformdirs import user_data_path
+
+from nearkin.local.address import own_url, require_free_port, require_key_beyond_loopback
+from nearkin.local.child import Child
+from nearkin.local.data_folder import locked_data_folder
+from nearkin.local.demo import show_demo
+from nearkin.local.errors import CannotRun
+from nearkin.local.redis_server import starting_redis
+from nearkin.local.supervisor import keep_running, wait_until_ready
+from nearkin.settings import Settings
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_service(settings: Settings, host: str, port: int, data_dir: Path | None, *, demo: bool) -> NoReturn:
+    require_key_beyond_loopback(settings, host)
+    if demo and settings.read_keys and not settings.api_keys:
+        raise CannotRun("--demo submits jobs, which a read key may not. Set NEARKIN_API_KEYS too.")
+    if data_dir and settings.redis_url:
+        print("--data-dir is not used: the data is at NEARKIN_REDIS_URL.", file=sys.stderr, flush=True)
+    _exit_on_stop_signals()
+
+    # The stack stops them in reverse: the API, so that no new work arrives, then the worker, then Redis.
+    with ExitStack() as stack:
+        children = []
+        if redis_url := settings.redis_url:
+            require_free_port(host, port)
+            print("Starting Nearkin, with its data at NEARKIN_REDIS_URL.", flush=True)
+        else:
+            folder = stack.enter_context(locked_data_folder(data_dir or user_data_path("nearkin")))
+            require_free_port(host, port)
+            server, redis_url = stack.enter_context(starting_redis(folder))
+            children.append(server)
+            print(f"Starting Nearkin, with its data in {folder.root}.", flush=True)
+        children.append(stack.enter_context(_role("worker", ["worker"], redis_url)))
+        children.append(
+            stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], redis_url))
+        )
+
+        url = own_url(host, port)
+        wait_until_ready(children, url)
+        print(
+            f"Nearkin is ready at {url}, with its API described at {url}/docs. Ctrl-C stops it.", flush=True
+        )
+        if demo:
+            key = settings.api_keys[0] if settings.api_keys else None
+            Thread(target=show_demo, args=(url, key), daemon=True).start()
+        keep_running(children)
+
+
+def _role(name: str, arguments: list[str], redis_url: str) -> Child:
+    return Child(
+        name,
+        # -P: a file in the current folder must not stand in for a module.
+        [sys.executable, "-P", "-m", "nearkin", *arguments],
+        # A job that is cut short runs again when its lease ends, so there is no need to wait for it.
+        grace_seconds=2,
+        environment={**os.environ, "NEARKIN_REDIS_URL": redis_url},
+    )
+
+
+def _exit_on_stop_signals() -> None:
+    def exit_once(number: int, frame: FrameType | None) -> NoReturn:
+        for each in STOP_SIGNALS:
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(0)
+
+    for each in STOP_SIGNALS:
+        under_nohup = each == signal.SIGHUP and signal.getsignal(each) == signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(each, exit_once)
