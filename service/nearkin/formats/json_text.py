@@ -14,25 +14,37 @@ def as_json_column(texts: pa.Array) -> pa.Array:
     return pa.ExtensionArray.from_storage(JSON, texts.cast(TEXT))
 
 
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), TEXT)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType) and not pa.types.is_map(kind)
+
+
 def json_texts(values: pa.Array) -> pa.Array:
-    """Each value as JSON text. Takes JSON, strings, finite numbers, booleans, structs, lists and maps."""
+    """Each value as JSON text. Takes JSON, strings, numbers, booleans, structs, lists and maps."""
     kind = values.type
     if kind == JSON:
         texts = values.storage
     elif pa.types.is_struct(kind):
         parts: list[str | pa.Array] = []
         for field, column in zip(kind, values.flatten(), strict=True):
-            parts += ["," if parts else "{", msgspec.json.encode(field.name).decode() + ":", json_texts(column)]
+            key = msgspec.json.encode(field.name).decode()
+            parts += [("," if parts else "{") + key + ":", json_texts(column)]
         texts = concatenate(*parts, "}")
     elif pa.types.is_map(kind):
         keys, items = _children(values).flatten()
-        texts = concatenate("{", _comma_separated(values, concatenate(json_texts(keys), ":", json_texts(items))), "}")
-    elif pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        members = concatenate(json_texts(keys), ":", json_texts(items))
+        texts = concatenate("{", _comma_separated(values, members), "}")
+    elif is_list(kind):
         texts = concatenate("[", _comma_separated(values, json_texts(_children(values))), "]")
-    elif pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    elif is_text(kind):
         distinct = values.dictionary_encode()
-        quoted = pa.array(map(msgspec.json.encode, distinct.dictionary.to_pylist()), TEXT)
-        texts = quoted.take(distinct.indices)
+        texts = _encoded(distinct.dictionary.to_pylist()).take(distinct.indices)
+    elif pa.types.is_floating(kind):
+        # Arrow would write 1.0 as 1, which a client parses as an integer, and NaN as no JSON at all.
+        texts = _encoded(values.to_numpy(zero_copy_only=False).tolist())
     else:
         texts = values.cast(TEXT)
     return pc.if_else(values.is_null(), pa.scalar("null", TEXT), texts) if values.null_count else texts
@@ -46,6 +58,14 @@ def concatenate(*parts: str | pa.Array) -> pa.Array:
 def joined(texts: pa.Array, separator: str) -> bytes:
     everything = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     return bytes(pc.binary_join(everything, pa.scalar(separator, TEXT))[0].as_buffer())
+
+
+def _encoded(scalars: list[str] | list[float]) -> pa.Array:
+    lines = msgspec.json.Encoder().encode_lines(scalars)
+    line_ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
+    offsets = np.concatenate(([0], line_ends - np.arange(len(scalars))), dtype=np.int64)
+    characters = lines.replace(b"\n", b"")
+    return pa.LargeStringArray.from_buffers(len(scalars), pa.py_buffer(offsets), pa.py_buffer(characters))
 
 
 def _children(lists: pa.Array) -> pa.Array:

@@ -1,0 +1,41 @@
+"""Text in the encoding that its sender named, as UTF-8. Nothing is guessed."""
+
+from collections.abc import Callable
+
+import webencodings
+
+from nearkin.schema.errors import Code, Problem, shown
+
+# One emoji makes a Python string take four bytes a character, so a file is never a single string.
+_CHUNK_BYTES = 1 << 16
+
+
+def last_line(text: bytes) -> str:
+    """Names the line on which `text` ends."""
+    breaks = text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+    return f"line {breaks + 1}"
+
+
+def as_utf8(content: bytes, encoding: str | None, place_of_end: Callable[[bytes], str] = last_line) -> bytes:
+    """The text without its byte-order mark. `place_of_end` is given all that precedes a bad byte."""
+    label = encoding or "utf-8"
+    chunks = (content[start : start + _CHUNK_BYTES] for start in range(0, len(content), _CHUNK_BYTES))
+    decoded: list[bytes] = []
+    try:
+        for piece in webencodings.iter_decode(chunks, label, errors="strict")[0]:
+            decoded.append(piece.encode())
+    except UnicodeDecodeError as error:
+        decoded.append(error.object[: error.start].decode(error.encoding, "replace").encode())
+        raise Problem(
+            Code.INVALID_ENCODING,
+            f"The byte 0x{error.object[error.start]:02X} in {place_of_end(b''.join(decoded))} is not valid "
+            f"in the encoding {shown(label)}. Pass the file's own with `encoding=`, such as "
+            "`encoding=windows-1252`, or save the file as UTF-8.",
+        ) from None
+    except (LookupError, UnicodeError):
+        raise Problem(
+            Code.INVALID_PARAMETER,
+            f"`encoding`: {shown(label)} cannot be read. Use a name such as utf-8, utf-16le, windows-1252 "
+            "or shift_jis.",
+        ) from None
+    return b"".join(decoded)

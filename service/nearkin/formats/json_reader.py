@@ -1,0 +1,77 @@
+"""Reads JSON and NDJSON. Documents stay the bytes that were sent, so that no number is rounded."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from nearkin.formats.decoding import as_utf8, last_line
+from nearkin.formats.records import Records
+from nearkin.formats.text_reader import read_lines
+from nearkin.schema.errors import Code, Problem
+
+T = TypeVar("T")
+
+_ARRAY_START = re.compile(rb"\s*+\[")
+_OBJECT_LINES_START = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
+
+
+class _Envelope(msgspec.Struct):
+    documents: list[msgspec.Raw] | None = None
+
+
+def decode_json(content: bytes, type: type[T] | Any) -> T:
+    """A request's body as `type`."""
+    try:
+        # msgspec does not check the bytes of what it leaves `Raw`.
+        text = as_utf8(content, None, _line_and_column)
+    except Problem as problem:
+        finding = problem.detail.partition(" is not valid")[0]
+        raise Problem(Code.MALFORMED_BODY, f"{finding} is not valid UTF-8. Send JSON as UTF-8.") from None
+    return _parsed(text, type)
+
+
+def read_json_rows(items: list[msgspec.Raw], name: str) -> Records:
+    """The items of an array that `decode_json` gave."""
+    rows = [bytes(item).replace(b"\n", b"").replace(b"\r", b"") for item in items]
+    return Records(rows, lambda index: f"{name}[{index}]")
+
+
+def read_json(text: bytes) -> Records:
+    # People name JSON and NDJSON files alike, and the first line tells them apart.
+    if _OBJECT_LINES_START.match(text):
+        return read_lines(text)
+    parsed: list[msgspec.Raw] | _Envelope = _parsed(text, list[msgspec.Raw] | _Envelope)
+    documents = parsed.documents if isinstance(parsed, _Envelope) else parsed
+    if documents is None:
+        raise Problem(
+            Code.INVALID_FILE,
+            'The JSON file is an object without `documents`. Send an array of documents, {"documents": '
+            "[...]}, or NDJSON with a document a line.",
+        )
+    return read_json_rows(documents, "documents")
+
+
+def read_ndjson(text: bytes) -> Records:
+    return read_json(text) if _ARRAY_START.match(text) else read_lines(text)
+
+
+def _parsed(text: bytes, type: type[T] | Any) -> T:
+    try:
+        return msgspec.json.decode(text, type=type)
+    except msgspec.ValidationError as error:
+        detail = f"The JSON has the wrong shape: {error}."
+    except msgspec.DecodeError as error:
+        # msgspec gives the offset only in its message, and none where the text ends early.
+        found = re.fullmatch(r"(?:JSON is malformed: )?(.*?)(?: \(byte (\d+)\))?", str(error), re.DOTALL)
+        assert found
+        before = text[: int(found[2])] if found[2] else text
+        detail = f"The JSON is malformed at {_line_and_column(before)}: {found[1]}."
+    except RecursionError:
+        detail = "The JSON is nested too deeply. Flatten it."
+    raise Problem(Code.MALFORMED_BODY, detail)
+
+
+def _line_and_column(before: bytes) -> str:
+    line_start = max(before.rfind(b"\n"), before.rfind(b"\r")) + 1
+    return f"{last_line(before)}, column {len(before[line_start:].decode(errors='replace')) + 1}"

@@ -1,0 +1,28 @@
+"""A file as it arrived, with what its sender said about it."""
+
+from dataclasses import dataclass
+
+from nearkin.schema.errors import Code, Problem
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes
+    media_type: str = ""
+    filename: str = ""
+
+    encoding: str | None = None
+    """The `encoding` parameter, or else the content type's charset. A byte-order mark wins over it."""
+
+    sheet: str | None = None
+
+    wanted_columns: tuple[str, ...] = ()
+    """The id and text fields that the user named, which help to find a table's header."""
+
+
+def check_unpacked_size(size: int, max_unpacked_bytes: int) -> None:
+    if size > max_unpacked_bytes:
+        raise Problem(
+            Code.TOO_LARGE,
+            f"The file unpacks to more than the limit of {max_unpacked_bytes:,} bytes. Send it in parts.",
+        )
