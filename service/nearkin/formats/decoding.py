@@ -10,6 +10,16 @@ from nearkin.schema.errors import Code, Problem, shown
 _CHUNK_BYTES = 1 << 16
 
 
+class BadByte(Problem):
+    def __init__(self, byte: int, place: str, encoding: str) -> None:
+        super().__init__(
+            Code.INVALID_ENCODING,
+            f"The byte 0x{byte:02X} in {place} is not valid in the encoding {shown(encoding)}. Pass the "
+            "file's own with `encoding=`, such as `encoding=windows-1252`, or save the file as UTF-8.",
+        )
+        self.place = place
+
+
 def last_line(text: bytes) -> str:
     """Names the line on which `text` ends."""
     breaks = text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
@@ -26,12 +36,7 @@ def as_utf8(content: bytes, encoding: str | None, place_of_end: Callable[[bytes]
             decoded.append(piece.encode())
     except UnicodeDecodeError as error:
         decoded.append(error.object[: error.start].decode(error.encoding, "replace").encode())
-        raise Problem(
-            Code.INVALID_ENCODING,
-            f"The byte 0x{error.object[error.start]:02X} in {place_of_end(b''.join(decoded))} is not valid "
-            f"in the encoding {shown(label)}. Pass the file's own with `encoding=`, such as "
-            "`encoding=windows-1252`, or save the file as UTF-8.",
-        ) from None
+        raise BadByte(error.object[error.start], place_of_end(b"".join(decoded)), label) from None
     except (LookupError, UnicodeError):
         raise Problem(
             Code.INVALID_PARAMETER,

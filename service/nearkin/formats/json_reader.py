@@ -1,11 +1,11 @@
 """Reads JSON and NDJSON. Documents stay the bytes that were sent, so that no number is rounded."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import msgspec
 
-from nearkin.formats.decoding import as_utf8, last_line
+from nearkin.formats.decoding import BadByte, as_utf8, last_line
 from nearkin.formats.records import Records
 from nearkin.formats.text_reader import read_lines
 from nearkin.schema.errors import Code, Problem
@@ -18,16 +18,21 @@ _OBJECT_LINES_START = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
 
 class _Envelope(msgspec.Struct):
     documents: list[msgspec.Raw] | None = None
+    text: str | None = None
+    """Shows that the object is a single document, as in NDJSON of one line."""
 
 
-def decode_json(content: bytes, type: type[T] | Any) -> T:
+@overload
+def decode_json(content: bytes, type: type[T]) -> T: ...
+@overload
+def decode_json(content: bytes, type: Any) -> Any: ...
+def decode_json(content: bytes, type: Any) -> Any:
     """A request's body as `type`."""
     try:
         # msgspec does not check the bytes of what it leaves `Raw`.
         text = as_utf8(content, None, _line_and_column)
-    except Problem as problem:
-        finding = problem.detail.partition(" is not valid")[0]
-        raise Problem(Code.MALFORMED_BODY, f"{finding} is not valid UTF-8. Send JSON as UTF-8.") from None
+    except BadByte as bad:
+        raise Problem(Code.MALFORMED_BODY, f"The JSON is not valid UTF-8 at {bad.place}.") from None
     return _parsed(text, type)
 
 
@@ -43,6 +48,8 @@ def read_json(text: bytes) -> Records:
         return read_lines(text)
     parsed: list[msgspec.Raw] | _Envelope = _parsed(text, list[msgspec.Raw] | _Envelope)
     documents = parsed.documents if isinstance(parsed, _Envelope) else parsed
+    if documents is None and isinstance(parsed, _Envelope) and parsed.text is not None:
+        documents = [msgspec.Raw(text)]
     if documents is None:
         raise Problem(
             Code.INVALID_FILE,
@@ -56,7 +63,7 @@ def read_ndjson(text: bytes) -> Records:
     return read_json(text) if _ARRAY_START.match(text) else read_lines(text)
 
 
-def _parsed(text: bytes, type: type[T] | Any) -> T:
+def _parsed(text: bytes, type: Any) -> Any:
     try:
         return msgspec.json.decode(text, type=type)
     except msgspec.ValidationError as error:

@@ -1,15 +1,119 @@
 """Turns an upload of any supported format into records."""
 
-from nearkin.formats.decoding import as_utf8
+import re
+from dataclasses import replace
+
+from nearkin.formats.archives import gunzip, is_hidden, unzip
+from nearkin.formats.csv_layout import SEPARATORS, find_layout
+from nearkin.formats.csv_quotes import offset_place
+from nearkin.formats.decoding import as_utf8, last_line
+from nearkin.formats.detection import Format, binary_format, declared_format, unsupported
 from nearkin.formats.json_reader import decode_json, read_json, read_json_rows, read_ndjson
 from nearkin.formats.records import Records
+from nearkin.formats.text_reader import read_text, read_text_files
 from nearkin.formats.upload import Upload
+from nearkin.schema.errors import Code, Problem, shown
 
 __all__ = ["MEDIA_TYPES", "Upload", "decode_json", "read_json_rows", "read_upload"]
 
-MEDIA_TYPES = ("application/json", "application/x-ndjson")
+MEDIA_TYPES = tuple(format.media_types[0] for format in Format)
+
+_USUAL_SEPARATORS = {Format.CSV: ",", Format.TSV: "\t"}
+_JSON_START = re.compile(rb'\s*+(?:\[\s*+[{"\]]|\{\s*+["}])')
+_HEAD_BYTES = 4096
+_UTF16_START = re.compile(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}")
 
 
 def read_upload(upload: Upload, max_unpacked_bytes: int) -> Records:
-    read = read_json if upload.media_type == "application/json" else read_ndjson
-    return read(as_utf8(upload.content, upload.encoding))
+    if binary_format(upload.content) is Format.GZIP:
+        upload = replace(upload, content=gunzip(upload.content, max_unpacked_bytes))
+    if binary_format(upload.content) is Format.ZIP:
+        return _read_zip(upload, max_unpacked_bytes)
+    return _read_unpacked(upload, max_unpacked_bytes)
+
+
+def _read_zip(upload: Upload, max_unpacked_bytes: int) -> Records:
+    files = unzip(upload.content, max_unpacked_bytes)
+    paths = {path for path, _ in files}
+    if "xl/workbook.xml" in paths:
+        from nearkin.formats.xlsx_reader import read_xlsx
+
+        return read_xlsx(upload, dict(files), max_unpacked_bytes)
+    if paths & {"[Content_Types].xml", "META-INF/manifest.xml"}:
+        raise unsupported("The file is an office document, but no xlsx workbook.")
+    files = [(path, content) for path, content in files if not is_hidden(path)]
+    if len(files) == 1:
+        # People zip a large table to send it, and do not mean it as one document.
+        only = replace(upload, filename=files[0][0], content=files[0][1], media_type="")
+        if declared_format(only) not in (None, Format.TEXT):
+            return _read_unpacked(only, max_unpacked_bytes)
+    _refuse_sheet(upload)
+    for path, content in files:
+        if binary_format(content, f"{shown(path)} in the zip"):
+            raise unsupported(f"{shown(path)} in the zip is not a text file.")
+    return read_text_files(files, upload.encoding)
+
+
+def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
+    binary = binary_format(upload.content)
+    if binary in (Format.GZIP, Format.ZIP):
+        raise unsupported("The file is packed twice: take it out of its archive.")
+    _refuse_sheet(upload)
+    if binary is Format.PARQUET:
+        from nearkin.formats.parquet_reader import read_parquet
+
+        return read_parquet(upload, max_unpacked_bytes)
+    declared = declared_format(upload)
+    if declared in (Format.XLSX, Format.PARQUET, Format.ZIP):
+        raise Problem(
+            Code.INVALID_FILE,
+            f"The file is sent as {declared.extensions[0]} but is something else. Correct its name or its "
+            "`Content-Type`. With curl, send it with --data-binary.",
+        )
+    if declared is None and b"\0\0" in upload.content[:_HEAD_BYTES]:
+        raise unsupported("The file's format is not known.")
+
+    text = as_utf8(upload.content, upload.encoding, _last_row if declared in _USUAL_SEPARATORS else last_line)
+    if _UTF16_START.match(text):
+        raise Problem(
+            Code.INVALID_ENCODING,
+            "There are NUL bytes in line 1, as in UTF-16 without a byte-order mark. Pass "
+            "`encoding=utf-16le` or `encoding=utf-16be`, or save the file as UTF-8.",
+        )
+    format = declared or _evident_format(text, upload.wanted_columns)
+    if format is Format.JSON:
+        return read_json(text)
+    if format is Format.NDJSON:
+        return read_ndjson(text)
+    if format is Format.TEXT and not _is_saved_sheet(text, upload.wanted_columns):
+        return read_text(text)
+    from nearkin.formats.csv_reader import read_csv
+
+    return read_csv(text, _USUAL_SEPARATORS.get(format, "\t"), upload.wanted_columns, max_unpacked_bytes)
+
+
+def _evident_format(text: bytes, wanted_columns: tuple[str, ...]) -> Format:
+    """For a file that nothing names, such as a bare gzip."""
+    if _JSON_START.match(text):
+        return Format.JSON
+    layout = find_layout(text, ",", wanted_columns)
+    if layout and layout.is_recognised:
+        return Format.CSV
+    raise unsupported("The file's format cannot be told from its content.")
+
+
+def _is_saved_sheet(text: bytes, wanted_columns: tuple[str, ...]) -> bool:
+    """Excel saves its tab-separated "Unicode Text" as .txt."""
+    layout = find_layout(text[:_HEAD_BYTES], "\t", wanted_columns)
+    if layout is None or layout.separator != "\t" or len(layout.header) == 1:
+        return False
+    return layout.is_recognised and (layout.header_row == 1 or layout.evenness == 1)
+
+
+def _last_row(text: bytes) -> str:
+    return offset_place(text, SEPARATORS, len(text))
+
+
+def _refuse_sheet(upload: Upload) -> None:
+    if upload.sheet is not None:
+        raise Problem(Code.INVALID_PARAMETER, "`sheet`: The file is not an xlsx workbook. Leave `sheet` out.")

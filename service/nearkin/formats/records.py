@@ -7,7 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Records:
     rows: list[bytes]
-    """Each document's JSON, in UTF-8 and on one line. It is parsed, and so checked, in `nearkin.documents`."""
+    """Each document's JSON, in UTF-8 and on one line. `nearkin.documents` parses, and so checks, it."""
 
     place: Callable[[int], str]
     """Names a row for a message as its sender would look for it: "line 7", "row 12", "documents[3]"."""

@@ -1,0 +1,127 @@
+"""Finds a table's header below whatever was written above it, and names the columns."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from nearkin.schema.errors import Code, Problem, shown
+
+_HEAD_ROWS = 50
+_USUAL_NAMES = frozenset({"id", "text"})
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+
+Row = Sequence[str]
+
+
+class Header(NamedTuple):
+    position: int
+    is_recognised: bool
+    """Whether it has a column called id or text, or one that the user named."""
+
+
+def first_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows among which a header is looked for. Empty ones do not count towards their number."""
+    filled = 0
+    for row in rows:
+        yield row
+        filled += bool(_width(row))
+        if filled == _HEAD_ROWS:
+            return
+
+
+def find_header(head: Sequence[Row], wanted_columns: Sequence[str]) -> Header | None:
+    """None if all rows are empty. A row above the header is dropped, so that takes clear evidence."""
+    filled = [position for position, row in enumerate(head) if _width(row)]
+    if not filled:
+        return None
+    wanted = {_folded(name) for name in wanted_columns}
+    names = {position: {_folded(cell) for cell in head[position]} for position in filled}
+
+    def is_below_title(position: int) -> bool:
+        above = [_width(head[earlier]) for earlier in filled if earlier < position]
+        is_narrower = max(above, default=0) < _width(head[position])
+        return is_narrower or above == [1] or starts_block(position)
+
+    def starts_block(position: int) -> bool:
+        return position - 1 not in names and position + 1 in names
+
+    def strength(position: int) -> tuple[int, int, bool]:
+        return len(names[position] & wanted), len(names[position] & _USUAL_NAMES), _width(head[position]) > 1
+
+    # A lone "text" may be a value, say in a column of kinds, unless only a title precedes it.
+    recognised = [
+        position
+        for position in filled
+        if names[position] & wanted
+        or names[position] >= _USUAL_NAMES
+        or (names[position] & _USUAL_NAMES and is_below_title(position))
+    ]
+    if recognised:
+        return Header(max(recognised, key=strength), is_recognised=True)
+
+    widest_above = _width(head[filled[0]])
+    for position in filled[1:]:
+        row, below = head[position], [head[later] for later in filled if later > position]
+        is_set_off = widest_above == 1 or starts_block(position)
+        if is_set_off and _width(row) > widest_above and _could_head(row, below):
+            return Header(position, is_recognised=False)
+        widest_above = max(widest_above, _width(row))
+    return Header(filled[0], is_recognised=False)
+
+
+def check_is_header(row: Row, place: str) -> None:
+    """For a header that was not recognised: where a file has none, its first document would be lost."""
+    if (cell := _first_value(row)) is not None:
+        raise Problem(
+            Code.INVALID_FILE,
+            f"The table seems to have no header: {place} has {shown(cell)} where a column's name belongs. "
+            "Add a first row of names, such as id and text. If that row is the header, name the text's "
+            "column in `text_fields`.",
+        )
+
+
+def column_names(cells: dict[int, str], wanted_columns: Sequence[str]) -> list[str]:
+    """A distinct name for each header cell, given by its column's number from 1."""
+    essential = {_folded(name) for name in wanted_columns} | _USUAL_NAMES
+    written = {cell.strip() for cell in cells.values()}
+    numbers: dict[str, int] = {}
+    for number, cell in cells.items():
+        name = cell.strip()
+        if name in numbers and _folded(name) in essential:
+            raise Problem(
+                Code.AMBIGUOUS_FIELDS,
+                f"Columns {numbers[name]} and {number} are both called {shown(name)}. Rename one of them.",
+            )
+        if not name or name in numbers:
+            name = f"{name or 'column'}_{number}"
+            while name in written or name in numbers:
+                name += "_"
+        numbers[name] = number
+    return list(numbers)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _width(row: Row) -> int:
+    """Counts the filled cells, and an empty first one: data frames leave their index unnamed."""
+    filled = sum(bool(cell.strip()) for cell in row)
+    return filled and filled + (not row[0].strip())
+
+
+def _could_head(row: Row, below: list[Row]) -> bool:
+    # Prose that was split at its commas has a space at the start of a cell.
+    is_names = _first_value(row) is None and not any(cell.startswith(" ") for cell in row)
+    return is_names and 2 * sum(_width(later) > 1 for later in below) > len(below)
+
+
+def _first_value(row: Row) -> str | None:
+    """A cell that is no likely name: a number in the first column, or a sentence that asks nothing."""
+    if _NUMBER.fullmatch(row[0].strip()):
+        return row[0]
+    for cell in row:
+        words = cell.split()
+        if "?" not in cell and (len(words) >= 8 or (len(words) >= 3 and words[-1].endswith((".", "!")))):
+            return cell
+    return None

@@ -1,0 +1,88 @@
+"""Reads Parquet. Values keep their types as far as JSON has them."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from nearkin.formats.header import column_names
+from nearkin.formats.json_text import is_list
+from nearkin.formats.records import Records
+from nearkin.formats.table_rows import check_repeated_names, json_objects
+from nearkin.formats.upload import Upload, check_unpacked_size
+from nearkin.schema.errors import Code, Problem
+
+_BATCH_ROWS = 2048
+_BYTES_PER_VALUE = 4
+
+
+def read_parquet(upload: Upload, max_unpacked_bytes: int) -> Records:
+    try:
+        return _read(upload, max_unpacked_bytes)
+    except (pa.ArrowException, OSError, OverflowError, KeyError, TypeError, ValueError) as error:
+        raise Problem(
+            Code.INVALID_FILE, f"The Parquet file cannot be read ({str(error)[:200]}). Write it again."
+        ) from None
+
+
+def _read(upload: Upload, max_unpacked_bytes: int) -> Records:
+    metadata = pq.read_metadata(pa.BufferReader(upload.content))
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    sizes = (max(chunk.total_uncompressed_size, chunk.num_values * _BYTES_PER_VALUE) for chunk in chunks)
+    check_unpacked_size(sum(sizes), max_unpacked_bytes)
+
+    # A repeated string is stored once. Reading it so shows its full size before that is spent.
+    strings = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+    file = pq.ParquetFile(pa.BufferReader(upload.content), metadata=metadata, read_dictionary=list(strings))
+    names = column_names(dict(enumerate(file.schema_arrow.names, 1)), upload.wanted_columns)
+    check_repeated_names(names, metadata.num_rows, max_unpacked_bytes)
+    rows: list[bytes] = []
+    size = 0
+    for index in range(len(groups)):
+        table = file.read_row_group(index, use_threads=False)
+        table.validate(full=True)
+        size += sum(_expanded_size(chunk) for column in table.columns for chunk in column.chunks)
+        check_unpacked_size(size, max_unpacked_bytes)
+        for batch in table.to_batches(_BATCH_ROWS):
+            rows += json_objects(names, zip(*map(_values, batch.columns), strict=True))
+    return Records(rows, lambda index: f"row {index + 1}", names)
+
+
+def _expanded_size(values: pa.Array) -> int:
+    if pa.types.is_dictionary(values.type):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    if pa.types.is_struct(values.type):
+        return sum(map(_expanded_size, values.flatten()))
+    return _expanded_size(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)
+
+
+def _values(column: pa.Array) -> list[object]:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_binary(column.type):
+        # Older writers do not mark their text as text. Other bytes become base64.
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.string())
+    elif pa.types.is_float32(column.type):
+        # By way of its digits, 0.1 does not become 0.10000000149.
+        column = column.cast(pa.string()).cast(pa.float64())
+    column = column.cast(_in_microseconds(column.type), safe=False)
+    values: list[object] = column.to_pylist(maps_as_pydicts="strict")
+    return values
+
+
+def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+    """Python's times have no nanoseconds, which data frames write."""
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        return pa.timestamp("us", kind.tz)
+    if pa.types.is_duration(kind) and kind.unit == "ns":
+        return pa.duration("us")
+    if pa.types.is_time64(kind):
+        return pa.time64("us")
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
+    if is_list(kind):
+        return pa.large_list(_in_microseconds(kind.value_type))
+    return kind

@@ -1,0 +1,108 @@
+"""Reads one sheet of an Excel workbook. A formula gives the value that was saved with it."""
+
+import io
+import re
+from decimal import Decimal
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from nearkin.formats.header import check_is_header, column_names, find_header, first_rows
+from nearkin.formats.records import Records
+from nearkin.formats.table_rows import check_repeated_names, json_objects
+from nearkin.formats.upload import Upload, check_unpacked_size
+from nearkin.schema.errors import Code, Problem, shown
+
+_BYTES_PER_CELL = 32
+_FILLED_CELL = re.compile(rb'[<:]c (?:[^<>]*? )?r="([A-Z]{1,7})(\d{1,10})"[^<>]*+(?<!/)>')
+_SHARED_STRING_START = re.compile(rb"<(?:\w+:)?si\b")
+_SHARED_STRING_USE = re.compile(rb' t="s"[^<>]*+>\s*+<(?:\w+:)?v>(\d{1,10})<')
+
+
+def read_xlsx(upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) -> Records:
+    """`parts` are the files inside the workbook."""
+    check_unpacked_size(_size_in_memory(parts), max_unpacked_bytes)
+    cells, (rows_above, columns_before) = _sheet_cells(upload)
+    head = list(first_rows([str(_value(cell)) for cell in row] for row in cells))
+    header = find_header(head, upload.wanted_columns)
+    if header is None:
+        return Records([], "row {}".format, [])
+    titles, header_row = head[header.position], rows_above + header.position + 1
+    if not header.is_recognised:
+        check_is_header(titles, f"row {header_row}")
+
+    body = enumerate(cells[header.position + 1 :], header_row + 1)
+    filled = {number: row for number, row in body if any(map(_is_filled, row))}
+    kept = [
+        index
+        for index, title in enumerate(titles)
+        if title.strip() or any(_is_filled(row[index]) for row in filled.values())
+    ]
+    names = column_names({columns_before + index + 1: titles[index] for index in kept}, upload.wanted_columns)
+    check_repeated_names(names, len(filled), max_unpacked_bytes)
+    rows = json_objects(names, ([_value(row[index]) for index in kept] for row in filled.values()))
+    numbers = list(filled)
+    return Records(rows, lambda index: f"row {numbers[index]}", names)
+
+
+def _sheet_cells(upload: Upload) -> tuple[list[list[Any]], tuple[int, int]]:
+    """The sheet's used range, and how many rows and columns precede it."""
+    try:
+        with CalamineWorkbook.from_filelike(io.BytesIO(upload.content)) as book:
+            sheet = book.get_sheet_by_name(_sheet_name(book, upload.sheet), load_merged_cells=False)
+            return sheet.to_python(), sheet.start or (0, 0)
+    except (CalamineError, OSError, OverflowError, ValueError) as error:
+        raise Problem(
+            Code.INVALID_FILE, f"The workbook cannot be read ({str(error)[:200]}). Save it again as xlsx."
+        ) from None
+
+
+def _sheet_name(book: CalamineWorkbook, wanted: str | None) -> str:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    for sheet in sheets:
+        if wanted is None and sheet.visible == SheetVisibleEnum.Visible:
+            return sheet.name
+        # Excel itself takes two names that differ only in case for the same.
+        if wanted is not None and sheet.name.casefold() == wanted.casefold():
+            return sheet.name
+    missing = "visible sheet" if wanted is None else f"sheet {shown(wanted)}"
+    names = ", ".join(shown(sheet.name) for sheet in sheets[:50])
+    raise Problem(Code.INVALID_PARAMETER, f"`sheet`: The workbook has no {missing}. Its sheets are {names}.")
+
+
+def _size_in_memory(parts: dict[str, bytes]) -> int:
+    """What the largest sheet would take to load, which the sizes in the zip do not show.
+
+    Calamine fills the whole rectangle up to the last cell, and copies a shared string into each cell that
+    uses it. Where memory runs out, it ends the process.
+    """
+    shared = b"".join(xml for path, xml in parts.items() if path.lower().endswith("sharedstrings.xml"))
+    lengths = dict(enumerate(map(len, _SHARED_STRING_START.split(shared)[1:])))
+    largest = 0
+    for xml in parts.values():
+        height, letters = 0, set()
+        for cell in _FILLED_CELL.finditer(xml):
+            letters.add(cell[1])
+            height = max(height, int(cell[2]))
+        area = height * max(map(_column_number, letters), default=0)
+        strings = sum(lengths.get(int(use[1]), 0) for use in _SHARED_STRING_USE.finditer(xml))
+        largest = max(largest, area * _BYTES_PER_CELL + strings)
+    return largest
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number
+
+
+def _is_filled(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def _value(cell: Any) -> Any:
+    # A sheet stores every number as a float. Its shortest digits are the ones that were typed.
+    if isinstance(cell, float) and cell.is_integer():
+        return int(Decimal(repr(cell)))
+    return cell
