@@ -1,0 +1,50 @@
+"""Builds files, and reads them as the service would."""
+
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+
+from nearkin.formats.reading import Upload, read_upload
+from nearkin.schema.errors import Problem
+
+LIMIT = 1 << 22
+
+
+def records(content, filename="", **details):
+    content = content.encode() if isinstance(content, str) else content
+    return read_upload(Upload(content, filename=filename, **details), LIMIT)
+
+
+def documents(content, filename="", **details):
+    rows = records(content, filename, **details).rows
+    assert not any(b"\n" in row or b"\r" in row for row in rows)
+    return [json.loads(row.decode()) for row in rows]
+
+
+def problem(content, filename="", **details):
+    with pytest.raises(Problem) as raised:
+        records(content, filename, **details)
+    return raised.value
+
+
+def zipped(files):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in files.items():
+            archive.writestr(path, content)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
