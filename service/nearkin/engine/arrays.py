@@ -1,0 +1,43 @@
+"""The shapes of data that pass between the engine's steps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Matrix(NamedTuple):
+    """Sparse rows (CSR). A row's terms are in the order in which its text first has them."""
+
+    offsets: Array  # int64 (rows + 1)
+    terms: Array  # int32 (entries)
+    values: Array  # (entries)
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+
+def offsets_of(sizes: Array) -> Array:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def grown(array: Array, size: int) -> Array:
+    """`array` if it has `size` items, else a copy with room to spare."""
+    if len(array) >= size:
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def stack(*matrices: Matrix) -> Matrix:
+    return Matrix(
+        offsets_of(np.concatenate([np.diff(matrix.offsets) for matrix in matrices])),
+        np.concatenate([matrix.terms for matrix in matrices]),
+        np.concatenate([matrix.values for matrix in matrices]),
+    )

@@ -1,0 +1,1 @@
+"""Exact near-duplicates, without comparing every pair."""

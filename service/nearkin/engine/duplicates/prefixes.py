@@ -1,0 +1,105 @@
+"""Each row's rarest terms, which are all that an index needs to find its near-duplicates.
+
+Put terms in levels, rarest first, and call a row's squared length from a level onwards its `remaining` mass.
+If the first level in which two rows share a term is L, their cosine is at most the root of the product of
+their remaining masses at L. So each must still have threshold² left there: the shared term is in the prefix
+of both. This is the prefix filter of L2AP (Anastasiu and Karypis, 2014), with levels in place of sorting.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array, Matrix, offsets_of, stack
+from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.score import STEP, Vectors, fixed, row_of
+from nearkin.engine.selection import document_frequencies
+from nearkin.engine.team import Team, row_ranges
+from nearkin.engine.text.vocabulary import mixed
+
+LEVELS = 64
+UNSHARED = 0
+"""The level of terms that only one row has. They use up mass, and are never indexed."""
+
+SUMMARY = np.dtype([("signature", np.uint64), ("tail", np.float32), ("tail_level", np.int32)])
+
+
+class Prefixes(NamedTuple):
+    matrix: Matrix  # its values are the weights, in float32
+    remaining: Array  # float64 (entries): the row's mass from that term's level onwards
+    summaries: Array  # SUMMARY (rows): a bit for each shared term's hash; the mass past the prefix, and its level
+    levels: Array  # uint8 (terms)
+
+
+def prefixes_of(vectors: Vectors, threshold: float, team: Team) -> Prefixes:
+    levels = _levels(document_frequencies(vectors.matrix, vectors.width, team))
+    offsets, summaries = vectors.matrix.offsets, np.empty(vectors.matrix.rows, SUMMARY)
+
+    def cut(rows: tuple[int, int]) -> tuple[Matrix, Array]:
+        start, stop = rows
+        room = offsets[stop] - offsets[start] + 1
+        part = Matrix(np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+        prefixes = Prefixes(part, np.empty(room), summaries, levels)
+        _cut_prefixes(vectors, start, threshold, np.empty(LEVELS + 1, np.int64), prefixes)
+        size = part.offsets[-1]
+        return Matrix(part.offsets, part.terms[:size].copy(), part.values[:size].copy()), prefixes.remaining[:size].copy()
+
+    parts, remaining = zip(*team.map(cut, row_ranges(offsets, 1 << 18)), strict=True)
+    return Prefixes(stack(*parts), np.concatenate(remaining), summaries, levels)
+
+
+def _levels(frequencies: Array) -> Array:
+    """Each level holds about the same number of the matrix's entries."""
+    order = np.argsort(np.minimum(frequencies, 0xFFFF).astype(np.uint16), kind="stable")
+    shared = np.where(frequencies > 1, frequencies, 0)[order]
+    entries_before = offsets_of(shared)
+    levels = np.empty(len(frequencies), np.uint8)
+    levels[order] = np.where(shared, 1 + entries_before[:-1] * (LEVELS - 1) // (entries_before[-1] + 1), UNSHARED)
+    return levels
+
+
+@inlined
+def least_mass(threshold: float) -> float:
+    """A little under the square of the lowest cosine that rounds to the threshold."""
+    return max(threshold - 0.55 * STEP, 0.0) ** 2
+
+
+@inlined
+def signature_bit(term: int) -> np.uint64:
+    return mixed(np.uint64(term)) >> np.uint64(58)
+
+
+@inlined
+def measure_levels(terms: Array, weights: Array, levels: Array, remaining: Array) -> None:
+    """The row's mass from each level onwards, in the fixed point of its square."""
+    for level in range(LEVELS + 1):
+        remaining[level] = 0
+    for entry in range(len(terms)):
+        remaining[levels[np.uint32(terms[entry])]] += fixed(weights[entry] ** 2) + 1
+    total = 0
+    for level in range(LEVELS - 1, -1, -1):
+        total += remaining[np.uintp(level)]
+        remaining[np.uintp(level)] = total
+
+
+@kernel
+def _cut_prefixes(vectors: Vectors, start: int, threshold: float, remaining: Array, prefixes: Prefixes) -> None:
+    part, size = prefixes.matrix, np.uintp(0)
+    for place in range(len(part.offsets) - 1):
+        terms, weights = row_of(vectors.matrix, start + place)
+        measure_levels(terms, weights, prefixes.levels, remaining)
+        scale = 1 / max(vectors.squares[start + place], 1)
+        tail_level, signature = 0, np.uint64(0)
+        for level in range(LEVELS):
+            tail_level += remaining[level] * scale >= least_mass(threshold)
+
+        for entry in range(len(terms)):
+            level = prefixes.levels[np.uint32(terms[entry])]
+            shared = (level != UNSHARED) & (weights[entry] != 0)
+            signature |= np.uint64(shared) << signature_bit(terms[entry])
+            part.terms[size], part.values[size] = terms[entry], weights[entry]
+            prefixes.remaining[size] = remaining[level] * scale
+            size += np.uintp(shared & (level < tail_level))
+        part.offsets[place + 1] = size
+        summary = prefixes.summaries[start + place]
+        summary.signature, summary.tail, summary.tail_level = signature, remaining[tail_level] * scale, tail_level

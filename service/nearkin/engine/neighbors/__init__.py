@@ -1,0 +1,1 @@
+"""Exact nearest neighbours for every document."""

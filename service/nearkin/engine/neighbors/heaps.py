@@ -1,0 +1,96 @@
+"""Each row's best neighbours so far, in a heap with the worst at its root.
+
+An entry holds a float32 estimate until a comparison is too close for estimates. Then it gets its exact score.
+So the order is always the exact one, and few exact scores are computed.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.score import STEP, Vectors, clear, score, spread
+
+NOBODY = -1
+ENTRY = np.dtype([("score", np.float64), ("row", np.int32), ("exact", np.int32)])
+NOMINATION = np.dtype([("place", np.int32), ("other", np.int32), ("estimate", np.float32)])
+
+
+class Heaps(NamedTuple):
+    """Indexed by a row's place in the scan."""
+
+    entries: Array  # ENTRY (places, k)
+    rows: Array  # int64 (places)
+    errors: Array  # float32 (places): how far an estimate may be off, as a share of the score
+    floors: Array  # float32 (places, padded): an estimate below this cannot enter the heap
+    signed: bool  # with negative weights, an error does not shrink with the score
+
+
+def empty_heaps(vectors: Vectors, rows: Array, k: int, min_score: float, floors: Array) -> Heaps:
+    """Sets `floors` for the rows. An empty place counts as an entry just below `min_score`."""
+    entries = np.empty((len(rows), k), ENTRY)
+    entries["score"], entries["row"], entries["exact"] = max(min_score, STEP) - STEP / 4, NOBODY, True
+    # A sum of n float32 products is off by at most n + 2 roundings. This allows twice that.
+    errors = ((np.diff(vectors.matrix.offsets)[rows] + 4) * 2.0**-23).astype(np.float32)
+    signed = bool(vectors.matrix.values.min() < 0)
+    floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
+    return Heaps(entries, rows, errors, floors, signed)
+
+
+@inlined
+def _doubt(heaps: Heaps, place: int, estimate: float) -> float:
+    return float(heaps.errors[place] * (1.0 if heaps.signed else estimate) + STEP)
+
+
+@kernel
+def _settle(entry: Any, vectors: Vectors, row: int, scratch: Array) -> None:
+    if not entry.exact:
+        spread(vectors.matrix, row, scratch)
+        entry.score, entry.exact = score(vectors, row, scratch, entry.row), True
+        clear(vectors.matrix, row, scratch)
+
+
+@inlined
+def _is_worse(left: Any, right: Any, doubt: float, vectors: Vectors, row: int, scratch: Array) -> bool:
+    if abs(left.score - right.score) > 2 * doubt:
+        return bool(left.score < right.score)
+    _settle(left, vectors, row, scratch)
+    _settle(right, vectors, row, scratch)
+    return bool(left.score < right.score or (left.score == right.score and left.row > right.row))
+
+
+@kernel
+def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, spare: Array) -> None:
+    k, newcomer = heaps.entries.shape[1], spare[0]
+    for nomination in nominations:
+        place = nomination.place
+        if nomination.estimate < heaps.floors[place]:
+            continue
+        heap, row = heaps.entries[place], heaps.rows[place]
+        newcomer.score, newcomer.row, newcomer.exact = nomination.estimate, heaps.rows[nomination.other], False
+        if not _is_worse(heap[0], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
+            continue
+
+        hole, child = 0, 1
+        while child < k:
+            if child + 1 < k:
+                doubt = _doubt(heaps, place, max(heap[child].score, heap[child + 1].score))
+                child += heap[child].row != NOBODY and _is_worse(heap[child + 1], heap[child], doubt, vectors, row, scratch)
+            if not _is_worse(heap[child], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
+                break
+            heap[hole] = heap[child]
+            hole, child = child, 2 * child + 1
+        heap[hole] = newcomer
+        heaps.floors[place] = max(heaps.floors[place], heap[0].score - 2 * _doubt(heaps, place, heap[0].score))
+
+
+@kernel
+def settle_all(heaps: Heaps, start: int, stop: int, vectors: Vectors, scratch: Array) -> None:
+    for place in range(start, stop):
+        row = heaps.rows[place]
+        spread(vectors.matrix, row, scratch)
+        for entry in heaps.entries[place]:
+            if not entry.exact:
+                entry.score = score(vectors, row, scratch, entry.row)
+        clear(vectors.matrix, row, scratch)

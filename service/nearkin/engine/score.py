@@ -1,0 +1,98 @@
+"""The one definition of a score. Faster kernels only nominate pairs; this decides, and breaks ties.
+
+Products are added as 62-bit fixed-point integers. Integer sums do not depend on their order, so a score is
+the same however the terms are numbered, and whichever thread, worker or index computes it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.team import Team
+
+ONE = float(1 << 62)
+STEP = 1e-12
+"""Scores are rounded to multiples of this, so that a true 0.9 is not taken for 0.8999999999999999."""
+
+
+class Vectors(NamedTuple):
+    """Rows of length 1, or of zeros."""
+
+    matrix: Matrix  # float64 values
+    squares: Array  # int64 (rows): each row's product with itself, in fixed point
+    width: int
+
+
+def unit_vectors(weights: Matrix, width: int, team: Team) -> Vectors:
+    """Scales the weights in place."""
+    squares = np.empty(weights.rows, np.int64)
+    team.share(lambda start, stop: _scale_rows(weights, start, stop, squares), weights.offsets)
+    return Vectors(weights, squares, width)
+
+
+@inlined
+def fixed(product: float) -> np.int64:
+    return np.int64(product * ONE)
+
+
+@inlined
+def scale_to_unit(weights: Array) -> np.int64:
+    """Gives the row's square."""
+    highest, total = 0.0, np.int64(0)
+    for weight in weights:
+        highest = max(highest, abs(weight))
+    if highest == 0:
+        return total
+    shrink = 1 / (highest * math.sqrt(len(weights)))  # so that the sum cannot pass 1
+    for weight in weights:
+        total += fixed((weight * shrink) ** 2)
+    scale, square = shrink / math.sqrt(total / ONE), np.int64(0)
+    for entry in range(len(weights)):
+        weights[entry] *= scale
+        square += fixed(weights[entry] ** 2)
+    return square
+
+
+@inlined
+def cosine(terms: Array, weights: Array, square: int, other: Array, other_square: int) -> float:
+    """Of a row with another that has been spread out, with one place for each term."""
+    dot = np.int64(0)
+    for entry in range(len(terms)):
+        dot += fixed(weights[entry] * other[np.uint32(terms[entry])])
+    if dot == 0:
+        return 0.0
+    return min(1.0, float(np.rint(dot / math.sqrt(float(square) * float(other_square)) * 1e12) / 1e12))
+
+
+@inlined
+def row_of(matrix: Matrix, row: int) -> tuple[Array, Array]:
+    start, stop = matrix.offsets[row], matrix.offsets[row + 1]
+    return matrix.terms[start:stop], matrix.values[start:stop]
+
+
+@inlined
+def spread(matrix: Matrix, row: int, scratch: Array) -> None:
+    terms, weights = row_of(matrix, row)
+    for entry in range(len(terms)):
+        scratch[np.uint32(terms[entry])] = weights[entry]
+
+
+@inlined
+def clear(matrix: Matrix, row: int, scratch: Array) -> None:
+    for term in row_of(matrix, row)[0]:
+        scratch[np.uint32(term)] = 0.0
+
+
+@inlined
+def score(vectors: Vectors, spread_row: int, scratch: Array, row: int) -> float:
+    terms, weights = row_of(vectors.matrix, row)
+    return cosine(terms, weights, vectors.squares[row], scratch, vectors.squares[spread_row])
+
+
+@kernel
+def _scale_rows(weights: Matrix, start: int, stop: int, squares: Array) -> None:
+    for row in range(start, stop):
+        squares[row] = scale_to_unit(row_of(weights, row)[1])

@@ -1,0 +1,40 @@
+"""Stop lists, stemmers and lemmas, each from the library that keeps them. Each loads when first asked for."""
+
+from collections.abc import Callable, Collection
+
+from nearkin.schema.vectorizer import Vectorizer
+
+BaseForms = Callable[[list[str]], list[str]]
+
+
+def stop_list(choice: str | list[str] | None) -> Collection[str]:
+    words: Collection[str]
+    if choice == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        words = ENGLISH_STOP_WORDS
+    elif isinstance(choice, str):
+        import stopwordsiso
+
+        words = stopwordsiso.stopwords(choice)
+    else:
+        words = choice or []
+    return words
+
+
+def base_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:
+    """A function from words to their stems, their lemmas or themselves. It serves one thread."""
+    if options.stem:
+        import Stemmer
+
+        stemmer = Stemmer.Stemmer(options.language, maxCacheSize=0)  # each word comes only once
+        return lambda words: [stem or word for stem, word in zip(stemmer.stemWords(words), words, strict=True)]
+    if options.lemmatize:
+        import simplemma
+
+        language = str(options.language)
+        return lambda words: [
+            word if (lemma := simplemma.lemmatize(word, lang=language)) == word else fold(lemma) or word
+            for word in words
+        ]
+    return lambda words: words

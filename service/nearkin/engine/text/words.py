@@ -1,0 +1,207 @@
+"""Cuts folded text into words: Nearkin's way, for every script, or scikit-learn's."""
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.machine import load_word, trailing_zeros
+from nearkin.engine.text.characters import (
+    DIGIT,
+    FLAG_HALF,
+    IDEOGRAPH,
+    KANA,
+    KIND,
+    LETTER,
+    MARK,
+    NUMBER_SIGN,
+    OTHER,
+    PYTHON_WORD,
+    SPACE,
+    SYMBOL,
+    UNSPACED,
+    character_kinds,
+)
+from nearkin.engine.text.folding import EVERY_BYTE, HIGH_BITS
+from nearkin.engine.text.strings import Strings, Tokens, add_token, code_point_at
+
+_BLANK, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _UNDERSCORE = b" #+,-._"
+
+
+def split_words(texts: Strings, like_sklearn: bool) -> Tokens:
+    # No character gives more tokens than it has bytes.
+    tokens = Tokens.room(texts.data, int(texts.offsets[-1]), texts.size)
+    (_split_like_sklearn if like_sklearn else _split)(texts, character_kinds(), tokens)
+    return tokens
+
+
+def blank_numbers(texts: Strings) -> None:
+    """Overwrites each number with spaces, with its sign and its unit. A word with a digit in it stays."""
+    _blank_numbers(split_words(texts, like_sklearn=False), character_kinds())
+
+
+@inlined
+def _skip_ascii_word(data: Array, at: int, end: int) -> int:
+    """Passes ASCII letters and digits, eight at a time: a loop over bytes would mispredict each word's end."""
+    while at < end:
+        word = load_word(data, at)
+        low = word & ~HIGH_BITS
+        lower = low | np.uint64(0x20 * EVERY_BYTE)
+        letters = (lower + np.uint64((0x80 - 0x61) * EVERY_BYTE)) & ~(lower + np.uint64((0x7F - 0x7A) * EVERY_BYTE))
+        digits = (low + np.uint64((0x80 - 0x30) * EVERY_BYTE)) & ~(low + np.uint64((0x7F - 0x39) * EVERY_BYTE))
+        others = (~(letters | digits) | word) & HIGH_BITS
+        if others:
+            return min(at + (int(trailing_zeros(others)) >> 3), end)
+        at += 8
+    return end
+
+
+@kernel
+def _split_like_sklearn(texts: Strings, kinds: Array, tokens: Tokens) -> None:
+    """Runs of two or more word characters."""
+    data, count = texts.data, 0
+    for text in range(len(texts.offsets) - 1):
+        start, end = texts.offsets[text], texts.offsets[text + 1]
+        while start < end:
+            point, second = code_point_at(data, start)
+            if not kinds[np.uintp(point)] & PYTHON_WORD:
+                start = second
+                continue
+            at = following = second
+            while following < end:
+                at = following = _skip_ascii_word(data, following, end)
+                if at < end:
+                    point, following = code_point_at(data, at)
+                    if not kinds[np.uintp(point)] & PYTHON_WORD:
+                        break
+                    at = following
+            add_token(tokens, count, start, at)
+            count += at > second
+            start = following
+        tokens.offsets[text + 1] = count
+
+
+@inlined
+def _kind_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
+    if at >= end:
+        return OTHER, at + 1
+    point, following = code_point_at(data, at)
+    return int(kinds[np.uintp(point)] & KIND), following
+
+
+@inlined
+def _kind_before(data: Array, kinds: Array, at: int, start: int) -> int:
+    if at <= start:
+        return OTHER
+    previous = at - 1
+    while data[previous] & 0xC0 == 0x80:
+        previous -= 1
+    return _kind_at(data, kinds, previous, at)[0]
+
+
+@inlined
+def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
+    """Takes in marks, inner underscores, the point of 3.5, and the ending of C++ and C#."""
+    start = at
+    while True:
+        at = _skip_ascii_word(data, at, end)
+        byte = data[np.uintp(at)]
+        if at == end or byte == _BLANK:
+            return at
+        kind, following = _kind_at(data, kinds, at, end)
+        if LETTER <= kind <= MARK:
+            at = following
+            continue
+        next_kind = _kind_at(data, kinds, following, end)[0]
+        goes_on = LETTER <= next_kind <= DIGIT
+        if byte == _UNDERSCORE and goes_on:
+            at = following
+        elif byte in (_POINT, _COMMA) and next_kind == DIGIT and _kind_before(data, kinds, at, start) == DIGIT:
+            at = following
+        elif byte == _PLUS and following < end and data[following] == _PLUS:
+            return at + 2
+        else:
+            return following if byte in (_PLUS, _HASH) and not goes_on else at
+
+
+@inlined
+def _split_unspaced(data: Array, kinds: Array, at: int, end: int, tokens: Tokens, count: int) -> tuple[int, int]:
+    """Without spaces, a word's end is unknown. Overlapping pieces of about a word's length match in its place.
+
+    Those are one and two ideographs, two kana, and two and three letters, with their marks, of Thai and its kin.
+    """
+    first = count
+    start, previous, earlier = at, -1, -1
+    kind, following = _kind_at(data, kinds, at, end)
+    lettered = kind == UNSPACED
+    while IDEOGRAPH <= kind <= UNSPACED and (kind == UNSPACED) == lettered:
+        stop = following
+        next_kind, following = _kind_at(data, kinds, stop, end)
+        while next_kind == MARK:
+            stop = following
+            next_kind, following = _kind_at(data, kinds, stop, end)
+        if lettered and earlier >= 0:
+            count = add_token(tokens, count, earlier, stop)
+        if previous >= 0:
+            count = add_token(tokens, count, previous, stop)
+        if kind == IDEOGRAPH:
+            count = add_token(tokens, count, at, stop)
+        earlier, previous, at, kind = previous, at, stop, next_kind
+    return at, count if count > first else add_token(tokens, count, start, at)
+
+
+@inlined
+def _starts_negative_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
+    """-100 and -$100 do. The hyphens of COVID-19, 10-20 and "wait--3 more" do not."""
+    kind, following = _kind_at(data, kinds, at + 1, end)
+    if kind in (NUMBER_SIGN, SYMBOL):
+        kind = _kind_at(data, kinds, following, end)[0]
+    joins = LETTER <= _kind_before(data, kinds, at, start) <= MARK or (at > start and data[at - 1] == _MINUS)
+    return kind == DIGIT and not joins
+
+
+@inlined
+def _touches_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
+    before = at - 1 if at > start and data[at - 1] == _BLANK else at
+    after = at + 2 if at + 1 < end and data[at + 1] == _BLANK else at + 1
+    return _kind_before(data, kinds, before, start) == DIGIT or _kind_at(data, kinds, after, end)[0] == DIGIT
+
+
+@kernel
+def _split(texts: Strings, kinds: Array, tokens: Tokens) -> None:
+    data, count = texts.data, 0
+    for text in range(len(texts.offsets) - 1):
+        at = start = texts.offsets[text]
+        end = texts.offsets[text + 1]
+        while at < end:
+            kind, following = _kind_at(data, kinds, at, end)
+            if LETTER <= kind <= DIGIT:
+                following = _end_of_word(data, kinds, at, end)
+                count = add_token(tokens, count, at, following)
+                following += following < end and data[np.uintp(following)] == _BLANK
+            elif kind <= SPACE:
+                if data[np.uintp(at)] == _MINUS and _starts_negative_number(data, kinds, at, start, end):
+                    if _kind_at(data, kinds, following, end)[0] == DIGIT:
+                        following = _end_of_word(data, kinds, following, end)
+                    count = add_token(tokens, count, at, following)
+            elif IDEOGRAPH <= kind <= UNSPACED:
+                following, count = _split_unspaced(data, kinds, at, end, tokens, count)
+            elif kind == FLAG_HALF:
+                next_kind, after_pair = _kind_at(data, kinds, following, end)
+                following = after_pair if next_kind == FLAG_HALF else following
+                count = add_token(tokens, count, at, following)
+            elif kind == SYMBOL or (kind == NUMBER_SIGN and _touches_number(data, kinds, at, start, end)):
+                count = add_token(tokens, count, at, following)
+            at = following
+        tokens.offsets[text + 1] = count
+
+
+@kernel
+def _blank_numbers(tokens: Tokens, kinds: Array) -> None:
+    for token in range(tokens.offsets[-1]):
+        at, end = tokens.starts[token], tokens.ends[token]
+        kind = OTHER
+        while at < end and kind in (OTHER, DIGIT, NUMBER_SIGN):
+            kind, at = _kind_at(tokens.data, kinds, at, end)
+        if kind in (OTHER, DIGIT, NUMBER_SIGN):
+            for byte in range(tokens.starts[token], end):
+                tokens.data[byte] = _BLANK

@@ -1,0 +1,53 @@
+"""Finds rows that have the same weights on the same terms."""
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.score import Vectors, clear, fixed, row_of, spread
+from nearkin.engine.team import Team
+from nearkin.engine.text.vocabulary import mixed
+
+
+def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
+    """For each row, the first row that equals it on the `compared` terms. That may be the row itself."""
+    hashes = np.empty(vectors.matrix.rows, np.uint64)
+    team.share(lambda start, stop: _hash_rows(vectors, compared, start, stop, hashes), vectors.matrix.offsets)
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    twins: Array = firsts[groups]
+    _confirm(vectors, compared, np.zeros(vectors.width), twins)
+    return twins
+
+
+@kernel
+def _hash_rows(vectors: Vectors, compared: Array, start: int, stop: int, hashes: Array) -> None:
+    for row in range(start, stop):
+        terms, weights = row_of(vectors.matrix, row)
+        total = np.uint64(vectors.squares[row])
+        for entry in range(len(terms)):
+            term = np.uint32(terms[entry])
+            total += mixed(np.uint64(fixed(weights[entry])) ^ np.uint64(term)) * np.uint64(compared[term])
+        hashes[row] = total
+
+
+@inlined
+def _is_within(vectors: Vectors, compared: Array, scratch: Array, row: int, other: int) -> bool:
+    spread(vectors.matrix, other, scratch)
+    terms, weights = row_of(vectors.matrix, row)
+    within = True
+    for entry in range(len(terms)):
+        within &= not compared[terms[entry]] or scratch[terms[entry]] == weights[entry]
+    clear(vectors.matrix, other, scratch)
+    return within
+
+
+@kernel
+def _confirm(vectors: Vectors, compared: Array, scratch: Array, twins: Array) -> None:
+    """An equal hash is no proof."""
+    for row, twin in enumerate(twins):
+        if twin != row and not (
+            vectors.squares[row] == vectors.squares[twin]
+            and _is_within(vectors, compared, scratch, row, twin)
+            and _is_within(vectors, compared, scratch, twin, row)
+        ):
+            twins[row] = row
