@@ -23,6 +23,7 @@ SAVED = {
     "sep line": "sep=^\nid^text\n007^red, fox\n12345678901234567890^Grüße\n",
     "empty rows": "\n" * 100 + CLEAN.replace("\n", "\n\n  \n,\n,,,\n"),
     "title": "Reviews, 2024\n\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "padded title": "Reviews,\n" + CLEAN,
     "export details": "Exported,today\nBy,me\n" + CLEAN,
     "padded header": CLEAN.replace("id,text", " id,text "),

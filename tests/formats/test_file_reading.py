@@ -153,6 +153,17 @@ def test_parquet_is_read_across_row_groups():
     assert documents(content) == [{"text": text, "tags": [text]} for text in texts]
 
 
+def test_damaged_column_metadata_in_parquet_is_a_problem():
+    content = parquet({"text": ["fox"]}, store_schema=False)
+    # Making the column required contradicts the count of nulls that is stored with it.
+    damaged = content.replace(b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text")
+    assert problem(damaged).code is Code.INVALID_FILE
+
+
+def test_an_empty_workbook_file_says_so():
+    assert "empty" in problem(b"", "a.xlsx").detail
+
+
 def sheet_of(cells):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:

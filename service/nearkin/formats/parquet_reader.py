@@ -28,19 +28,15 @@ def read_parquet(upload: Upload, max_unpacked_bytes: int) -> Records:
 
 def _read(upload: Upload, max_unpacked_bytes: int) -> Records:
     metadata = pq.read_metadata(pa.BufferReader(upload.content))
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
-    sizes = (max(chunk.total_uncompressed_size, chunk.num_values * _BYTES_PER_VALUE) for chunk in chunks)
-    check_unpacked_size(sum(sizes), max_unpacked_bytes)
-
     # A repeated string is stored once. Reading it so shows its full size before that is spent.
-    strings = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
-    file = pq.ParquetFile(pa.BufferReader(upload.content), metadata=metadata, read_dictionary=list(strings))
+    strings = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    file = pq.ParquetFile(pa.BufferReader(upload.content), metadata=metadata, read_dictionary=strings)
+    _check_stored_size(file, max_unpacked_bytes)
     names = column_names(dict(enumerate(file.schema_arrow.names, 1)), upload.wanted_columns)
     check_repeated_names(names, metadata.num_rows, max_unpacked_bytes)
     rows: list[bytes] = []
     size = 0
-    for index in range(len(groups)):
+    for index in range(file.num_row_groups):
         table = file.read_row_group(index, use_threads=False)
         table.validate(full=True)
         size += sum(_expanded_size(chunk) for column in table.columns for chunk in column.chunks)
@@ -48,6 +44,16 @@ def _read(upload: Upload, max_unpacked_bytes: int) -> Records:
         for batch in table.to_batches(_BATCH_ROWS):
             rows += json_objects(names, zip(*map(_values, batch.columns), strict=True))
     return Records(rows, lambda index: f"row {index + 1}", names)
+
+
+def _check_stored_size(file: pq.ParquetFile, max_unpacked_bytes: int) -> None:
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    check_unpacked_size(sum(group.total_byte_size for group in groups), max_unpacked_bytes)
+    check_unpacked_size(sum(group.num_rows * group.num_columns for group in groups), max_unpacked_bytes)
+    # Damage to a column's metadata is an exception here. In `group.column`, it ends the process.
+    file.scan_contents()
+    values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
+    check_unpacked_size(values * _BYTES_PER_VALUE, max_unpacked_bytes)
 
 
 def _expanded_size(values: pa.Array) -> int:

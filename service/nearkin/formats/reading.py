@@ -21,6 +21,7 @@ MEDIA_TYPES = tuple(format.media_types[0] for format in Format)
 _USUAL_SEPARATORS = {Format.CSV: ",", Format.TSV: "\t"}
 _JSON_START = re.compile(rb'\s*+(?:\[\s*+[{"\]]|\{\s*+["}])')
 _HEAD_BYTES = 4096
+_OPENING_FENCE = re.compile(rb"```\w*(?=[\r\n])")
 _UTF16_START = re.compile(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}")
 
 
@@ -64,6 +65,10 @@ def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
 
         return read_parquet(upload, max_unpacked_bytes)
     declared = declared_format(upload)
+    if not upload.content and declared not in (Format.CSV, Format.TSV, Format.NDJSON, Format.TEXT):
+        raise Problem(
+            Code.INVALID_FILE, "The file is empty. Save it again, and check the path that was sent."
+        )
     if declared in (Format.XLSX, Format.PARQUET, Format.ZIP):
         raise Problem(
             Code.INVALID_FILE,
@@ -80,6 +85,8 @@ def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
             "There are NUL bytes in line 1, as in UTF-16 without a byte-order mark. Pass "
             "`encoding=utf-16le` or `encoding=utf-16be`, or save the file as UTF-8.",
         )
+    if declared is not Format.TEXT:
+        text = _without_code_fence(text)
     format = declared or _evident_format(text, upload.wanted_columns)
     if format is Format.JSON:
         return read_json(text)
@@ -90,6 +97,12 @@ def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
     from nearkin.formats.csv_reader import read_csv
 
     return read_csv(text, _USUAL_SEPARATORS.get(format, "\t"), upload.wanted_columns, max_unpacked_bytes)
+
+
+def _without_code_fence(text: bytes) -> bytes:
+    """Data copied from a chat or a README brings Markdown's fence along. Lines keep their numbers."""
+    fence = _OPENING_FENCE.match(text)
+    return text[fence.end() :].rstrip().removesuffix(b"```") if fence else text
 
 
 def _evident_format(text: bytes, wanted_columns: tuple[str, ...]) -> Format:

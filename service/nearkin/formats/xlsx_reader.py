@@ -14,9 +14,9 @@ from nearkin.formats.upload import Upload, check_unpacked_size
 from nearkin.schema.errors import Code, Problem, shown
 
 _BYTES_PER_CELL = 32
-_FILLED_CELL = re.compile(rb'[<:]c (?:[^<>]*? )?r="([A-Z]{1,7})(\d{1,10})"[^<>]*+(?<!/)>')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?=[^<>]*+(?<!/)>)[^<>]*?\br="([A-Z]{1,7})(\d{1,10})"')
 _SHARED_STRING_START = re.compile(rb"<(?:\w+:)?si\b")
-_SHARED_STRING_USE = re.compile(rb' t="s"[^<>]*+>\s*+<(?:\w+:)?v>(\d{1,10})<')
+_SHARED_STRING_USE = re.compile(rb' t="s"[^<>]{0,200}+>\s*+<(?:\w+:)?v>(\d{1,10})<')
 
 
 def read_xlsx(upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) -> Records:
