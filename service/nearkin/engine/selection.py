@@ -66,11 +66,15 @@ def submatrix(matrix: Matrix, rows: Array, numbering: Array, team: Team, dtype: 
 
 def _why_no_terms(frequencies: Array, options: Vectorizer, documents: int) -> str:
     if not len(frequencies):
-        suspects = [f"`{name}`" for name in ("stop_words", "strip", "strip_accents") if getattr(options, name)]
+        suspects = [
+            f"`{name}`" for name in ("stop_words", "strip", "strip_accents") if getattr(options, name)
+        ]
         suspects += ["`ngram_range`"] * (options.ngram_range[0] > 1)
         suspects += ["`preset: sklearn` (it drops single characters)"] * (options.preset == "sklearn")
         if suspects:
-            return f"No document has a term left after {' and '.join(suspects)}. Relax that, or check the texts."
+            return (
+                f"No document has a term left after {' and '.join(suspects)}. Relax that, or check the texts."
+            )
         return "Every text is blank or only punctuation. Check the texts, and `text_fields`."
     fewest, most = frequency_bounds(options, documents)
     low, high = f"`min_df: {options.min_df}`", f"`max_df: {options.max_df}`"

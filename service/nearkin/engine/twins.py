@@ -1,6 +1,7 @@
-"""Finds rows that have the same weights on the same terms."""
+"""Finds rows that have the same weights on the same terms, and among those, the same text."""
 
 import numpy as np
+import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel
@@ -16,6 +17,19 @@ def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     twins: Array = firsts[groups]
     _confirm(vectors, compared, np.zeros(vectors.width), twins)
+    return twins
+
+
+def first_copies(texts: pa.Array, vectors: Vectors, team: Team) -> Array:
+    """For each row, the first row with the same text. `texts` has each row's fields, one after the other."""
+    twins = first_twins(vectors, np.ones(vectors.width, np.bool_), team)
+    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
+    fields = len(texts) // len(twins)
+    codes = [
+        texts.take(rows * fields + field).dictionary_encode().indices.to_numpy() for field in range(fields)
+    ]
+    _, firsts, groups = np.unique(np.stack(codes, axis=1), axis=0, return_index=True, return_inverse=True)
+    twins[rows] = rows[firsts[groups.ravel()]]
     return twins
 
 

@@ -31,6 +31,7 @@ class Code(Enum):
     RESULT_TOO_LARGE = 422, "The result would be too large"
     INTERNAL = 500, "Nearkin failed"
     WORKER_LOST = 500, "The job's workers kept dying"
+    OUT_OF_MEMORY = 500, "The job ran out of memory"
     UNAVAILABLE = 503, "The service is not available"
     STORE_FULL = 507, "The store is full"
 

@@ -25,7 +25,9 @@ class Index(NamedTuple):
     @classmethod
     def empty(cls, prefixes: Prefixes) -> "Index":
         lists = np.zeros(len(prefixes.levels), _LIST)
-        lists["start"] = lists["stop"] = offsets_of(np.bincount(prefixes.matrix.terms, minlength=len(lists)))[:-1]
+        lists["start"] = lists["stop"] = offsets_of(np.bincount(prefixes.matrix.terms, minlength=len(lists)))[
+            :-1
+        ]
         return cls(lists, np.empty(len(prefixes.remaining), _POSTING))
 
 
@@ -43,7 +45,12 @@ class Probe(NamedTuple):
     @classmethod
     def of(cls, vectors: Vectors) -> "Probe":
         rows = vectors.matrix.rows
-        buffers = np.empty(rows + 1, np.int32), np.empty(rows), np.full(rows, -1, np.int32), np.zeros(vectors.width)
+        buffers = (
+            np.empty(rows + 1, np.int32),
+            np.empty(rows),
+            np.full(rows, -1, np.int32),
+            np.zeros(vectors.width),
+        )
         return cls(*buffers, np.empty(LEVELS + 1, np.int64), np.empty(64), np.empty(_PLANES, np.uint64))
 
 
@@ -80,7 +87,9 @@ def _weigh_signature(terms: Array, weights: Array, probe: Probe) -> None:
 
 
 @inlined
-def _nominate(row: int, before: int, least: float, vectors: Vectors, prefixes: Prefixes, index: Index, probe: Probe) -> int:
+def _nominate(
+    row: int, before: int, least: float, vectors: Vectors, prefixes: Prefixes, index: Index, probe: Probe
+) -> int:
     count, weighed = 0, False
     for entry in range(prefixes.matrix.offsets[row], prefixes.matrix.offsets[row + 1]):
         own, remaining = index.lists[prefixes.matrix.terms[entry]], prefixes.remaining[entry]

@@ -34,7 +34,9 @@ def empty_heaps(vectors: Vectors, rows: Array, k: int, min_score: float, floors:
     # A sum of n float32 products is off by at most n + 2 roundings. This allows twice that.
     errors = ((np.diff(vectors.matrix.offsets)[rows] + 4) * 2.0**-23).astype(np.float32)
     signed = bool(vectors.matrix.values.min() < 0)
-    floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
+    floors[: len(rows)] = (
+        min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
+    )
     return Heaps(entries, rows, errors, floors, signed)
 
 
@@ -68,7 +70,11 @@ def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, sp
         if nomination.estimate < heaps.floors[place]:
             continue
         heap, row = heaps.entries[place], heaps.rows[place]
-        newcomer.score, newcomer.row, newcomer.exact = nomination.estimate, heaps.rows[nomination.other], False
+        newcomer.score, newcomer.row, newcomer.exact = (
+            nomination.estimate,
+            heaps.rows[nomination.other],
+            False,
+        )
         if not _is_worse(heap[0], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
             continue
 
@@ -76,13 +82,19 @@ def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, sp
         while child < k:
             if child + 1 < k:
                 doubt = _doubt(heaps, place, max(heap[child].score, heap[child + 1].score))
-                child += heap[child].row != NOBODY and _is_worse(heap[child + 1], heap[child], doubt, vectors, row, scratch)
-            if not _is_worse(heap[child], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
+                child += heap[child].row != NOBODY and _is_worse(
+                    heap[child + 1], heap[child], doubt, vectors, row, scratch
+                )
+            if not _is_worse(
+                heap[child], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch
+            ):
                 break
             heap[hole] = heap[child]
             hole, child = child, 2 * child + 1
         heap[hole] = newcomer
-        heaps.floors[place] = max(heaps.floors[place], heap[0].score - 2 * _doubt(heaps, place, heap[0].score))
+        heaps.floors[place] = max(
+            heaps.floors[place], heap[0].score - 2 * _doubt(heaps, place, heap[0].score)
+        )
 
 
 @kernel

@@ -81,7 +81,9 @@ def _transpose(rows: SplitRows, columns: Columns) -> None:
             offsets[term + 1] += 1
         terms, weights = row_of(rows.common, columns.start + column)
         for entry, term in enumerate(terms):
-            columns.panel[(column // STRIP * rows.common_terms + term) * STRIP + column % STRIP] = weights[entry]
+            columns.panel[(column // STRIP * rows.common_terms + term) * STRIP + column % STRIP] = weights[
+                entry
+            ]
 
 
 @inlined
@@ -89,7 +91,9 @@ def _add_rare_terms(rare: Matrix, row: int, columns: Columns, sums: Array) -> No
     terms, weights = row_of(rare, row)
     for entry in range(len(terms)):
         term, weight = np.uintp(terms[entry]), weights[entry]
-        for at in range(np.uintp(columns.posting_offsets[term]), np.uintp(columns.posting_offsets[term + np.uintp(1)])):
+        for at in range(
+            np.uintp(columns.posting_offsets[term]), np.uintp(columns.posting_offsets[term + np.uintp(1)])
+        ):
             posting = columns.postings[at]
             sums[posting.column] += weight * posting.weight
 
@@ -109,7 +113,14 @@ def scan_rare_terms(rows: SplitRows, start: int, stop: int, columns: Columns, ti
 
 @inlined
 def scan_strip(
-    rows: SplitRows, start: int, stop: int, columns: Columns, strip: int, tile: Array, floors: Array, nominations: Array
+    rows: SplitRows,
+    start: int,
+    stop: int,
+    columns: Columns,
+    strip: int,
+    tile: Array,
+    floors: Array,
+    nominations: Array,
 ) -> int:
     """Adds the common terms to one strip of the tile, and leaves it zero. Gives the number of nominations."""
     first, panel = columns.start + strip, columns.panel[strip * rows.common_terms :]

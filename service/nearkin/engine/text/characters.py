@@ -20,7 +20,10 @@ EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u20
 _PATTERNS = [
     (LETTER, r"[\p{L}\p{Nl}\p{No}]"),
     (IDEOGRAPH, r"[[\p{L}\p{Nl}]&&\p{Script_Extensions=Han}]"),
-    (KANA, r"[\p{L}&&[\p{Script_Extensions=Hiragana}\p{Script_Extensions=Katakana}]--\p{Script_Extensions=Han}]"),
+    (
+        KANA,
+        r"[\p{L}&&[\p{Script_Extensions=Hiragana}\p{Script_Extensions=Katakana}]--\p{Script_Extensions=Han}]",
+    ),
     (UNSPACED, r"[\p{L}&&\p{Line_Break=Complex_Context}]"),  # Thai, Lao, Khmer, Burmese and their kin
     (DIGIT, r"\p{Nd}"),
     (MARK, r"\p{M}"),

@@ -28,7 +28,9 @@ class Phrases(NamedTuple):
 class WordRules:
     """What a vectorizer's options do to words. Threads share it."""
 
-    def __init__(self, options: Vectorizer, fold: Callable[[str], str], split: Callable[[list[str]], list[list[str]]]):
+    def __init__(
+        self, options: Vectorizer, fold: Callable[[str], str], split: Callable[[list[str]], list[list[str]]]
+    ):
         self.options, self.fold = options, fold
         listed = sorted(stop_list(options.stop_words))
         # scikit-learn compares its list with the tokens letter for letter.
@@ -102,7 +104,9 @@ def _phrase_at(numbers: Array, at: int, end: int, words: Array, phrases: Phrases
     for phrase in range(phrases.by_first[first], phrases.by_first[first + 1]):
         token, place = at, phrases.offsets[phrase]
         while (
-            token < end and place < phrases.offsets[phrase + 1] and words[numbers[token]].symbol == phrases.symbols[place]
+            token < end
+            and place < phrases.offsets[phrase + 1]
+            and words[numbers[token]].symbol == phrases.symbols[place]
         ):
             token, place = token + 1, place + 1
         if place == phrases.offsets[phrase + 1]:

@@ -27,8 +27,9 @@ class TermTable(NamedTuple):
 class Vocabulary:
     def __init__(self) -> None:
         spellings = Strings(np.zeros(PADDING, np.uint8), np.zeros(1, np.int64))
-        self.table = TermTable(np.zeros(1024, _SLOT), spellings, secrets.randbits(62))
+        self.table = TermTable(np.zeros(0, _SLOT), spellings, secrets.randbits(62))
         self.size = 0
+        self._make_room(0)
 
     def terms(self, start: int = 0) -> Strings:
         return Strings(self.table.spellings.data, self.table.spellings.offsets[start : self.size + 1])
@@ -51,7 +52,7 @@ class Vocabulary:
     def _make_room(self, length: int) -> None:
         slots, (data, offsets), salt = self.table
         if 2 * self.size >= len(slots):
-            slots = np.zeros(len(slots) * (4 if len(slots) < 1 << 22 else 2), _SLOT)
+            slots = np.zeros(max(1024, len(slots) * (4 if len(slots) < 1 << 22 else 2)), _SLOT)
             _move_slots(self.table.slots, slots, salt)
         data = grown(data, int(offsets[self.size]) + length + 4096)
         self.table = TermTable(slots, Strings(data, grown(offsets, len(slots) // 2 + 1)), salt)

@@ -9,7 +9,6 @@ from nearkin.engine.text.characters import (
     DIGIT,
     FLAG_HALF,
     IDEOGRAPH,
-    KANA,
     KIND,
     LETTER,
     MARK,
@@ -46,8 +45,12 @@ def _skip_ascii_word(data: Array, at: int, end: int) -> int:
         word = load_word(data, at)
         low = word & ~HIGH_BITS
         lower = low | np.uint64(0x20 * EVERY_BYTE)
-        letters = (lower + np.uint64((0x80 - 0x61) * EVERY_BYTE)) & ~(lower + np.uint64((0x7F - 0x7A) * EVERY_BYTE))
-        digits = (low + np.uint64((0x80 - 0x30) * EVERY_BYTE)) & ~(low + np.uint64((0x7F - 0x39) * EVERY_BYTE))
+        letters = (lower + np.uint64((0x80 - 0x61) * EVERY_BYTE)) & ~(
+            lower + np.uint64((0x7F - 0x7A) * EVERY_BYTE)
+        )
+        digits = (low + np.uint64((0x80 - 0x30) * EVERY_BYTE)) & ~(
+            low + np.uint64((0x7F - 0x39) * EVERY_BYTE)
+        )
         others = (~(letters | digits) | word) & HIGH_BITS
         if others:
             return min(at + (int(trailing_zeros(others)) >> 3), end)
@@ -113,9 +116,9 @@ def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
             continue
         next_kind = _kind_at(data, kinds, following, end)[0]
         goes_on = LETTER <= next_kind <= DIGIT
-        if byte == _UNDERSCORE and goes_on:
-            at = following
-        elif byte in (_POINT, _COMMA) and next_kind == DIGIT and _kind_before(data, kinds, at, start) == DIGIT:
+        if (byte == _UNDERSCORE and goes_on) or (
+            byte in (_POINT, _COMMA) and next_kind == DIGIT and _kind_before(data, kinds, at, start) == DIGIT
+        ):
             at = following
         elif byte == _PLUS and following < end and data[following] == _PLUS:
             return at + 2
@@ -124,7 +127,9 @@ def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
 
 
 @inlined
-def _split_unspaced(data: Array, kinds: Array, at: int, end: int, tokens: Tokens, count: int) -> tuple[int, int]:
+def _split_unspaced(
+    data: Array, kinds: Array, at: int, end: int, tokens: Tokens, count: int
+) -> tuple[int, int]:
     """Without spaces, a word's end is unknown. Overlapping pieces of about a word's length match in its place.
 
     Those are one and two ideographs, two kana, and two and three letters, with their marks, of Thai and its kin.

@@ -1,0 +1,54 @@
+"""Nearkin's engine, from the same inputs as the peers, under the `sklearn` preset."""
+
+from itertools import count
+
+from benchmarks.harness import CORES, Corpus, Timing, best_of
+from benchmarks.quality import mean_nmi
+from nearkin.analyses.warm_up import warm_up
+from nearkin.engine.clusters.grouping import find_clusters
+from nearkin.engine.duplicates.search import find_duplicates
+from nearkin.engine.neighbors.search import nearest_neighbors
+from nearkin.engine.score import Vectors, unit_vectors
+from nearkin.engine.team import Team
+from nearkin.engine.text import counting
+from nearkin.engine.text.strings import Strings
+from nearkin.engine.tfidf import fit_tfidf
+from nearkin.engine.twins import first_copies
+from nearkin.schema.vectorizer import Vectorizer
+
+TEAM = Team(CORES)
+
+
+def _texts(corpus: Corpus) -> list[str]:
+    warm_up()
+    return corpus.column("text")
+
+
+def _vectors(texts: list[str], **options) -> Vectors:
+    tfidf = fit_tfidf(
+        counting.Corpus(Strings.of(texts)), Vectorizer.parse({"preset": "sklearn"} | options), TEAM
+    )
+    return unit_vectors(tfidf.weights, len(tfidf.terms), TEAM)
+
+
+def vectorise(corpus: Corpus, **options) -> Timing:
+    texts = _texts(corpus)
+    return best_of(lambda: _vectors(texts, **options))
+
+
+def top_ten(corpus: Corpus) -> Timing:
+    vectors = _vectors(_texts(corpus))
+    return best_of(lambda: nearest_neighbors(vectors, 10, 0.0, TEAM))
+
+
+def duplicates(corpus: Corpus, threshold: float) -> Timing:
+    texts = _texts(corpus)
+    vectors, column = _vectors(texts), Strings.of(texts).arrow()
+    return best_of(
+        lambda: find_duplicates(vectors, first_copies(column, vectors, TEAM), threshold, 1_000_000, TEAM)
+    )
+
+
+def clusters(corpus: Corpus) -> Timing:
+    vectors, seeds = _vectors(_texts(corpus)), count()
+    return best_of(lambda: find_clusters(vectors, 20, next(seeds), TEAM).labels, mean_nmi(corpus))

@@ -1,0 +1,82 @@
+"""Runs each contestant in a fresh process, and notes its best time and its peak memory."""
+
+import json
+import lzma
+import multiprocessing
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from nearkin.settings import usable_cores
+
+CORES = usable_cores()
+REPEATS = 3
+ENOUGH_SECONDS = 15
+"""A contestant that has used this much is not run again."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Files with one {id, text, label} a line, plain or as .xz."""
+
+    paths: tuple[Path, ...]
+    limit: int | None = None
+
+    @property
+    def name(self) -> str:
+        name = self.paths[0].name.partition(".")[0] + (
+            f" and {len(self.paths) - 1} more" if self.paths[1:] else ""
+        )
+        return f"{name}, first {self.limit:,}" if self.limit else name
+
+    def lines(self) -> list[bytes]:
+        lines: list[bytes] = []
+        for path in self.paths:
+            with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as file:
+                lines += file
+        return lines[: self.limit]
+
+    def column(self, name: str) -> list:
+        return [json.loads(line).get(name) for line in self.lines()]
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+    note: str = ""
+
+
+def best_of(work: Callable[[], object], note: Callable[[list], str] | None = None) -> Timing:
+    """`note` gets every run's outcome."""
+    times: list[float] = []
+    outcomes = []
+    while len(times) < REPEATS and sum(times) < ENOUGH_SECONDS:
+        started = time.perf_counter()
+        outcome = work()
+        times.append(time.perf_counter() - started)
+        outcomes.append(outcome if note else None)
+        del outcome
+    return Timing(min(times), peak_megabytes(), note(outcomes) if note else "")
+
+
+def peak_megabytes(pid: int | str = "self") -> float:
+    status = Path(f"/proc/{pid}/status")
+    if not status.exists():  # macOS, which counts in bytes
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def alone(contestant: str, corpus: Corpus, options: dict) -> Timing:
+    """`contestant` is "module.function". It is imported there, so that no side pays for the other's libraries."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_call, contestant, corpus, options).result()
+
+
+def _call(contestant: str, corpus: Corpus, options: dict) -> Timing:
+    module, function = contestant.split(".")
+    return getattr(import_module(f"benchmarks.{module}"), function)(corpus, **options)

@@ -1,0 +1,104 @@
+"""Nearkin as users call it: `nearkin serve`, over HTTP."""
+
+import csv
+import io
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import psutil
+
+from benchmarks.harness import Corpus, Timing, best_of, peak_megabytes
+from tests.service import Api, free_port, ok
+
+WAIT = {"Prefer": "wait=60"}
+
+
+@contextmanager
+def serving(**environment: str) -> Iterator[Api]:
+    """The client also has the server's `process`, and the seconds that it took to be ready, `start_seconds`."""
+    port, started = free_port(), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, Api(port) as api:
+        words = [sys.executable, "-m", "nearkin", "serve", "--port", str(port), "--data-dir", folder]
+        env = psutil.Process().environ() | environment
+        with subprocess.Popen(
+            words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env
+        ) as api.process:
+            try:
+                api.wait_until_ready()
+                api.start_seconds = time.perf_counter() - started
+                yield api
+            finally:
+                api.process.terminate()
+
+
+def largest_process(api: Api) -> float:
+    return max(
+        peak_megabytes(child.pid) for child in psutil.Process(api.process.pid).children(recursive=True)
+    )
+
+
+def run_job(api: Api, body: bytes, **parameters: object) -> int:
+    """From the upload to the last row. Gives the number of rows."""
+    headers = WAIT | {"Content-Type": "application/x-ndjson"}
+    job = api.post("/v1/jobs", content=body, params=parameters, headers=headers).raise_for_status().json()
+    while job["status"] in ("queued", "running"):
+        job = ok(api.get(f"/v1/jobs/{job['id']}", headers=WAIT))
+    with api.stream("GET", f"/v1/jobs/{job['id']}/results?format=ndjson") as response:
+        return sum(piece.count(b"\n") for piece in response.raise_for_status().iter_bytes())
+
+
+def neighbors(corpus: Corpus) -> Timing:
+    body = b"".join(corpus.lines())
+    with serving() as api:
+        timing = best_of(lambda: run_job(api, body, type="neighbors", vectorizer='{"preset": "sklearn"}'))
+        return replace(timing, megabytes=largest_process(api))
+
+
+def upload(corpus: Corpus, media_type: str) -> Timing:
+    body = b"".join(corpus.lines())
+    if media_type == "text/csv":
+        documents, file = [json.loads(line) for line in corpus.lines()], io.StringIO()
+        table = csv.DictWriter(file, list(documents[0]))
+        table.writeheader()
+        table.writerows(documents)
+        body = file.getvalue().encode()
+    with serving() as api:
+        path, headers = "/v1/collections/news/documents?replace_all=true", {"Content-Type": media_type}
+        timing = best_of(lambda: ok(api.post(path, content=body, headers=headers)))
+        return replace(timing, megabytes=largest_process(api))
+
+
+upload_ndjson = partial(upload, media_type="application/x-ndjson")
+upload_csv = partial(upload, media_type="text/csv")
+
+
+def responsiveness() -> list[str]:
+    with tempfile.TemporaryDirectory() as cache:
+        with serving(NEARKIN_CACHE_DIR=cache) as api:
+            lines = [f"First start, compiling included: {api.start_seconds:.1f} s"]
+        with serving(NEARKIN_CACHE_DIR=cache) as api:
+            lines.append(f"Later start: {api.start_seconds:.1f} s")
+            documents = [f"ticket {number} about a late parcel" for number in range(10)]
+            for job in (
+                {"type": "neighbors"},
+                {"type": "duplicates"},
+                {"type": "cluster", "k": 2},
+                {"type": "vectorize"},
+            ):
+                times = []
+                for _ in range(50):
+                    started = time.perf_counter()
+                    ok(api.post("/v1/jobs", json=job | {"documents": documents}, headers=WAIT))
+                    times.append(1000 * (time.perf_counter() - started))
+                lines.append(
+                    f"{job['type']} on 10 documents: median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms"
+                )
+    return lines

@@ -1,0 +1,32 @@
+"""Each document's TF-IDF weights, and the vocabulary."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.analyses.base import Outcome, Study, lists
+from nearkin.engine.export import heaviest_first, normalized
+from nearkin.engine.team import row_ranges
+from nearkin.schema.jobs import VectorizeJob
+
+
+def vectorize(study: Study, job: VectorizeJob) -> Outcome:
+    tfidf = study.tfidf
+    by_term = pc.sort_indices(tfidf.terms).to_numpy()
+    vocabulary = pa.table({"term": tfidf.terms, "df": tfidf.frequencies, "idf": tfidf.idf}).take(by_term)
+
+    raw = tfidf.weights._replace(values=tfidf.weights.values.copy())
+    unit = study.term_vectors.matrix
+    weights = unit if job.vectorizer.norm == "l2" else normalized(raw) if job.vectorizer.norm == "l1" else raw
+    shown = heaviest_first(weights, np.argsort(by_term), job.top_terms or len(by_term), study.team)
+
+    pieces = []
+    for start, stop in row_ranges(shown.offsets, 1 << 22):  # a map's offsets have 32 bits
+        own = slice(shown.offsets[start], shown.offsets[stop])
+        offsets = (shown.offsets[start : stop + 1] - own.start).astype(np.int32)
+        pieces.append(pa.MapArray.from_arrays(offsets, tfidf.terms.take(shown.terms[own]), shown.values[own]))
+    columns = {"terms": pa.chunked_array(pieces)}
+    if job.vectorizer.lsa is not None:
+        reduced = study.reduced(weights)
+        columns["vector"] = lists(np.arange(len(reduced) + 1) * reduced.shape[1], pa.array(reduced.ravel()))
+    return Outcome(study.row_table(**columns), {"vocabulary": vocabulary})

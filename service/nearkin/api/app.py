@@ -1,0 +1,56 @@
+"""Builds the Flask app from the routes."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from flask import Flask, Response, request
+from werkzeug.routing import BaseConverter
+
+from nearkin.api.guards import check_access
+from nearkin.api.problems import problem_response
+from nearkin.api.routes import ROUTES, Access, Route
+from nearkin.api.service import Service
+from nearkin.api.uploads import query_values
+from nearkin.schema.base import Parameters
+
+ROUTE_MODULES = ("jobs", "results", "collections", "documents", "analyze", "health", "openapi")
+
+
+class TextConverter(BaseConverter):
+    """The rest of the path, whatever it holds: a document's id may be a URL."""
+
+    regex = r"[\s\S]+"
+    part_isolating = False
+    weight = 200
+
+
+def create_app(service: Service) -> Flask:
+    app = Flask(__name__)
+    app.extensions["nearkin"] = service
+    app.url_map.merge_slashes = False
+    app.url_map.converters["text"] = TextConverter
+    for module in ROUTE_MODULES:
+        import_module(f"nearkin.api.{module}")
+    for route in ROUTES:
+        app.add_url_rule(route.rule, route.view.__name__, _guarded(route, service), methods=[route.method])
+    app.register_error_handler(Exception, problem_response)
+    app.after_request(_forbid_sniffing)
+    return app
+
+
+def _guarded(route: Route, service: Service) -> Callable[..., Any]:
+    def view(**arguments: Any) -> Any:
+        check_access(route.access, service.settings)
+        if route.query:
+            arguments["query"] = route.query.parse(query_values(), typed=False)
+        elif request.query_string and not route.file_options and route.access is not Access.PUBLIC:
+            Parameters.parse(query_values())  # refuses each by name
+        return route.view(**arguments)
+
+    return view
+
+
+def _forbid_sniffing(response: Response) -> Response:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    return response

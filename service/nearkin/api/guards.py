@@ -1,0 +1,55 @@
+"""Who may call a route."""
+
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from flask import request
+
+from nearkin.api.routes import Access
+from nearkin.schema.errors import Code, Problem
+from nearkin.settings import Settings
+
+
+def bearer_key() -> str:
+    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def check_access(access: Access, settings: Settings) -> None:
+    if access is Access.PUBLIC:
+        return
+    if not settings.api_keys and not settings.read_keys:
+        _require_local_caller()
+    elif not _is_among(bearer_key(), settings.api_keys):
+        if not _is_among(bearer_key(), settings.read_keys):
+            raise Problem(Code.UNAUTHORIZED, "Send a valid key as `Authorization: Bearer KEY`.")
+        if access is Access.WRITE:
+            raise Problem(Code.FORBIDDEN, "A read key changes nothing. Send one of NEARKIN_API_KEYS.")
+
+
+def _is_among(sent: str, keys: list[str]) -> bool:
+    # WSGI hands a header's bytes over as Latin-1.
+    return sum(hmac.compare_digest(sent.encode("latin-1"), key.encode()) for key in keys) > 0
+
+
+def _require_local_caller() -> None:
+    """Any web page can make a browser call loopback, directly or by pointing its own name there."""
+    host, origin = request.headers.get("Host", "localhost"), request.headers.get("Origin")
+    if not _is_loopback(host):
+        raise Problem(
+            Code.FORBIDDEN,
+            "With no key, `Host` must be localhost or a loopback address. Set NEARKIN_API_KEYS.",
+        )
+    if origin is not None and origin.partition("://")[2] != host:
+        raise Problem(
+            Code.FORBIDDEN, "With no key, pages from another `Origin` are refused. Set NEARKIN_API_KEYS."
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or name.endswith(".localhost") or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False

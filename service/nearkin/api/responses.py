@@ -1,0 +1,49 @@
+"""Builds answers: JSON, pages of a table, and downloads."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+import msgspec
+import pyarrow as pa
+from flask import Response
+from pydantic import BaseModel
+
+from nearkin.formats.json_text import joined
+from nearkin.formats.writing import OUTPUT_MEDIA_TYPES, json_rows
+from nearkin.schema.errors import Code, Problem
+from nearkin.schema.jobs import TableQuery
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    body = (
+        content.model_dump_json().encode() if isinstance(content, BaseModel) else msgspec.json.encode(content)
+    )
+    return Response(body + b"\n", status, content_type="application/json")
+
+
+def no_content() -> Response:
+    return Response(status=204)
+
+
+def page_response(batches: Iterable[pa.RecordBatch], total: int, next_cursor: int | None) -> Response:
+    rows = b",".join(joined(json_rows(batch), ",") for batch in batches if len(batch))
+    cursor = None if next_cursor is None else str(next_cursor)
+    return json_response({"rows": msgspec.Raw(b"[" + rows + b"]"), "total": total, "next_cursor": cursor})
+
+
+def require_whole(query: TableQuery) -> None:
+    if query.model_fields_set & {"limit", "cursor"}:
+        raise Problem(
+            Code.INVALID_PARAMETER,
+            f"`format={query.format}` gives the whole table. Leave `limit` and `cursor` out.",
+        )
+
+
+def download(pieces: Iterable[bytes], name: str, format: str) -> Response:
+    """The first piece is made now, while a failure can still be answered as one."""
+    rest = iter(pieces)
+    response = Response(chain([next(rest, b"")], rest), content_type=OUTPUT_MEDIA_TYPES[format])
+    response.headers.set(
+        "Content-Disposition", "attachment", filename=f"{name}.{format}".encode("ascii", "ignore").decode()
+    )
+    return response

@@ -1,0 +1,26 @@
+"""What the routes work with, wired in one place."""
+
+import threading
+
+from flask import current_app
+
+from nearkin.settings import Settings
+from nearkin.store.collections import Collections
+from nearkin.store.connection import Store
+from nearkin.store.jobs import Jobs
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.jobs = Jobs(self.store)
+        self.collections = Collections(self.store)
+        self.is_warm = threading.Event()
+        # Each long poll holds a thread. Some must stay free for other requests.
+        self.long_polls = threading.Semaphore(settings.api_threads * 3 // 4)
+
+
+def service() -> Service:
+    current: Service = current_app.extensions["nearkin"]
+    return current

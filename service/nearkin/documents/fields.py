@@ -1,0 +1,49 @@
+"""Reads fields out of documents. A document is an object, a string (its text) or null."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+Document = dict[str, Any] | str | None
+decode_document = msgspec.json.Decoder(Document).decode
+
+MISSING: Any = msgspec.UNSET
+
+
+def key_for(name: str, keys: Iterable[str]) -> str | None:
+    """The key that is `name`, or else the first that differs from it only in letter case or padding."""
+    keys = list(keys)
+    wanted = name.strip().casefold()
+    return name if name in keys else next((key for key in keys if key.strip().casefold() == wanted), None)
+
+
+def field_values(documents: Sequence[Document], name: str, *, is_text: bool = False) -> list[Any]:
+    """Each document's value, or MISSING. A document that is no object is the value of the field that `is_text`."""
+    values = [
+        document.get(name, MISSING) if type(document) is dict else document if is_text else MISSING
+        for document in documents
+    ]
+    if MISSING in values:
+        keys_by_shape: dict[tuple[str, ...], str | None] = {}
+        for place, document in enumerate(documents):
+            if values[place] is MISSING and isinstance(document, dict):
+                shape = tuple(document)
+                if shape not in keys_by_shape:
+                    keys_by_shape[shape] = key_for(name, shape)
+                if (key := keys_by_shape[shape]) is not None:
+                    values[place] = document[key]
+    return values
+
+
+def as_text(value: Any) -> str:
+    """A list of tags, or a number in a text column, is text too."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        return "\n".join(map(as_text, value.values() if isinstance(value, dict) else value))
+    return "" if value is None or value is MISSING else msgspec.json.encode(value).decode()
+
+
+def as_object(document: Document, text_field: str) -> dict[str, Any]:
+    return document if isinstance(document, dict) else {text_field: document}

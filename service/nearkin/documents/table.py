@@ -1,0 +1,58 @@
+"""The documents that an analysis works on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.documents.fields import Document, as_text, decode_document, field_values
+from nearkin.documents.intake import CHUNK_ROWS, Intake
+from nearkin.engine.arrays import Array
+from nearkin.formats.json_text import TEXT, as_json_column
+from nearkin.schema.documents import TextField
+
+SCHEMA = pa.schema({"id": TEXT, "document": pa.large_binary(), "sequence": pa.int64()})
+
+
+@dataclass(frozen=True)
+class Documents:
+    table: pa.Table
+    """In input order, which is that of `sequence`. `id` and `document` are JSON."""
+
+    @classmethod
+    def of(cls, intake: Intake) -> "Documents":
+        size = len(intake.ids)
+        return cls(intake.table(0, size).append_column("sequence", pa.array(np.arange(size))))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def ids(self) -> pa.Array:
+        return as_json_column(self.table["id"].combine_chunks())
+
+    def sequences(self) -> Array:
+        sequences: Array = self.table["sequence"].to_numpy()
+        return sequences
+
+    def decoded(self) -> Iterator[list[Document]]:
+        """A few thousand at a time, to bound the memory, and the time for which the GIL is held."""
+        for batch in self.table.to_batches(CHUNK_ROWS):
+            yield list(map(decode_document, batch["document"].to_pylist()))
+
+    def values(self, name: str) -> list[Any]:
+        return [value for documents in self.decoded() for value in field_values(documents, name)]
+
+    def texts(self, fields: list[TextField]) -> pa.Array:
+        """Each document's text fields, one after the other."""
+        chunks = [pa.array(texts_of(documents, fields), TEXT) for documents in self.decoded()]
+        return pa.chunked_array(chunks, TEXT).combine_chunks()
+
+
+def texts_of(documents: list[Document], fields: list[TextField]) -> list[str]:
+    texts = [""] * (len(documents) * len(fields))
+    for place, field in enumerate(fields):
+        values = field_values(documents, field.name, is_text=place == 0)
+        texts[place :: len(fields)] = [value if type(value) is str else as_text(value) for value in values]
+    return texts

@@ -1,0 +1,56 @@
+"""Chooses the field that holds the text, when the sender has not."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import regex
+
+from nearkin.documents.fields import Document, field_values, key_for
+from nearkin.schema.errors import Code, Problem, shown
+
+_LETTER = regex.compile(r"\p{L}")
+# Without spaces, three characters count as a word.
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]{1,3}|\S*\p{L}\S*")
+_SAMPLE = 500
+
+
+def field_names(documents: Sequence[Document]) -> list[str]:
+    return list(
+        dict.fromkeys(key for document in documents if isinstance(document, dict) for key in document)
+    )
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join([*map(shown, names[:40]), *["…"] * (len(names) > 40)]) or "none"
+
+
+def choose_text_field(documents: Sequence[Document], id_field: str) -> str:
+    """The field named text, or else the only one with free text, or else the only one with letters."""
+    names = field_names(documents)
+    named = key_for("text", names)
+    if named or not all(isinstance(document, dict) for document in documents):
+        return named or "text"
+
+    sample = documents[:: len(documents) // _SAMPLE + 1]
+    columns = {name: _strings(sample, name) for name in names if name != key_for(id_field, names)}
+    lettered = [name for name, texts in columns.items() if any(map(_LETTER.search, texts))]
+    free = [name for name in lettered if _is_free_text(columns[name])]
+    if len(free or lettered) == 1:
+        return (free or lettered)[0]
+    found = f"{listed(free)} all hold free text" if free else "none stands out as free text"
+    raise Problem(
+        Code.AMBIGUOUS_FIELDS,
+        f"No field is named text, and {found}. Choose with `text_fields`. The fields are {listed(names)}.",
+    )
+
+
+def _strings(documents: Sequence[Document], name: str) -> list[str]:
+    return [
+        value[:500] for value in field_values(documents, name) if isinstance(value, str) and value.strip()
+    ]
+
+
+def _is_free_text(texts: list[str]) -> bool:
+    """Longer than people's names, and not a few categories over and over."""
+    words = fmean(len(_WORD.findall(text)) for text in texts)
+    return words >= 6 or (words >= 2.5 and len(set(texts)) > len(texts) / 5)

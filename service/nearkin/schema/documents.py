@@ -1,0 +1,50 @@
+"""Which of a document's fields hold its id and its text, and how a file is read."""
+
+import re
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, Field
+
+from nearkin.schema.base import FieldName, FieldNames, Parameters
+
+_WEIGHTED = re.compile(r"(.+)\^(-?[0-9.]+)", re.DOTALL)
+
+
+class TextField(NamedTuple):
+    name: str
+    weight: float = 1.0
+
+    @classmethod
+    def parse(cls, spelling: str) -> "TextField":
+        weighted = _WEIGHTED.fullmatch(spelling)
+        return cls(weighted[1], float(weighted[2])) if weighted else cls(spelling)
+
+
+def _check_text_fields(spellings: list[str]) -> list[str]:
+    fields = [TextField.parse(spelling) for spelling in spellings]
+    if not all(1 <= field.weight <= 1000 for field in fields):
+        raise ValueError("A weight should be from 1 to 1000. To play one field down, raise the others")
+    if len({field.name for field in fields}) < len(fields):
+        raise ValueError("A field is named twice. To count its words twice, write name^2")
+    return spellings
+
+
+TextFields = Annotated[FieldNames, AfterValidator(_check_text_fields)]
+
+
+class FieldChoice(Parameters):
+    id_field: FieldName | None = Field(None, description="By default `id`, in any letter case.")
+    text_fields: TextFields | None = Field(
+        None, description="By default `text`, or the only free-text column. `title^2` counts a field twice."
+    )
+
+    def field_names(self) -> tuple[str, ...]:
+        names = [TextField.parse(spelling).name for spelling in self.text_fields or []]
+        return (*names, self.id_field) if self.id_field else tuple(names)
+
+
+class FileOptions(Parameters):
+    encoding: str | None = Field(
+        None, description="Of a text file that is not UTF-8 and has no byte-order mark."
+    )
+    sheet: str | None = Field(None, description="Of a workbook. By default the first.")

@@ -1,0 +1,93 @@
+"""Arrow tables as immutable, compressed values in Redis."""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+from redis import RedisError
+
+from nearkin.store.connection import Store, key
+
+CHUNK_BYTES = (1 << 20) - 256
+"""A larger value stalls Redis's other clients, and exactly 1 MiB would spill into the allocator's next size."""
+STAGING_SECONDS = 3600
+_PIPELINE_BYTES = 8 << 20
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
+
+
+class BlobGoneError(Exception):
+    """Its last holder let go of it after the reader had learnt its id."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    blob: str
+    chunks: int
+    rows: int
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
+
+
+def encode(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(
+        sink, table.schema, options=_COMPRESSED if table.nbytes > 4096 else None
+    ) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+class Stage:
+    """Writes blobs aside. They vanish unless a script takes hold of them, so nothing is ever half stored."""
+
+    def __init__(self, store: Store) -> None:
+        self.blobs: list[str] = []
+        self._pipeline = store.redis.pipeline(transaction=True)
+        self._unsent = 0
+
+    def add(self, content: pa.Buffer, rows: int, extras: Mapping[str, bytes] = {}) -> Part:
+        blob, view = new_id(), memoryview(content).cast("B")
+        self.blobs.append(blob)
+        fields = {
+            str(at // CHUNK_BYTES): view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)
+        }
+        for field, value in (*extras.items(), *fields.items()):
+            self._pipeline.hset(key("blob", blob), field, value)  # type: ignore[arg-type]
+            self._pipeline.expire(key("blob", blob), STAGING_SECONDS)
+            self._unsent += len(value)
+            if self._unsent > _PIPELINE_BYTES:
+                self.flush()
+        return Part(blob=blob, chunks=len(fields), rows=rows)
+
+    def flush(self) -> None:
+        self._pipeline.execute()
+        self._unsent = 0
+
+
+@contextmanager
+def staging(store: Store) -> Iterator[Stage]:
+    stage = Stage(store)
+    try:
+        yield stage
+    finally:
+        if stage.blobs:
+            with suppress(RedisError):  # they expire in any case
+                store.run("blob_discard", blobs=stage.blobs)
+
+
+def read_parts(store: Store, parts: Sequence[Part]) -> list[pa.Table]:
+    pipeline = store.redis.pipeline(transaction=False)
+    for part in parts:
+        for chunk in range(part.chunks):
+            pipeline.hget(key("blob", part.blob), str(chunk))
+    chunks = pipeline.execute()
+    if None in chunks:
+        raise BlobGoneError
+    remaining = iter(chunks)
+    contents = (b"".join([next(remaining) for _ in range(part.chunks)]) for part in parts)
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    return [pa.ipc.open_stream(content, options=options).read_all() for content in contents]

@@ -1,0 +1,105 @@
+"""The connection to Redis, and the Lua scripts that make each change atomic."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from redis import Redis
+from redis.backoff import ConstantBackoff, NoBackoff
+from redis.commands.core import Script
+from redis.exceptions import BusyLoadingError, ConnectionError, OutOfMemoryError, RedisError, TimeoutError
+from redis.retry import Retry
+
+from nearkin.schema.errors import Code, Problem
+from nearkin.settings import Settings
+
+QUOTA = 0.8
+"""The share of `maxmemory` from which new work is refused, so that accepted work has room for its results."""
+
+_REFUSALS = {
+    "format": (
+        Code.UNAVAILABLE,
+        "The store was written by a newer Nearkin, and is left untouched. Upgrade Nearkin.",
+    ),
+    "idempotency": (
+        Code.IDEMPOTENCY_MISMATCH,
+        "This `Idempotency-Key` was first sent with another request. Use a new key for a new request.",
+    ),
+    "changed": (
+        Code.CONFLICT,
+        "The collection changed during this request. Nothing was stored. Send it again.",
+    ),
+    "unstaged": (Code.UNAVAILABLE, "Redis lost part of the data before it was complete. Send it again."),
+}
+
+
+def key(*parts: str) -> str:
+    """`lua/common.lua` lists the keys."""
+    return ":".join(("nearkin", *parts))
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    key: str
+    fingerprint: str
+
+
+@cache
+def _source(name: str) -> str:
+    folder = files("nearkin.store") / "lua"
+    flags, script = (folder / f"{name}.lua").read_text("utf-8").split("\n", 1)
+    return "\n".join((flags, (folder / "common.lua").read_text("utf-8"), script))
+
+
+class Store:
+    def __init__(self, settings: Settings, *, persistent: bool = False) -> None:
+        """A `persistent` store waits for a Redis that is away, as a worker should. The API answers 503."""
+        assert settings.redis_url
+        self.settings = settings
+        retry = Retry(NoBackoff(), 0)
+        if persistent:
+            retry = Retry(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
+        options = {"socket_connect_timeout": 2, "retry": retry, "max_connections": 10_000}
+        self.redis = Redis.from_url(settings.redis_url, socket_timeout=4, **options)
+        self._patient = Redis.from_url(settings.redis_url, socket_timeout=120, **options)
+        self._scripts: dict[str, Script] = {}
+
+    def run(self, script: str, *, slow: bool = False, **arguments: Any) -> dict[str, Any]:
+        """An argument that is None is left out. A `slow` script may take seconds."""
+        if script not in self._scripts:
+            self._scripts[script] = self.redis.register_script(_source(script))
+        encoded = msgspec.json.encode({name: value for name, value in arguments.items() if value is not None})
+        reply = self._scripts[script](args=[encoded], client=self._patient if slow else self.redis)
+        answer: dict[str, Any] = msgspec.json.decode(reply)
+        if "refusal" in answer:
+            raise Problem(*_REFUSALS[answer["refusal"]])
+        return answer
+
+    def first_answer(self, idempotency: Idempotency | None) -> dict[str, Any]:
+        return self.run("replay", idempotency=idempotency) if idempotency else {}
+
+    def require_room(self, size: int) -> None:
+        memory: Any = self.redis.info("memory")
+        if memory["maxmemory"] and memory["used_memory"] + size > QUOTA * memory["maxmemory"]:
+            raise store_full()
+
+    def close(self) -> None:
+        self.redis.close()
+        self._patient.close()
+
+
+def is_out_of_memory(error: RedisError) -> bool:
+    # Inside a transaction, redis-py passes on the server's words but not always their class.
+    return isinstance(error, OutOfMemoryError) or "'maxmemory'" in str(error)
+
+
+def store_full() -> Problem:
+    return Problem(
+        Code.STORE_FULL, "Redis is short of memory. Delete jobs or collections, or raise its `maxmemory`."
+    )
+
+
+def milliseconds(seconds: float) -> int:
+    return max(1, round(seconds * 1000))

@@ -1,0 +1,151 @@
+"""Jobs as the API sees them: submit, read, wait, list, cancel, delete."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from nearkin.documents.intake import Intake
+from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters, parse_job
+from nearkin.store.batches import Snapshot, decode_batches, stage_documents
+from nearkin.store.blobs import Part, new_id, staging
+from nearkin.store.connection import Idempotency, Store, key, milliseconds
+from nearkin.store.queue import QUEUE, celery_app, send_job
+
+PATIENCE_SECONDS = 3
+"""How long a job may wait in its queue before the sweeper checks that its message is still there."""
+
+Record = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Results:
+    parameters: JobParameters
+    tables: dict[str, list[Part]]
+    snapshot: Snapshot
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def moment(milliseconds: str) -> datetime:
+    return datetime.fromtimestamp(int(milliseconds) / 1000, UTC)
+
+
+def parameters_of(record: Record) -> JobParameters:
+    return parse_job(msgspec.json.decode(record["params"]))
+
+
+class Jobs:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._celery = celery_app(store.settings)
+
+    def submit(
+        self, parameters: JobParameters, intake: Intake | None, idempotency: Idempotency | None
+    ) -> str:
+        """On the documents of `intake`, or else on the collection as it stands. The record comes first."""
+        store, job_id = self._store, new_id()
+        fields = {
+            "type": parameters.type,
+            "params": parameters.model_dump_json(),
+            "warnings": as_json(parameters.vectorizer.warnings()),
+            "ttl": milliseconds(store.settings.job_ttl_seconds),
+            "queue": QUEUE,
+        }
+        with staging(store) as stage:
+            if intake is None:
+                store.require_room(0)
+            answer = store.run(
+                "job_submit",
+                id=job_id,
+                fields=fields,
+                batches=intake and as_json(stage_documents(store, stage, intake, with_ids=False)),
+                collection=parameters.collection,
+                patience=milliseconds(PATIENCE_SECONDS),
+                idempotency=idempotency,
+            )
+            if answer["id"] == job_id:
+                send_job(self._celery, job_id, QUEUE)
+        return str(answer["id"])
+
+    def get(self, job_id: str) -> Job:
+        return _job(job_id, self._record(job_id))
+
+    def wait(self, job_id: str, seconds: float) -> Job:
+        deadline = time.monotonic() + seconds
+        while not (job := self.get(job_id)).has_ended and (left := deadline - time.monotonic()) > 0:
+            # In short steps, to stay under the socket's timeout.
+            self._store.redis.xread({key("job-ended", job_id): "0"}, block=milliseconds(min(left, 2)))
+        return job
+
+    def results(self, job_id: str) -> Results:
+        record = self._record(job_id, whole=True)
+        if record["status"] != "succeeded":
+            advice = {"failed": "See its `error`.", "canceled": "Submit it again."}
+            waiting = "Ask again when it has succeeded; `Prefer: wait=60` on the job waits for that."
+            raise Problem(
+                Code.NOT_READY,
+                f"The job's status is {record['status']}. {advice.get(record['status'], waiting)}",
+            )
+        tables = msgspec.json.decode(record["tables"], type=dict[str, list[Part]])
+        return Results(
+            parameters_of(record), tables, Snapshot(self._store, decode_batches(record["batches"]))
+        )
+
+    def page(self, query: JobListQuery) -> JobList:
+        jobs: list[Job] = []
+        last_number = 0
+        for number, job in self._newest_first(query.cursor):
+            if query.status in (None, job.status) and query.type in (None, job.type):
+                if len(jobs) == query.limit:
+                    return JobList(jobs=jobs, next_cursor=str(last_number))
+                jobs.append(job)
+                last_number = number
+        return JobList(jobs=jobs, next_cursor=None)
+
+    def cancel(self, job_id: str) -> Job:
+        self._store.run("job_cancel", id=job_id)
+        return self.get(job_id)
+
+    def delete(self, job_id: str) -> None:
+        self._record(job_id)
+        self._store.run("job_delete", id=job_id)
+
+    def _record(self, job_id: str, *, whole: bool = False) -> Record:
+        record: Record | str = self._store.run("job_read", ids=[job_id], whole=whole)["jobs"][job_id]
+        if record == "expired":
+            raise Problem(
+                Code.EXPIRED, f"The job {shown(job_id)} has expired, with its results. Submit it again."
+            )
+        if isinstance(record, str):
+            raise Problem(Code.NOT_FOUND, f"There is no job {shown(job_id)}. GET /v1/jobs lists them.")
+        return record
+
+    def _newest_first(self, before: str | None) -> Iterator[tuple[int, Job]]:
+        while True:
+            highest = f"({before}" if before else "+inf"
+            numbered: Any = self._store.redis.zrevrangebyscore(
+                key("jobs"), highest, "-inf", 0, 128, withscores=True
+            )
+            if not numbered:
+                return
+            records = self._store.run("job_read", ids=[job_id.decode() for job_id, _ in numbered])["jobs"]
+            for job_id, number in numbered:
+                before = str(int(number))
+                if isinstance(record := records[job_id.decode()], dict):
+                    yield int(number), _job(job_id.decode(), record)
+
+
+def _job(job_id: str, record: Record) -> Job:
+    values: dict[str, Any] = {name: record[name] for name in ("type", "status")}
+    for name in ("params", "summary", "warnings", "error"):
+        values[name] = msgspec.json.decode(record.get(name, "null"))
+    for name in ("created_at", "started_at", "finished_at", "expires_at"):
+        values[name] = moment(record[name]) if name in record else None
+    return Job(id=job_id, progress=round(float(record.get("progress", 0)), 3), **values)

@@ -1,0 +1,6 @@
+#!lua
+-- args: name, uuid (if it is new), settings
+local created = create_collection(args.name, args.uuid)
+set_fields(key('collection', args.name), args.settings)
+redis.call('HSET', key('collection', args.name), 'updated_at', now)
+return answer({created = created})

@@ -1,0 +1,148 @@
+-- Stands before every script. A script takes one JSON object, `args`, and answers with one.
+-- Scripts build their own keys, all under `nearkin:`, so they need one server and not a cluster.
+--
+--   format                 string  the version of this layout
+--   blob:ID                hash    immutable bytes in the fields 0, 1, ...; `dead`; `holders`, a count
+--   collections            zset    names
+--   collection:NAME        hash    settings, `uuid`, `sequence`
+--   batches:UUID           zset    a collection's batches, by their last sequence
+--   ids:UUID               hash    id -> sequence
+--   untidy                 set     collections that were written to since they were last merged
+--   pins                   zset    lists of batches that downloads hold, by deadline
+--   jobs                   zset    ids, by number
+--   job:ID                 hash    the record
+--   job-ended:ID           stream  wakes whoever waits for the job
+--   job-expired:ID         string  what is left of an expired job
+--   jobs-due               zset    unfinished jobs, by when the sweeper should look at them
+--   jobs-expiring          zset    finished jobs, by when they expire
+--   dispatch               hash    counters, and the run id of the server that the sweeper last saw
+--   idempotency:HASH       hash    a request's fingerprint and its answer
+--   workers                string  present while a worker is ready
+--   queue:*                list    Celery's messages
+
+local FORMAT = '1'
+local DAY = 24 * 3600 * 1000
+local args = cjson.decode(ARGV[1])
+
+local function key(...) return 'nearkin:' .. table.concat({...}, ':') end
+local function answer(value) return cjson.encode(value) end
+local function refuse(reason) return answer({refusal = reason}) end
+
+local stored_format = redis.call('GET', key('format'))
+if stored_format and stored_format ~= FORMAT then return refuse('format') end
+local function stamp_format() if not stored_format then redis.call('SET', key('format'), FORMAT) end end
+
+-- Every deadline is on the server's clock, in milliseconds.
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function run_id() return string.match(redis.call('INFO', 'server'), 'run_id:(%w+)') end
+
+local function record_at(name)
+  local flat, record = redis.call('HGETALL', name), {}
+  for i = 1, #flat, 2 do record[flat[i]] = flat[i + 1] end
+  return #flat > 0 and record or nil
+end
+
+local function set_fields(name, fields)
+  for field, value in pairs(fields) do redis.call('HSET', name, field, value) end
+end
+
+-- A blob is written aside with a time to live. It stays once something holds it, and goes with its last holder.
+local function all_staged(parts)
+  for _, part in ipairs(parts) do
+    if redis.call('HEXISTS', key('blob', part.blob), part.chunks - 1) == 0 then return false end
+  end
+  return true
+end
+
+local function hold(parts)
+  for _, part in ipairs(parts) do
+    if redis.call('HINCRBY', key('blob', part.blob), 'holders', 1) == 1 then
+      redis.call('PERSIST', key('blob', part.blob))
+    end
+  end
+end
+
+local function release(parts)
+  for _, part in ipairs(parts) do
+    if redis.call('HINCRBY', key('blob', part.blob), 'holders', -1) <= 0 then
+      redis.call('UNLINK', key('blob', part.blob))
+    end
+  end
+end
+
+local function batches_of(uuid, after)
+  local members = redis.call('ZRANGEBYSCORE', key('batches', uuid), after and '(' .. after or '-inf', '+inf')
+  return '[' .. table.concat(members, ',') .. ']'
+end
+
+-- The first answer to a request with this idempotency key, or a refusal, or nothing.
+local function replay()
+  local first = args.idempotency and record_at(key('idempotency', args.idempotency.key))
+  if not first then return nil end
+  return first.fingerprint == args.idempotency.fingerprint and first.answer or refuse('idempotency')
+end
+
+local function remember(value)
+  if args.idempotency then
+    local name = key('idempotency', args.idempotency.key)
+    redis.call('HSET', name, 'fingerprint', args.idempotency.fingerprint, 'answer', answer(value))
+    redis.call('PEXPIRE', name, DAY)
+  end
+  return answer(value)
+end
+
+local function wake_waiters(id)
+  redis.call('XADD', key('job-ended', id), '*', 'ended', 1)
+  redis.call('PEXPIRE', key('job-ended', id), 10000)
+end
+
+local function end_job(id, status, fields)
+  local expires_at = now + redis.call('HGET', key('job', id), 'ttl')
+  redis.call('HSET', key('job', id), 'status', status, 'finished_at', now, 'expires_at', expires_at)
+  set_fields(key('job', id), fields)
+  redis.call('ZREM', key('jobs-due'), id)
+  redis.call('ZADD', key('jobs-expiring'), expires_at, id)
+  wake_waiters(id)
+end
+
+local function remove_job(id)
+  local job = record_at(key('job', id))
+  for _, index in ipairs({'jobs', 'jobs-due', 'jobs-expiring'}) do redis.call('ZREM', key(index), id) end
+  if not job then return end
+  release(cjson.decode(job.batches))
+  for _, parts in pairs(cjson.decode(job.tables or '{}')) do release(parts) end
+  redis.call('UNLINK', key('job', id))
+end
+
+-- The fencing token: only the latest claim of a running job may renew or finish it.
+local function holds_lease()
+  local job = redis.call('HMGET', key('job', args.id), 'status', 'token')
+  return job[1] == 'running' and tonumber(job[2]) == args.token
+end
+
+local function create_collection(name, uuid)
+  if redis.call('EXISTS', key('collection', name)) == 1 then return false end
+  stamp_format()
+  redis.call('HSET', key('collection', name), 'uuid', uuid, 'sequence', 0, 'created_at', now)
+  redis.call('ZADD', key('collections'), 0, name)
+  return true
+end
+
+local function drop_documents(uuid)
+  release(cjson.decode(batches_of(uuid)))
+  redis.call('UNLINK', key('batches', uuid), key('ids', uuid))
+end
+
+-- Appends a batch to a collection. `dead` lists the earlier sequences that it replaces or deletes.
+local function append_batch(name, uuid, batch, dead)
+  batch.last = redis.call('HINCRBY', key('collection', name), 'sequence', math.max(batch.rows, 1))
+  batch.first = batch.last - math.max(batch.rows, 1) + 1
+  batch.dead = #dead
+  if #dead > 0 then redis.call('HSET', key('blob', batch.blob), 'dead', cjson.encode(dead)) end
+  hold({batch})
+  redis.call('ZADD', key('batches', uuid), batch.last, cjson.encode(batch))
+  redis.call('HSET', key('collection', name), 'updated_at', now)
+  redis.call('SADD', key('untidy'), name)
+end

@@ -1,0 +1,3 @@
+#!lua flags=no-writes
+-- args: idempotency
+return replay() or answer({})

@@ -1,0 +1,62 @@
+"""Celery, which carries each job's id to a worker. The job's record in Redis, and not a message, is the truth."""
+
+import logging
+from urllib.parse import urlsplit
+
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from nearkin.settings import Settings
+from nearkin.store.connection import key
+
+RUN_JOB = "nearkin.run_job"
+QUEUE = key("queue", "jobs")
+
+log = logging.getLogger(__name__)
+
+
+def celery_app(settings: Settings) -> Celery:
+    assert settings.redis_url
+    app = Celery("nearkin", set_as_current=False)
+    app.conf.update(
+        broker_url=_broker_url(settings.redis_url),
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        accept_content=["json"],
+        # Leases and the sweeper do the redelivering. Celery's own takes an hour, and can run a task twice at once.
+        task_acks_late=False,
+        worker_disable_prefetch=True,
+        worker_enable_remote_control=False,
+        task_publish_retry=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        broker_pool_limit=settings.api_threads,
+        broker_transport_options={
+            "ack_emulation": False,
+            "max_retries": 0,
+            "socket_timeout": 10,
+            "socket_connect_timeout": 2,
+        },
+    )
+    return app
+
+
+def send_job(app: Celery, job_id: str, queue: str) -> None:
+    try:
+        app.send_task(RUN_JOB, args=[job_id], queue=queue)
+    except (KombuError, RedisError, OSError) as error:
+        log.warning("Job %s was not sent to a worker, and waits for the sweeper: %s", job_id, error)
+
+
+def _broker_url(redis_url: str) -> str:
+    """kombu spells a socket's URL differently, and checks no certificate unless it is told to."""
+    url = urlsplit(redis_url)
+    if url.scheme == "unix":
+        return f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}".rstrip(
+            "?"
+        )
+    if url.scheme == "rediss" and "ssl_cert_reqs" not in url.query:
+        return f"{redis_url}{'&' if url.query else '?'}ssl_cert_reqs=required"
+    return redis_url
