@@ -47,20 +47,13 @@ def cell(timing: Timing) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "corpora", nargs="*", help="Files of {id, text, label} lines. A+B joins two, and A:N cuts one."
-    )
-    parser.add_argument(
-        "--only", nargs="+", default=[""], help="Runs the steps that have one of these in their name."
-    )
+    parser.add_argument("corpora", nargs="*", help="Files of {id, text, label} lines. A+B joins two, and A:N cuts one.")
+    parser.add_argument("--only", nargs="+", default=[""], help="Runs the steps that have one of these in their name.")
     arguments = parser.parse_args()
 
-    libraries = ", ".join(
-        f"{name} {version(name)}" for name in ("nearkin", "scikit-learn", "sparse_dot_topn")
-    )
-    print(
-        f"{CORES} cores; {libraries}\n\n| corpus | step | peer | peer's time and peak | Nearkin's | ratio |\n|---|---|---|---|---|---|"
-    )
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("nearkin", "scikit-learn", "sparse_dot_topn"))
+    print(f"{CORES} cores; {libraries}\n")
+    print("| corpus | step | peer | peer's time and peak | Nearkin's | ratio |\n|---|---|---|---|---|---|")
     for spelling in arguments.corpora:
         paths, _, limit = spelling.partition(":")
         corpus = Corpus(tuple(map(Path, paths.split("+"))), int(limit) if limit else None)

@@ -25,9 +25,7 @@ def _texts(corpus: Corpus) -> list[str]:
 
 
 def _vectors(texts: list[str], **options) -> Vectors:
-    tfidf = fit_tfidf(
-        counting.Corpus(Strings.of(texts)), Vectorizer.parse({"preset": "sklearn"} | options), TEAM
-    )
+    tfidf = fit_tfidf(counting.Corpus(Strings.of(texts)), Vectorizer.parse({"preset": "sklearn"} | options), TEAM)
     return unit_vectors(tfidf.weights, len(tfidf.terms), TEAM)
 
 
@@ -44,9 +42,7 @@ def top_ten(corpus: Corpus) -> Timing:
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
     texts = _texts(corpus)
     vectors, column = _vectors(texts), Strings.of(texts).arrow()
-    return best_of(
-        lambda: find_duplicates(vectors, first_copies(column, vectors, TEAM), threshold, 1_000_000, TEAM)
-    )
+    return best_of(lambda: find_duplicates(vectors, first_copies(column, vectors, TEAM), threshold, 1_000_000, TEAM))
 
 
 def clusters(corpus: Corpus) -> Timing:

@@ -28,9 +28,7 @@ class Corpus:
 
     @property
     def name(self) -> str:
-        name = self.paths[0].name.partition(".")[0] + (
-            f" and {len(self.paths) - 1} more" if self.paths[1:] else ""
-        )
+        name = self.paths[0].name.partition(".")[0] + (f" and {len(self.paths) - 1} more" if self.paths[1:] else "")
         return f"{name}, first {self.limit:,}" if self.limit else name
 
     def lines(self) -> list[bytes]:

@@ -22,9 +22,7 @@ def _matrix(texts: list[str], stem: bool = False, **options):
 
 
 def _top_ten(matrix):
-    return sp_matmul_topn(
-        matrix, matrix.T.tocsr(), top_n=11, sort=True, n_threads=CORES
-    )  # one is the row itself
+    return sp_matmul_topn(matrix, matrix.T.tocsr(), top_n=11, sort=True, n_threads=CORES)  # one is the row itself
 
 
 def vectorise(corpus: Corpus, **options) -> Timing:
@@ -39,9 +37,7 @@ def top_ten(corpus: Corpus) -> Timing:
 
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
     matrix = _matrix(corpus.column("text"))
-    return best_of(
-        lambda: sp_matmul_topn(matrix, matrix.T.tocsr(), top_n=100, threshold=threshold, n_threads=CORES)
-    )
+    return best_of(lambda: sp_matmul_topn(matrix, matrix.T.tocsr(), top_n=100, threshold=threshold, n_threads=CORES))
 
 
 def clusters(corpus: Corpus) -> Timing:

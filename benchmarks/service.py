@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
 import psutil
 
@@ -28,9 +28,7 @@ def serving(**environment: str) -> Iterator[Api]:
     with tempfile.TemporaryDirectory() as folder, Api(port) as api:
         words = [sys.executable, "-m", "nearkin", "serve", "--port", str(port), "--data-dir", folder]
         env = psutil.Process().environ() | environment
-        with subprocess.Popen(
-            words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env
-        ) as api.process:
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env) as api.process:
             try:
                 api.wait_until_ready()
                 api.start_seconds = time.perf_counter() - started
@@ -40,9 +38,7 @@ def serving(**environment: str) -> Iterator[Api]:
 
 
 def largest_process(api: Api) -> float:
-    return max(
-        peak_megabytes(child.pid) for child in psutil.Process(api.process.pid).children(recursive=True)
-    )
+    return max(peak_megabytes(child.pid) for child in psutil.Process(api.process.pid).children(recursive=True))
 
 
 def run_job(api: Api, body: bytes, **parameters: object) -> int:
@@ -98,7 +94,5 @@ def responsiveness() -> list[str]:
                     started = time.perf_counter()
                     ok(api.post("/v1/jobs", json=job | {"documents": documents}, headers=WAIT))
                     times.append(1000 * (time.perf_counter() - started))
-                lines.append(
-                    f"{job['type']} on 10 documents: median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms"
-                )
+                lines.append(f"{job['type']}, 10 documents: median {median(times):.0f} ms, worst {max(times):.0f} ms")
     return lines

@@ -11,9 +11,7 @@ ARRAY = msgspec.json.format(msgspec.json.encode(EXPECTED)).replace(b"\n", b"\r\n
 
 
 @pytest.mark.parametrize("filename", ["a.json", "a.jsonl", ""])
-@pytest.mark.parametrize(
-    "content", [LINES, ARRAY, b"\xef\xbb\xbf" + ARRAY, LINES.replace(b"\n", b"\r\n \r\n")]
-)
+@pytest.mark.parametrize("content", [LINES, ARRAY, b"\xef\xbb\xbf" + ARRAY, LINES.replace(b"\n", b"\r\n \r\n")])
 def test_json_and_ndjson_are_read_under_either_name(content, filename):
     assert documents(content, filename) == EXPECTED
 

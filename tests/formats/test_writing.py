@@ -17,9 +17,7 @@ from tests.formats.uploads import documents
 
 
 def json_column(*values):
-    return as_json_column(
-        pa.array([None if value is None else json.dumps(value) for value in values], "string")
-    )
+    return as_json_column(pa.array([None if value is None else json.dumps(value) for value in values], "string"))
 
 
 def written(format, *batches):
@@ -58,8 +56,7 @@ def test_json_rows_have_every_type():
     assert json_rows(MIXED).to_pylist() == [
         f'{{"id":{10**30},"size":-2,"score":1.0,"identical":true,"label":"é\\"\\n","members":[1,"b"],'
         '"terms":["a","b"],"weights":{"a":0.5}}',
-        '{"id":null,"size":null,"score":null,"identical":null,"label":null,"members":[],'
-        '"terms":null,"weights":{}}',
+        '{"id":null,"size":null,"score":null,"identical":null,"label":null,"members":[],"terms":null,"weights":{}}',
     ]
 
 

@@ -26,9 +26,7 @@ class Lease:
         threading.Thread(target=self._renew, name="lease", daemon=True).start()
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._done.set()
 
     def report(self, progress: float) -> None:

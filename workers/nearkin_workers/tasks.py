@@ -38,12 +38,8 @@ def run_job(store: Store, job_id: str, threads: int) -> None:
             claim.fail(store_full())
         except MemoryError:
             claim.fail(
-                Problem(
-                    Code.OUT_OF_MEMORY, "The worker ran out of memory. Give it more, or make the job smaller."
-                )
+                Problem(Code.OUT_OF_MEMORY, "The worker ran out of memory. Give it more, or make the job smaller.")
             )
         except Exception:
             log.exception("Job %s failed", job_id)
-            claim.fail(
-                Problem(Code.INTERNAL, "This is a fault in Nearkin. The worker's log has the details.")
-            )
+            claim.fail(Problem(Code.INTERNAL, "This is a fault in Nearkin. The worker's log has the details."))

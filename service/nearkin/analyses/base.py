@@ -80,7 +80,7 @@ class Study:
 
     def require_weights(self) -> None:
         if not self.vectors.squares.any():
-            detail = f"Every term weighs 0 under `idf: {self.options.idf}`, as it is in every document. Use `idf: smooth`."
+            detail = f"Every term is in every document, and weighs 0 under `idf: {self.options.idf}`. Use `smooth`."
             raise Problem(Code.NO_TERMS, detail)
 
     def row_table(self, **columns: Any) -> pa.Table:

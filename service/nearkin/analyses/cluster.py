@@ -50,7 +50,5 @@ def _top_terms(study: Study, members: list[Array]) -> list[list[str]]:
         own = mean_row(matrix, rows, width)
         present = np.flatnonzero(own > 0)
         strength = own[present] * (np.log(own[present] / overall[present]) + 1e-6)
-        terms.append(
-            study.tfidf.terms.take(present[np.argsort(-strength, kind="stable")[:TERMS]]).to_pylist()
-        )
+        terms.append(study.tfidf.terms.take(present[np.argsort(-strength, kind="stable")[:TERMS]]).to_pylist())
     return terms

@@ -9,9 +9,5 @@ from nearkin.schema.jobs import NeighborsJob
 
 def neighbors(study: Study, job: NeighborsJob) -> Outcome:
     found = nearest_neighbors(study.vectors, job.k, job.min_score, study.team)
-    entries = pa.StructArray.from_arrays(
-        [study.ids.take(found.terms), pa.array(found.values)], ["id", "score"]
-    )
-    return Outcome(
-        study.row_table(neighbors=lists(found.offsets, entries)), summary={"neighbors": len(entries)}
-    )
+    entries = pa.StructArray.from_arrays([study.ids.take(found.terms), pa.array(found.values)], ["id", "score"])
+    return Outcome(study.row_table(neighbors=lists(found.offsets, entries)), summary={"neighbors": len(entries)})

@@ -33,6 +33,4 @@ class Result:
 def analyse(documents: Documents, job: JobParameters, team: Team) -> Result:
     study = Study(documents, job, team)
     outcome = ANALYSES[job.type](study, job)
-    return Result(
-        {MAIN_TABLE: outcome.rows, **outcome.tables}, study.summary() | outcome.summary, study.warnings
-    )
+    return Result({MAIN_TABLE: outcome.rows, **outcome.tables}, study.summary() | outcome.summary, study.warnings)

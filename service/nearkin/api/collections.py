@@ -21,9 +21,7 @@ def put_collection(name: str) -> Response:
     """Create a collection, or change its settings. This never removes documents."""
     settings = CollectionSettings.parse(read_json())
     if settings.vectorizer.lsa:
-        raise Problem(
-            Code.INVALID_PARAMETER, "`vectorizer.lsa` is for jobs. Give it to a job on this collection."
-        )
+        raise Problem(Code.INVALID_PARAMETER, "`vectorizer.lsa` is for jobs. Give it to a job on this collection.")
     created = service().collections.put(check_name(name), settings)
     return json_response(service().collections.get(name), 201 if created else 200)
 

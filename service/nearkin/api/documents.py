@@ -53,9 +53,7 @@ def write_documents(name: str) -> Response:
     )
     written = {field: answer[field] for field in ("added", "replaced", "documents")}
     if intake.has_generated_ids:  # by another prefix only if a twin of this request got there first
-        written["ids"] = [
-            id.replace(prefix, answer["id_prefix"]) if isinstance(id, str) else id for id in intake.ids
-        ]
+        written["ids"] = [id.replace(prefix, answer["id_prefix"]) if isinstance(id, str) else id for id in intake.ids]
     return json_response(written)
 
 
@@ -104,7 +102,7 @@ def _field_choice(collection: Collection | None, options: WriteOptions) -> Field
     for name in FieldChoice.model_fields:
         given, stored = getattr(options, name), getattr(collection, name, None)
         if given and stored and given != stored and not options.replace_all:
-            detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change it with PUT on the collection."
+            detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change that with a PUT."
             raise Problem(Code.CONFLICT, detail)
         choice[name] = given or stored
     return FieldChoice(**choice)

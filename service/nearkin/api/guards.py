@@ -42,9 +42,7 @@ def _require_local_caller() -> None:
             "With no key, `Host` must be localhost or a loopback address. Set NEARKIN_API_KEYS.",
         )
     if origin is not None and origin.partition("://")[2] != host:
-        raise Problem(
-            Code.FORBIDDEN, "With no key, pages from another `Origin` are refused. Set NEARKIN_API_KEYS."
-        )
+        raise Problem(Code.FORBIDDEN, "With no key, pages from another `Origin` are refused. Set NEARKIN_API_KEYS.")
 
 
 def _is_loopback(host: str) -> bool:

@@ -19,9 +19,7 @@ def health() -> Response:
 def readiness() -> Response:
     """Check that Redis answers, and that this process and a worker can work without compiling first."""
     if not has_worker(service().store):
-        raise Problem(
-            Code.UNAVAILABLE, "No worker is ready. Start `nearkin worker`, or wait while it compiles."
-        )
+        raise Problem(Code.UNAVAILABLE, "No worker is ready. Start `nearkin worker`, or wait while it compiles.")
     if not service().is_warm.is_set():
         raise Problem(Code.UNAVAILABLE, "The API is still compiling its kernels. Try again shortly.")
     return json_response({"status": "ready"})

@@ -46,9 +46,7 @@ def _document() -> Schema:
     paths: dict[str, Schema] = {}
     for each in ROUTES:
         if each.answers:
-            paths.setdefault(_VARIABLE.sub(r"{\1}", each.rule), {})[each.method.lower()] = _operation(
-                each, components
-            )
+            paths.setdefault(_VARIABLE.sub(r"{\1}", each.rule), {})[each.method.lower()] = _operation(each, components)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -69,8 +67,7 @@ def _operation(each: Route, components: Schema) -> Schema:
     options = _options([each.query] if each.query else list(each.file_options), components)
     text = {"type": "string"}
     parameters = [
-        {"name": name, "in": "path", "required": True, "schema": text}
-        for name in _VARIABLE.findall(each.rule)
+        {"name": name, "in": "path", "required": True, "schema": text} for name in _VARIABLE.findall(each.rule)
     ]
     parameters += [
         {"name": name, "in": "header", "description": _HEADERS[name], "schema": text} for name in each.headers
@@ -81,8 +78,7 @@ def _operation(each: Route, components: Schema) -> Schema:
     ]
     problem = {"application/problem+json": {"schema": _schema(ProblemBody, components)}}
     answers = {
-        str(status): _answer(status, model, "format" in options, components)
-        for status, model in each.answers.items()
+        str(status): _answer(status, model, "format" in options, components) for status, model in each.answers.items()
     }
     operation = {
         "operationId": each.view.__name__,
@@ -124,10 +120,6 @@ def _options(models: list[Any], components: Schema) -> Schema:
         for name, schema in _schema(model, components)["properties"].items():
             kind = schema.get("anyOf", [schema])[0]
             simple = kind.get("type") in ("integer", "number", "boolean", "string") and "const" not in kind
-            kind = (
-                {word: value for word, value in kind.items() if word != "default"}
-                if simple
-                else {"type": "string"}
-            )
+            kind = {word: value for word, value in kind.items() if word != "default"} if simple else {"type": "string"}
             options.setdefault(name, kind | {"description": schema.get("description", "")})
     return options

@@ -33,9 +33,7 @@ def _as_problem(error: Exception) -> Problem:
     if isinstance(error, NotFound):
         return Problem(Code.NOT_FOUND, f"There is no route {shown(request.path)}. /docs lists them.")
     if isinstance(error, MethodNotAllowed):
-        return Problem(
-            Code.METHOD_NOT_ALLOWED, f"This route takes {', '.join(sorted(error.valid_methods or []))}."
-        )
+        return Problem(Code.METHOD_NOT_ALLOWED, f"This route takes {', '.join(sorted(error.valid_methods or []))}.")
     if isinstance(error, HTTPException) and (error.code or 500) < 500:
         return Problem(Code.MALFORMED_BODY, str(error.description))
     if isinstance(error, BlobGoneError):
@@ -44,8 +42,6 @@ def _as_problem(error: Exception) -> Problem:
         if is_out_of_memory(error):
             return store_full()
         log.warning("Redis failed: %s", error)
-        return Problem(
-            Code.UNAVAILABLE, "Redis does not answer. Try again; an `Idempotency-Key` makes that safe."
-        )
+        return Problem(Code.UNAVAILABLE, "Redis does not answer. Try again; an `Idempotency-Key` makes that safe.")
     log.error("%s %s failed", request.method, request.path, exc_info=error)
     return Problem(Code.INTERNAL, "This is a fault in Nearkin. The API's log has the details.")

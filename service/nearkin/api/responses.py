@@ -15,9 +15,7 @@ from nearkin.schema.jobs import TableQuery
 
 
 def json_response(content: object, status: int = 200) -> Response:
-    body = (
-        content.model_dump_json().encode() if isinstance(content, BaseModel) else msgspec.json.encode(content)
-    )
+    body = content.model_dump_json().encode() if isinstance(content, BaseModel) else msgspec.json.encode(content)
     return Response(body + b"\n", status, content_type="application/json")
 
 

@@ -28,9 +28,7 @@ def get_table(id: str, table: str, query: ResultsQuery) -> Response:
     """Read another table: `vocabulary`, `pairs`, `groups`, `kept` or `clusters`."""
     store, results = service().store, service().jobs.results(id)
     if table not in results.tables:
-        raise Problem(
-            Code.NOT_FOUND, f"This job has no table {shown(table)}. It has {', '.join(results.tables)}."
-        )
+        raise Problem(Code.NOT_FOUND, f"This job has no table {shown(table)}. It has {', '.join(results.tables)}.")
 
     def pages(start: int = 0, stop: int | None = None) -> Iterator[pa.RecordBatch]:
         for rows in read_table(store, results.tables[table], start, stop):
@@ -44,9 +42,7 @@ def get_table(id: str, table: str, query: ResultsQuery) -> Response:
     if query.format != "npz":
         return download(write_table(query.format, pages), f"{id}-{table}", query.format)
     if results.parameters.type != "vectorize" or table != MAIN_TABLE or query.fields:
-        raise Problem(
-            Code.INVALID_PARAMETER, "`format=npz` is only for a vectorize job's own rows, without `fields`."
-        )
+        raise Problem(Code.INVALID_PARAMETER, "`format=npz` is only for a vectorize job's own rows, without `fields`.")
     return download(_matrix(results), id, "npz")
 
 

@@ -23,9 +23,7 @@ def read_submission(sent: Sent) -> tuple[JobParameters, Intake | None]:
     is_envelope = not sent.options and (is_json or sent.upload.content.startswith(b'{"type"'))
     parameters, records = _read_envelope(sent.upload.content) if is_envelope else _read_file(sent)
     if (records is None) == (parameters.collection is None):
-        raise Problem(
-            Code.INVALID_PARAMETER, "`documents`: Send either these or a `collection`, and not both."
-        )
+        raise Problem(Code.INVALID_PARAMETER, "`documents`: Send either these or a `collection`, and not both.")
 
     intake = None if records is None else take_in(records, parameters)
     if intake is None:
@@ -34,9 +32,7 @@ def read_submission(sent: Sent) -> tuple[JobParameters, Intake | None]:
         parameters, size = parameters.model_copy(update={"text_fields": intake.text_fields}), len(intake.ids)
     if not size:
         source = "documents" if intake else "collection"
-        raise Problem(
-            Code.INVALID_PARAMETER, f"`{source}`: There are no documents. A job needs at least one."
-        )
+        raise Problem(Code.INVALID_PARAMETER, f"`{source}`: There are no documents. A job needs at least one.")
     parameters.check_size(size, service().settings.max_result_cells)
     return parameters, intake
 
@@ -47,21 +43,17 @@ def _read_envelope(content: bytes) -> tuple[JobParameters, Records | None]:
     members = decode_json(content, dict[str, msgspec.Raw])
     documents = members.pop("documents", msgspec.Raw(b"null"))
     parameters = parse_job({name: decode_json(bytes(value), Any) for name, value in members.items()})
-    if memoryview(documents) == b"null":
+    if (opening := bytes(memoryview(documents)[:1])) == b"n":
         return parameters, None
-    if memoryview(documents)[:1] != b"[":
+    if opening != b"[":
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It should be a list of strings or objects.")
-    records = within_limit(
-        read_json_rows(msgspec.json.decode(documents, type=list[msgspec.Raw]), "documents")
-    )
+    records = within_limit(read_json_rows(msgspec.json.decode(documents, type=list[msgspec.Raw]), "documents"))
     return parameters, records
 
 
 def _read_file(sent: Sent) -> tuple[JobParameters, Records | None]:
     options = dict(sent.options)
-    file_options = FileOptions.parse(
-        {name: options.pop(name) for name in FileOptions.model_fields if name in options}
-    )
+    file_options = FileOptions.parse({name: options.pop(name) for name in FileOptions.model_fields if name in options})
     parameters = parse_job(options, typed=False)
     if parameters.collection and not sent.upload.content:
         return parameters, None
@@ -73,9 +65,7 @@ def _on_collection(parameters: JobParameters) -> tuple[JobParameters, int]:
     assert parameters.collection
     collection = service().collections.get(parameters.collection)
     if parameters.id_field not in (None, collection.id_field or "id"):
-        raise Problem(
-            Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out."
-        )
+        raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     settings: dict[str, Any] = {
         "id_field": collection.id_field,
         "text_fields": parameters.text_fields or collection.text_fields,

@@ -40,9 +40,7 @@ class Sent:
 
     def records(self, options: FileOptions, choice: FieldChoice) -> Records:
         encoding = options.encoding or self.upload.encoding
-        upload = replace(
-            self.upload, encoding=encoding, sheet=options.sheet, wanted_columns=choice.field_names()
-        )
+        upload = replace(self.upload, encoding=encoding, sheet=options.sheet, wanted_columns=choice.field_names())
         return within_limit(read_upload(upload, service().settings.max_unpacked_bytes))
 
 
@@ -61,18 +59,14 @@ def query_values() -> dict[str, str]:
 def read_sent() -> Sent:
     body = read_body()
     if request.mimetype != "multipart/form-data":
-        return Sent(
-            Upload(body, request.mimetype, encoding=request.mimetype_params.get("charset")), query_values()
-        )
+        return Sent(Upload(body, request.mimetype, encoding=request.mimetype_params.get("charset")), query_values())
     try:
         parser = FormDataParser(lambda **_: io.BytesIO(), max_form_parts=1000, silent=False)  # type: ignore[arg-type]
         _, form, files = parser.parse(io.BytesIO(body), request.mimetype, len(body), request.mimetype_params)
     except ValueError as error:
         raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
     if [name for name, _ in files.items(multi=True)] != ["file"]:
-        raise Problem(
-            Code.INVALID_PARAMETER, "`file`: The form should have exactly one file, under this name."
-        )
+        raise Problem(Code.INVALID_PARAMETER, "`file`: The form should have exactly one file, under this name.")
     file = files["file"]
     upload = Upload(file.read(), file.mimetype, file.filename or "", file.mimetype_params.get("charset"))
     return Sent(upload, single_values([*request.args.items(multi=True), *form.items(multi=True)]))

@@ -1,7 +1,10 @@
 """Reads the settings for a command. No message repeats a value, since any may hold a secret."""
 
+from pathlib import Path
+from tempfile import TemporaryFile
+
 from pydantic import ValidationError
-from redis.connection import parse_url
+from redis import ConnectionPool, RedisError
 
 from nearkin.local.errors import CannotRun
 from nearkin.settings import Settings
@@ -17,13 +20,24 @@ def read_settings(*, needs_redis: bool) -> Settings:
         _check_redis_url(settings.redis_url)
     elif needs_redis:
         raise CannotRun("Set NEARKIN_REDIS_URL, or run `nearkin serve`, which starts a server of its own.")
+    _check_cache_folder(settings.cache_dir)
     return settings
 
 
 def _check_redis_url(url: str) -> None:
     try:
-        parse_url(url)
-    except ValueError:
+        ConnectionPool.from_url(url).make_connection()  # checks the options, and does not connect
+    except (RedisError, TypeError, ValueError):
         raise CannotRun(
             "NEARKIN_REDIS_URL must look like redis://HOST:PORT/0, rediss://HOST:PORT/0 or unix:///PATH."
+        ) from None
+
+
+def _check_cache_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise CannotRun(
+            f"Cannot write to the cache folder {folder}: {error.strerror}. Set NEARKIN_CACHE_DIR to another."
         ) from None

@@ -10,9 +10,7 @@ import typer
 from nearkin import __version__
 from nearkin.local.errors import CannotRun
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, a key must be set.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]

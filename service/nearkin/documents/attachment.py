@@ -22,11 +22,7 @@ def attach_documents(
     text_field = TextField.parse((choice.text_fields or ["text"])[0]).name
 
     def documents_in(column: str) -> list[Document]:
-        return [
-            as_object(each, text_field)
-            for chunk in fetch(rows[column].to_numpy()).decoded()
-            for each in chunk
-        ]
+        return [as_object(each, text_field) for chunk in fetch(rows[column].to_numpy()).decoded() for each in chunk]
 
     if fields is None and rows.schema.names == ["id", "document"]:
         pairs = zip(rows["id"].storage.to_pylist(), documents_in("document"), strict=True)
@@ -42,9 +38,7 @@ def chosen_fields(documents: list[Document], fields: list[str]) -> list[Document
     """A field that a document lacks is null."""
     if "*" in fields:
         return documents
-    columns = (
-        [None if value is MISSING else value for value in field_values(documents, name)] for name in fields
-    )
+    columns = ([None if value is MISSING else value for value in field_values(documents, name)] for name in fields)
     return [dict(zip(fields, values, strict=True)) for values in zip(*columns, strict=True)]
 
 

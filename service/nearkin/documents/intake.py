@@ -99,9 +99,7 @@ def _is_too_deep(values: list[Any], depth: int = 1) -> bool:
         if depth > DEEPEST_NESTING:
             return True
         containers = (
-            value.values() if type(value) is dict else value
-            for value in values
-            if type(value) in (list, dict)
+            value.values() if type(value) is dict else value for value in values if type(value) in (list, dict)
         )
         values = [item for container in containers for item in container]
     return False
@@ -113,9 +111,7 @@ def _check_texts(records: Records, start: int, texts: list[Any], name: str) -> N
     allowed = {str, type(None), type(MISSING), *([int, float, bool, list] if lenient else [])}
     if not allowed.issuperset(map(type, texts)):
         place = next(place for place, text in enumerate(texts) if type(text) not in allowed)
-        raise _refusal(
-            records, start + place, f"`{name}` should be a string or null, not {shown(texts[place])}."
-        )
+        raise _refusal(records, start + place, f"`{name}` should be a string or null, not {shown(texts[place])}.")
 
 
 def _places_without_id(records: Records, start: int, ids: list[Any], id_field: str) -> list[int]:
@@ -125,9 +121,7 @@ def _places_without_id(records: Records, start: int, ids: list[Any], id_field: s
             continue
         if value is MISSING or value is None or (value == "" and records.columns is not None):
             places.append(place)
-        elif (
-            type(value) is float and value.is_integer() and abs(value) < 2**53 and records.columns is not None
-        ):
+        elif type(value) is float and value.is_integer() and abs(value) < 2**53 and records.columns is not None:
             ids[place] = int(value)  # a data frame stores whole numbers so once one is missing
         else:
             reason = f"`{id_field}` should be an integer or 1 to {LONGEST_ID} characters, not {shown(value)}."
@@ -142,10 +136,6 @@ def _check_distinct(records: Records, ids: list[Id]) -> None:
     for row, value in enumerate(ids):
         first = first_rows.setdefault(str(value), row)
         if first != row:
-            hint = (
-                " A document with no id is known by its position."
-                if value == row or ids[first] == first
-                else ""
-            )
+            hint = " A document with no id is known by its position." if value == row or ids[first] == first else ""
             detail = f"{records.place(first)} and {records.place(row)} both have the id {shown(value)}.{hint}"
             raise Problem(Code.DUPLICATE_ID, f"{detail} Give each its own, or choose another `id_field`.")

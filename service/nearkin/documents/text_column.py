@@ -15,9 +15,7 @@ _SAMPLE = 500
 
 
 def field_names(documents: Sequence[Document]) -> list[str]:
-    return list(
-        dict.fromkeys(key for document in documents if isinstance(document, dict) for key in document)
-    )
+    return list(dict.fromkeys(key for document in documents if isinstance(document, dict) for key in document))
 
 
 def listed(names: list[str]) -> str:
@@ -45,9 +43,7 @@ def choose_text_field(documents: Sequence[Document], id_field: str) -> str:
 
 
 def _strings(documents: Sequence[Document], name: str) -> list[str]:
-    return [
-        value[:500] for value in field_values(documents, name) if isinstance(value, str) and value.strip()
-    ]
+    return [value[:500] for value in field_values(documents, name) if isinstance(value, str) and value.strip()]
 
 
 def _is_free_text(texts: list[str]) -> bool:

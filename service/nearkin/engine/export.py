@@ -30,6 +30,4 @@ def heaviest_first(weights: Matrix, term_ranks: Array, most: int, team: Team) ->
         return order[np.arange(own.start, own.stop) - offsets[rows] < most]
 
     order = np.concatenate(team.map(order_of, row_ranges(weights.offsets, 1 << 15)))
-    return Matrix(
-        offsets_of(np.minimum(np.diff(weights.offsets), most)), weights.terms[order], weights.values[order]
-    )
+    return Matrix(offsets_of(np.minimum(np.diff(weights.offsets), most)), weights.terms[order], weights.values[order])

@@ -19,8 +19,7 @@ def document_frequencies(matrix: Matrix, width: int, team: Team) -> Array:
         _count_terms(matrix.terms[matrix.offsets[start] : matrix.offsets[stop]], frequencies)
         return frequencies
 
-    frequencies: Array = np.sum(team.share(count, matrix.offsets), axis=0, dtype=np.int64)
-    return frequencies
+    return sum(team.share(count, matrix.offsets), np.zeros(width, np.int64))
 
 
 def frequency_bounds(options: Vectorizer, documents: int) -> tuple[float, float]:
@@ -66,15 +65,11 @@ def submatrix(matrix: Matrix, rows: Array, numbering: Array, team: Team, dtype: 
 
 def _why_no_terms(frequencies: Array, options: Vectorizer, documents: int) -> str:
     if not len(frequencies):
-        suspects = [
-            f"`{name}`" for name in ("stop_words", "strip", "strip_accents") if getattr(options, name)
-        ]
+        suspects = [f"`{name}`" for name in ("stop_words", "strip", "strip_accents") if getattr(options, name)]
         suspects += ["`ngram_range`"] * (options.ngram_range[0] > 1)
         suspects += ["`preset: sklearn` (it drops single characters)"] * (options.preset == "sklearn")
         if suspects:
-            return (
-                f"No document has a term left after {' and '.join(suspects)}. Relax that, or check the texts."
-            )
+            return f"No document has a term left after {' and '.join(suspects)}. Relax that, or check the texts."
         return "Every text is blank or only punctuation. Check the texts, and `text_fields`."
     fewest, most = frequency_bounds(options, documents)
     low, high = f"`min_df: {options.min_df}`", f"`max_df: {options.max_df}`"

@@ -25,9 +25,7 @@ def first_copies(texts: pa.Array, vectors: Vectors, team: Team) -> Array:
     twins = first_twins(vectors, np.ones(vectors.width, np.bool_), team)
     rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
     fields = len(texts) // len(twins)
-    codes = [
-        texts.take(rows * fields + field).dictionary_encode().indices.to_numpy() for field in range(fields)
-    ]
+    codes = [texts.take(rows * fields + field).dictionary_encode().indices.to_numpy() for field in range(fields)]
     _, firsts, groups = np.unique(np.stack(codes, axis=1), axis=0, return_index=True, return_inverse=True)
     twins[rows] = rows[firsts[groups.ravel()]]
     return twins

@@ -30,9 +30,7 @@ class _Cells(NamedTuple):
     """The number that each of the table's rows has in the file."""
 
 
-def read_csv(
-    text: bytes, usual_separator: str, wanted_columns: tuple[str, ...], max_unpacked_bytes: int
-) -> Records:
+def read_csv(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...], max_unpacked_bytes: int) -> Records:
     layout = find_layout(text, usual_separator, wanted_columns)
     if layout is None:
         return Records([], "row {}".format, [])
@@ -103,9 +101,7 @@ def _parse(
     return pyarrow.csv.read_csv(
         pa.BufferReader(body or b"\n"),
         # Only a single thread knows the numbers of the rows.
-        pyarrow.csv.ReadOptions(
-            use_threads=False, column_names=names, block_size=min(len(body) + 1, _MAX_BLOCK_BYTES)
-        ),
+        pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=min(len(body) + 1, _MAX_BLOCK_BYTES)),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             quote_char=quoted and '"',

@@ -41,9 +41,7 @@ _FOREIGN_SIGNATURES = {
     "a PDF": re.compile(rb"%PDF-\d"),
     "an image": re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"),
     "a tar archive": re.compile(rb".{257}ustar[\0 ][0 ][0\0]", re.DOTALL),
-    "compressed with neither gzip nor zip": re.compile(
-        rb"\xfd7zXZ|BZh\d1AY&SY|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a"
-    ),
+    "compressed with neither gzip nor zip": re.compile(rb"\xfd7zXZ|BZh\d1AY&SY|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a"),
 }
 
 

@@ -66,9 +66,7 @@ def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
         return read_parquet(upload, max_unpacked_bytes)
     declared = declared_format(upload)
     if not upload.content and declared not in (Format.CSV, Format.TSV, Format.NDJSON, Format.TEXT):
-        raise Problem(
-            Code.INVALID_FILE, "The file is empty. Save it again, and check the path that was sent."
-        )
+        raise Problem(Code.INVALID_FILE, "The file is empty. Save it again, and check the path that was sent.")
     if declared in (Format.XLSX, Format.PARQUET, Format.ZIP):
         raise Problem(
             Code.INVALID_FILE,

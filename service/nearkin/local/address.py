@@ -14,9 +14,7 @@ PORT_PATIENCE_SECONDS = 1.0
 
 def require_key_beyond_loopback(settings: Settings, host: str) -> None:
     if not (settings.api_keys or settings.read_keys or all(each.is_loopback for each in _resolve(host))):
-        raise CannotRun(
-            f"Refusing to listen on {host} with no key. Set NEARKIN_API_KEYS, or use a loopback address."
-        )
+        raise CannotRun(f"Refusing to listen on {host} with no key. Set NEARKIN_API_KEYS, or use a loopback address.")
 
 
 def require_free_port(host: str, port: int) -> None:

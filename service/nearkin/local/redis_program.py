@@ -24,9 +24,7 @@ INSTALL_LINES = {
 def redis_program(data_dir: Path) -> str:
     prefix = data_dir / "valkey"
     installed = str(prefix / "bin" / "valkey-server")
-    candidates = [
-        path for name in ("valkey-server", "redis-server", installed) if (path := shutil.which(name))
-    ]
+    candidates = [path for name in ("valkey-server", "redis-server", installed) if (path := shutil.which(name))]
     for candidate in candidates:
         if _major_version(candidate) >= OLDEST_MAJOR_VERSION:
             return candidate

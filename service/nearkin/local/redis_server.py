@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from redis import Redis, RedisError
+from redis import BusyLoadingError, Redis, RedisError
 
 from nearkin.local.child import Child
 from nearkin.local.data_folder import DataFolder, locked_data_folder
@@ -58,6 +58,15 @@ def starting_redis(folder: DataFolder) -> Iterator[RedisServer]:
             yield RedisServer(child, f"unix://{socket_path}")
 
 
+def require_reachable(url: str) -> None:
+    """For a server that is not ours. Its client's messages name the address, and never the password."""
+    try:
+        with Redis.from_url(url, socket_connect_timeout=3) as client, suppress(BusyLoadingError):
+            client.ping()
+    except RedisError as error:
+        raise CannotRun(f"Cannot use the server at NEARKIN_REDIS_URL: {error}") from None
+
+
 def _options(store: Path, socket_path: Path) -> list[str]:
     options = {
         "port": "0",
@@ -83,9 +92,7 @@ def _socket_path(store: Path) -> Iterator[Path]:
         yield store / SOCKET_NAME
         return
     example = Path(tempfile.gettempdir(), "nearkin-12345678", SOCKET_NAME)
-    with tempfile.TemporaryDirectory(
-        prefix="nearkin-", dir=None if _suits_a_socket(example) else "/tmp"
-    ) as folder:
+    with tempfile.TemporaryDirectory(prefix="nearkin-", dir=None if _suits_a_socket(example) else "/tmp") as folder:
         yield Path(folder, SOCKET_NAME)
 
 

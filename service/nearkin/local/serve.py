@@ -16,7 +16,7 @@ from nearkin.local.child import Child
 from nearkin.local.data_folder import locked_data_folder
 from nearkin.local.demo import show_demo
 from nearkin.local.errors import CannotRun
-from nearkin.local.redis_server import starting_redis
+from nearkin.local.redis_server import require_reachable, starting_redis
 from nearkin.local.supervisor import keep_running, wait_until_ready
 from nearkin.settings import Settings
 
@@ -35,6 +35,7 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
     with ExitStack() as stack:
         children = []
         if redis_url := settings.redis_url:
+            require_reachable(redis_url)
             require_free_port(host, port)
             print("Starting Nearkin, with its data at NEARKIN_REDIS_URL.", flush=True)
         else:
@@ -44,15 +45,11 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
             children.append(server)
             print(f"Starting Nearkin, with its data in {folder.root}.", flush=True)
         children.append(stack.enter_context(_role("worker", ["worker"], redis_url)))
-        children.append(
-            stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], redis_url))
-        )
+        children.append(stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], redis_url)))
 
         url = own_url(host, port)
         wait_until_ready(children, url)
-        print(
-            f"Nearkin is ready at {url}, with its API described at {url}/docs. Ctrl-C stops it.", flush=True
-        )
+        print(f"Nearkin is ready at {url}, with its API described at {url}/docs. Ctrl-C stops it.", flush=True)
         if demo:
             key = settings.api_keys[0] if settings.api_keys else None
             Thread(target=show_demo, args=(url, key), daemon=True).start()

@@ -14,21 +14,24 @@ from nearkin.local.errors import CannotRun
 # A child that dies this soon after its start, this many times in a row, will not get better.
 SHORT_LIFE_SECONDS = 15
 MAX_SHORT_LIVES = 5
-SILENT_WAIT_SECONDS = 6
+LATER_START_SECONDS = 6
+FIRST_START_SECONDS = 60
 
 
 def wait_until_ready(children: Sequence[Child], url: str) -> None:
     """Returns once /readyz is 200. A child that dies before then is not tried again."""
-    explain_at = time.monotonic() + SILENT_WAIT_SECONDS
+    started_at = time.monotonic()
     explained = None
     with httpx.Client(base_url=url, timeout=3, trust_env=False) as client:
         while obstacle := _obstacle(client):
             for child in children:
                 if ending := child.ending():
                     raise CannotRun(f"Could not start. {ending}")
-            if time.monotonic() > explain_at and obstacle != explained:
-                print(f"Not ready yet. {obstacle}", flush=True)
-                explained = obstacle
+            waited = time.monotonic() - started_at
+            reason = obstacle if waited > FIRST_START_SECONDS else "A first start compiles for up to a minute."
+            if waited > LATER_START_SECONDS and reason != explained:
+                print(f"Not ready yet. {reason}", flush=True)
+                explained = reason
             time.sleep(0.1)
 
 

@@ -27,9 +27,7 @@ def single_values(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     values: dict[str, str] = {}
     for name, value in pairs:
         if values.setdefault(name, value) != value:
-            raise Problem(
-                Code.INVALID_PARAMETER, f"The parameter {shown(name)} is given twice. Give it once."
-            )
+            raise Problem(Code.INVALID_PARAMETER, f"The parameter {shown(name)} is given twice. Give it once.")
     return values
 
 

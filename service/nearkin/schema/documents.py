@@ -44,7 +44,5 @@ class FieldChoice(Parameters):
 
 
 class FileOptions(Parameters):
-    encoding: str | None = Field(
-        None, description="Of a text file that is not UTF-8 and has no byte-order mark."
-    )
+    encoding: str | None = Field(None, description="Of a text file that is not UTF-8 and has no byte-order mark.")
     sheet: str | None = Field(None, description="Of a workbook. By default the first.")

@@ -32,9 +32,7 @@ class VectorizeJob(JobParameters):
     """Each document's TF-IDF weights."""
 
     type: Literal["vectorize"]
-    top_terms: int | None = Field(
-        None, ge=1, le=MOST_ROWS, description="Keeps each document's heaviest terms."
-    )
+    top_terms: int | None = Field(None, ge=1, le=MOST_ROWS, description="Keeps each document's heaviest terms.")
     tables = ("vocabulary",)
 
 
@@ -89,9 +87,7 @@ def parse_job(values: dict[str, Any], *, typed: bool = True) -> JobParameters:
     name = values.get("type")
     if not isinstance(name, str) or name not in JOB_TYPES:
         found = "It is missing" if name is None else f"It is {shown(name)}"
-        raise Problem(
-            Code.INVALID_PARAMETER, f"`type`: {found}, and should be one of {', '.join(JOB_TYPES)}."
-        )
+        raise Problem(Code.INVALID_PARAMETER, f"`type`: {found}, and should be one of {', '.join(JOB_TYPES)}.")
     return JOB_TYPES[name].parse(values, typed=typed)
 
 
@@ -131,9 +127,7 @@ class JobList(BaseModel):
 
 
 class TableQuery(PageQuery):
-    format: Literal["json", "ndjson", "csv", "xlsx"] = Field(
-        "json", description="All but `json` give the whole table."
-    )
+    format: Literal["json", "ndjson", "csv", "xlsx"] = Field("json", description="All but `json` give the whole table.")
     fields: FieldNames | None = Field(None, description="The documents' own fields to add, or `*` for all.")
 
 

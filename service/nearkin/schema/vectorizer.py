@@ -36,9 +36,7 @@ def _count_or_share(value: object) -> int | float:
     raise ValueError("Should be a number of documents (an integer from 1) or a share of them (0.0 to 1.0)")
 
 
-DocumentFrequency = Annotated[
-    int | float, PlainValidator(_count_or_share, json_schema_input_type=int | float)
-]
+DocumentFrequency = Annotated[int | float, PlainValidator(_count_or_share, json_schema_input_type=int | float)]
 Word = Annotated[str, Field(max_length=200)]
 Words = Annotated[list[Word], Field(max_length=100_000)]
 GramLength = Annotated[int, Field(ge=1, le=10)]
@@ -49,7 +47,7 @@ class Vectorizer(Parameters):
 
     preset: Literal["default", "sklearn", "textbook"] = "default"
 
-    strip: Annotated[list[Literal["html", "urls", "numbers", "emoji"]], CommaSeparated] = []
+    strip: Annotated[list[Literal["html", "urls", "numbers", "emoji"]], CommaSeparated] = Field([])
     lowercase: bool = True
     strip_accents: Literal["unicode", "ascii"] | None = None
     analyzer: Literal["word", "char", "char_wb"] = "word"
@@ -122,9 +120,7 @@ class Vectorizer(Parameters):
         elif self.lemmatize:
             _require_language("language", self.language, LEMMATIZED_LANGUAGES)
         elif self.language is not None:
-            _require_language(
-                "language", self.language, STEMMED_LANGUAGES | LEMMATIZED_LANGUAGES | STOP_WORD_LANGUAGES
-            )
+            _require_language("language", self.language, STEMMED_LANGUAGES | LEMMATIZED_LANGUAGES | STOP_WORD_LANGUAGES)
         return self
 
     def synonym_groups(self) -> list[list[str]]:
@@ -132,16 +128,13 @@ class Vectorizer(Parameters):
         if not isinstance(self.synonyms, dict):
             return [group for group in self.synonyms or [] if group]
         return [
-            [others, word] if isinstance(others, str) else [word, *others]
-            for word, others in self.synonyms.items()
+            [others, word] if isinstance(others, str) else [word, *others] for word, others in self.synonyms.items()
         ]
 
     def warnings(self) -> list[str]:
         found = []
         if type(self.max_df) is int and self.max_df == 1:
-            found.append(
-                "`max_df: 1` keeps only terms that are in one document. To keep all terms, write 1.0."
-            )
+            found.append("`max_df: 1` keeps only terms that are in one document. To keep all terms, write 1.0.")
         if self.analyzer != "word" and self.stop_words:
             found.append(f"`stop_words` has no effect under `analyzer: {self.analyzer}`, as in scikit-learn.")
         return found

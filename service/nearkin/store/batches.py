@@ -90,9 +90,7 @@ class Snapshot:
         for start in range(0, len(filled), _BATCHES_AT_ONCE):
             some = filled[start : start + _BATCHES_AT_ONCE]
             for batch, table in zip(some, read_parts(self.store, some), strict=True):
-                offsets = (
-                    table["offset"].to_numpy() if "offset" in table.schema.names else np.arange(batch.rows)
-                )
+                offsets = table["offset"].to_numpy() if "offset" in table.schema.names else np.arange(batch.rows)
                 table = pa.table([table["id"], table["document"], offsets + batch.first], schema=SCHEMA)
                 dead = self.dead_in(batch)
                 yield table.filter(~np.isin(offsets + batch.first, dead)) if len(dead) else table

@@ -34,9 +34,7 @@ def new_id() -> str:
 
 def encode(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(
-        sink, table.schema, options=_COMPRESSED if table.nbytes > 4096 else None
-    ) as writer:
+    with pa.ipc.new_stream(sink, table.schema, options=_COMPRESSED if table.nbytes > 4096 else None) as writer:
         writer.write_table(table)
     return sink.getvalue()
 
@@ -52,9 +50,7 @@ class Stage:
     def add(self, content: pa.Buffer, rows: int, extras: Mapping[str, bytes] = {}) -> Part:
         blob, view = new_id(), memoryview(content).cast("B")
         self.blobs.append(blob)
-        fields = {
-            str(at // CHUNK_BYTES): view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)
-        }
+        fields = {str(at // CHUNK_BYTES): view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)}
         for field, value in (*extras.items(), *fields.items()):
             self._pipeline.hset(key("blob", blob), field, value)  # type: ignore[arg-type]
             self._pipeline.expire(key("blob", blob), STAGING_SECONDS)

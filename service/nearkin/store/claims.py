@@ -25,9 +25,7 @@ class Claim:
 
     @classmethod
     def take(cls, store: Store, job_id: str) -> "Claim | None":
-        record = store.run("job_claim", id=job_id, lease=milliseconds(store.settings.lease_seconds)).get(
-            "job"
-        )
+        record = store.run("job_claim", id=job_id, lease=milliseconds(store.settings.lease_seconds)).get("job")
         return cls(store, job_id, record) if record else None
 
     def parameters(self) -> JobParameters:
@@ -38,13 +36,9 @@ class Claim:
 
     def renew(self, progress: float) -> bool:
         """False once the job was canceled, deleted or given to another worker."""
-        return self._run(
-            "job_renew", lease=milliseconds(self.store.settings.lease_seconds), progress=progress
-        )
+        return self._run("job_renew", lease=milliseconds(self.store.settings.lease_seconds), progress=progress)
 
-    def succeed(
-        self, tables: dict[str, pa.Table], summary: dict[str, Any], warnings: list[str], team: Team
-    ) -> None:
+    def succeed(self, tables: dict[str, pa.Table], summary: dict[str, Any], warnings: list[str], team: Team) -> None:
         with staging(self.store) as stage:
             parts = {name: stage_table(stage, table, team) for name, table in tables.items()}
             stage.flush()
@@ -55,9 +49,7 @@ class Claim:
         self._run("job_finish", status="failed", fields={"error": as_json(problem.body())})
 
     def _run(self, script: str, **arguments: Any) -> bool:
-        return bool(
-            self.store.run(script, id=self.job_id, token=int(self.record["token"]), **arguments)["held"]
-        )
+        return bool(self.store.run(script, id=self.job_id, token=int(self.record["token"]), **arguments)["held"])
 
 
 def sweep(store: Store) -> dict[str, str]:
@@ -67,9 +59,7 @@ def sweep(store: Store) -> dict[str, str]:
         f"{ATTEMPTS} workers in a row died or stalled on this job. Most often they ran out of memory: see their logs.",
     )
     times = {"lease": milliseconds(store.settings.lease_seconds), "patience": milliseconds(PATIENCE_SECONDS)}
-    return dict(
-        store.run("sweep", slow=False, attempts=ATTEMPTS, lost_error=as_json(lost.body()), **times)["resend"]
-    )
+    return dict(store.run("sweep", slow=False, attempts=ATTEMPTS, lost_error=as_json(lost.body()), **times)["resend"])
 
 
 def announce_worker(store: Store, seconds: float) -> None:

@@ -44,8 +44,7 @@ class Collections:
     def put(self, name: str, settings: CollectionSettings) -> bool:
         """Whether that created it."""
         given = {
-            field: as_json(value)
-            for field, value in settings.model_dump(include=settings.model_fields_set).items()
+            field: as_json(value) for field, value in settings.model_dump(include=settings.model_fields_set).items()
         }
         return bool(self._store.run("collection_put", name=name, uuid=new_id(), settings=given)["created"])
 
@@ -127,9 +126,7 @@ class Collections:
                 self._store.run("batches_unpin", pin=held["pin"])
 
     def _record(self, name: str, after: int | None = None) -> dict[str, Any]:
-        record: dict[str, Any] | None = self._store.run("collection_read", name=name, after=after).get(
-            "collection"
-        )
+        record: dict[str, Any] | None = self._store.run("collection_read", name=name, after=after).get("collection")
         if record is None:
             raise no_collection(name)
         return record
@@ -137,11 +134,7 @@ class Collections:
 
 def _collection(name: str, record: dict[str, Any]) -> Collection:
     settings = {
-        field: msgspec.json.decode(record[field])
-        for field in CollectionSettings.model_fields
-        if field in record
+        field: msgspec.json.decode(record[field]) for field in CollectionSettings.model_fields if field in record
     }
     times = {field: moment(record[field]) for field in ("created_at", "updated_at")}
-    return Collection(
-        name=name, documents=record["documents"], **dict(CollectionSettings(**settings)), **times
-    )
+    return Collection(name=name, documents=record["documents"], **dict(CollectionSettings(**settings)), **times)

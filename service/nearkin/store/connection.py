@@ -96,9 +96,7 @@ def is_out_of_memory(error: RedisError) -> bool:
 
 
 def store_full() -> Problem:
-    return Problem(
-        Code.STORE_FULL, "Redis is short of memory. Delete jobs or collections, or raise its `maxmemory`."
-    )
+    return Problem(Code.STORE_FULL, "Redis is short of memory. Delete jobs or collections, or raise its `maxmemory`.")
 
 
 def milliseconds(seconds: float) -> int:

@@ -46,9 +46,7 @@ class Jobs:
         self._store = store
         self._celery = celery_app(store.settings)
 
-    def submit(
-        self, parameters: JobParameters, intake: Intake | None, idempotency: Idempotency | None
-    ) -> str:
+    def submit(self, parameters: JobParameters, intake: Intake | None, idempotency: Idempotency | None) -> str:
         """On the documents of `intake`, or else on the collection as it stands. The record comes first."""
         store, job_id = self._store, new_id()
         fields = {
@@ -94,9 +92,7 @@ class Jobs:
                 f"The job's status is {record['status']}. {advice.get(record['status'], waiting)}",
             )
         tables = msgspec.json.decode(record["tables"], type=dict[str, list[Part]])
-        return Results(
-            parameters_of(record), tables, Snapshot(self._store, decode_batches(record["batches"]))
-        )
+        return Results(parameters_of(record), tables, Snapshot(self._store, decode_batches(record["batches"])))
 
     def page(self, query: JobListQuery) -> JobList:
         jobs: list[Job] = []
@@ -120,9 +116,7 @@ class Jobs:
     def _record(self, job_id: str, *, whole: bool = False) -> Record:
         record: Record | str = self._store.run("job_read", ids=[job_id], whole=whole)["jobs"][job_id]
         if record == "expired":
-            raise Problem(
-                Code.EXPIRED, f"The job {shown(job_id)} has expired, with its results. Submit it again."
-            )
+            raise Problem(Code.EXPIRED, f"The job {shown(job_id)} has expired, with its results. Submit it again.")
         if isinstance(record, str):
             raise Problem(Code.NOT_FOUND, f"There is no job {shown(job_id)}. GET /v1/jobs lists them.")
         return record
@@ -130,9 +124,7 @@ class Jobs:
     def _newest_first(self, before: str | None) -> Iterator[tuple[int, Job]]:
         while True:
             highest = f"({before}" if before else "+inf"
-            numbered: Any = self._store.redis.zrevrangebyscore(
-                key("jobs"), highest, "-inf", 0, 128, withscores=True
-            )
+            numbered: Any = self._store.redis.zrevrangebyscore(key("jobs"), highest, "-inf", 0, 128, withscores=True)
             if not numbered:
                 return
             records = self._store.run("job_read", ids=[job_id.decode() for job_id, _ in numbered])["jobs"]

@@ -56,15 +56,11 @@ def _is_worth_merging(snapshot: Snapshot, run: list[Batch]) -> bool:
 def _merge(snapshot: Snapshot, uuid: str, run: list[Batch]) -> None:
     store, first = snapshot.store, run[0].first
     living = snapshot.documents(run)
-    table = living.table.select(["id", "document"]).append_column(
-        "offset", pa.array(living.sequences() - first)
-    )
+    table = living.table.select(["id", "document"]).append_column("offset", pa.array(living.sequences() - first))
     dead = dead_lists(store, run)
     earlier = dead[dead < first]
     with staging(store) as stage:
-        part = stage.add(
-            encode(table.combine_chunks()), len(table), {"dead": msgspec.json.encode(earlier.tolist())}
-        )
+        part = stage.add(encode(table.combine_chunks()), len(table), {"dead": msgspec.json.encode(earlier.tolist())})
         stage.flush()
         merged = Batch(**vars(part), first=first, last=run[-1].last, bytes=table.nbytes, dead=len(earlier))
         store.run("batches_merge", uuid=uuid, old=run, merged=merged)

@@ -54,9 +54,7 @@ def _broker_url(redis_url: str) -> str:
     """kombu spells a socket's URL differently, and checks no certificate unless it is told to."""
     url = urlsplit(redis_url)
     if url.scheme == "unix":
-        return f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}".rstrip(
-            "?"
-        )
+        return f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}".rstrip("?")
     if url.scheme == "rediss" and "ssl_cert_reqs" not in url.query:
         return f"{redis_url}{'&' if url.query else '?'}ssl_cert_reqs=required"
     return redis_url

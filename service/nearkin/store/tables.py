@@ -15,10 +15,7 @@ def stage_table(stage: Stage, table: pa.Table, team: Team) -> list[Part]:
     """An empty table has one part too, for its columns."""
     size = max(1, len(table) * PART_BYTES // max(table.nbytes, 1))
     pieces = [table.slice(start, size) for start in range(0, max(len(table), 1), size)]
-    return [
-        stage.add(content, len(piece))
-        for piece, content in zip(pieces, team.map(encode, pieces), strict=True)
-    ]
+    return [stage.add(content, len(piece)) for piece, content in zip(pieces, team.map(encode, pieces), strict=True)]
 
 
 def read_table(
@@ -28,9 +25,7 @@ def read_table(
     first = 0
     for part in parts:
         if first + part.rows > start or part is parts[-1]:
-            table = read_parts(store, [part])[0][
-                max(start - first, 0) : None if stop is None else stop - first
-            ]
+            table = read_parts(store, [part])[0][max(start - first, 0) : None if stop is None else stop - first]
             yield pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
         first += part.rows
         if stop is not None and first >= stop:

@@ -29,9 +29,7 @@ def find_clusters(vectors: Vectors, k: int, seed: int, team: Team) -> Clustering
     shared = document_frequencies(vectors.matrix, vectors.width, team) > 1
     rows = submatrix(vectors.matrix, distinct, numbering_of(shared), team)
     k = min(k, len(distinct))
-    found = spherical_kmeans(rows, max(1, int(shared.sum())), copies.astype(np.float64), k, seed, team)[
-        places
-    ]
+    found = spherical_kmeans(rows, max(1, int(shared.sum())), copies.astype(np.float64), k, seed, team)[places]
 
     _, firsts, sizes = np.unique(found, return_index=True, return_counts=True)
     by_size = np.lexsort((firsts, -sizes))

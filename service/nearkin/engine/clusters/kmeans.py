@@ -98,9 +98,7 @@ def _move_rows(
         for lane in range(0, stride, LANES):
             total = same_lanes(0.0)
             for entry in range(len(terms)):
-                total = add_scaled(
-                    total, weights[entry], load_lanes(sums.by_term, terms[entry] * stride + lane)
-                )
+                total = add_scaled(total, weights[entry], load_lanes(sums.by_term, terms[entry] * stride + lane))
             store_lanes(products, lane, total)
 
         own_product = np.float64(products[own])

@@ -25,9 +25,7 @@ class Index(NamedTuple):
     @classmethod
     def empty(cls, prefixes: Prefixes) -> "Index":
         lists = np.zeros(len(prefixes.levels), _LIST)
-        lists["start"] = lists["stop"] = offsets_of(np.bincount(prefixes.matrix.terms, minlength=len(lists)))[
-            :-1
-        ]
+        lists["start"] = lists["stop"] = offsets_of(np.bincount(prefixes.matrix.terms, minlength=len(lists)))[:-1]
         return cls(lists, np.empty(len(prefixes.remaining), _POSTING))
 
 

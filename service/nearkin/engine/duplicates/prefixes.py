@@ -27,9 +27,7 @@ SUMMARY = np.dtype([("signature", np.uint64), ("tail", np.float32), ("tail_level
 class Prefixes(NamedTuple):
     matrix: Matrix  # its values are the weights, in float32
     remaining: Array  # float64 (entries): the row's mass from that term's level onwards
-    summaries: (
-        Array  # SUMMARY (rows): a bit for each shared term's hash; the mass past the prefix, and its level
-    )
+    summaries: Array  # SUMMARY (rows): a bit for each shared term's hash; the mass past the prefix, and its level
     levels: Array  # uint8 (terms)
 
 
@@ -40,9 +38,7 @@ def prefixes_of(vectors: Vectors, threshold: float, team: Team) -> Prefixes:
     def cut(rows: tuple[int, int]) -> tuple[Matrix, Array]:
         start, stop = rows
         room = offsets[stop] - offsets[start] + 1
-        part = Matrix(
-            np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-        )
+        part = Matrix(np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
         prefixes = Prefixes(part, np.empty(room), summaries, levels)
         _cut_prefixes(vectors, start, threshold, np.empty(LEVELS + 1, np.int64), prefixes)
         size = part.offsets[-1]
@@ -60,9 +56,7 @@ def _levels(frequencies: Array) -> Array:
     shared = np.where(frequencies > 1, frequencies, 0)[order]
     entries_before = offsets_of(shared)
     levels = np.empty(len(frequencies), np.uint8)
-    levels[order] = np.where(
-        shared, 1 + entries_before[:-1] * (LEVELS - 1) // (entries_before[-1] + 1), UNSHARED
-    )
+    levels[order] = np.where(shared, 1 + entries_before[:-1] * (LEVELS - 1) // (entries_before[-1] + 1), UNSHARED)
     return levels
 
 
@@ -91,9 +85,7 @@ def measure_levels(terms: Array, weights: Array, levels: Array, remaining: Array
 
 
 @kernel
-def _cut_prefixes(
-    vectors: Vectors, start: int, threshold: float, remaining: Array, prefixes: Prefixes
-) -> None:
+def _cut_prefixes(vectors: Vectors, start: int, threshold: float, remaining: Array, prefixes: Prefixes) -> None:
     part, size = prefixes.matrix, np.uintp(0)
     for place in range(len(part.offsets) - 1):
         terms, weights = row_of(vectors.matrix, start + place)

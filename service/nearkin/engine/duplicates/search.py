@@ -24,9 +24,7 @@ class Duplicates:
     pairs_truncated: bool
 
 
-def find_duplicates(
-    vectors: Vectors, originals: Array, threshold: float, max_pairs: int, team: Team
-) -> Duplicates:
+def find_duplicates(vectors: Vectors, originals: Array, threshold: float, max_pairs: int, team: Team) -> Duplicates:
     """`originals` has, for each row, the first row with the same text. A copy is paired with that row alone."""
     documents = vectors.matrix.rows
     threshold = max(threshold, STEP)
@@ -36,9 +34,7 @@ def find_duplicates(
     copies["a"], copies["b"], copies["score"] = originals[is_copy], np.flatnonzero(is_copy), 1
 
     suspects = is_copy.copy()
-    found = _find_pairs(
-        vectors, prefixes, np.flatnonzero(~is_copy), threshold, max_pairs, suspects, team.stage(0, 0.9)
-    )
+    found = _find_pairs(vectors, prefixes, np.flatnonzero(~is_copy), threshold, max_pairs, suspects, team.stage(0, 0.9))
     pairs = _best_first(np.concatenate([copies, found]))
 
     # The pairs may have been cut short, so who stays is decided against an index of the rows kept so far.
@@ -131,9 +127,7 @@ def _keep_firsts(
     scores: Array,
 ) -> None:
     for row in range(start, stop):
-        for match in range(
-            find_matches(row, row, threshold, vectors, prefixes, index, probe) if suspects[row] else 0
-        ):
+        for match in range(find_matches(row, row, threshold, vectors, prefixes, index, probe) if suspects[row] else 0):
             other, score = probe.rows[match], probe.scores[match]
             if score > scores[row] or (score == scores[row] and other < duplicate_of[row]):
                 duplicate_of[row], scores[row] = other, score

@@ -34,9 +34,7 @@ def empty_heaps(vectors: Vectors, rows: Array, k: int, min_score: float, floors:
     # A sum of n float32 products is off by at most n + 2 roundings. This allows twice that.
     errors = ((np.diff(vectors.matrix.offsets)[rows] + 4) * 2.0**-23).astype(np.float32)
     signed = bool(vectors.matrix.values.min() < 0)
-    floors[: len(rows)] = (
-        min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
-    )
+    floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
     return Heaps(entries, rows, errors, floors, signed)
 
 
@@ -85,16 +83,12 @@ def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, sp
                 child += heap[child].row != NOBODY and _is_worse(
                     heap[child + 1], heap[child], doubt, vectors, row, scratch
                 )
-            if not _is_worse(
-                heap[child], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch
-            ):
+            if not _is_worse(heap[child], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
                 break
             heap[hole] = heap[child]
             hole, child = child, 2 * child + 1
         heap[hole] = newcomer
-        heaps.floors[place] = max(
-            heaps.floors[place], heap[0].score - 2 * _doubt(heaps, place, heap[0].score)
-        )
+        heaps.floors[place] = max(heaps.floors[place], heap[0].score - 2 * _doubt(heaps, place, heap[0].score))
 
 
 @kernel

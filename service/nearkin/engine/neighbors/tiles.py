@@ -81,9 +81,7 @@ def _transpose(rows: SplitRows, columns: Columns) -> None:
             offsets[term + 1] += 1
         terms, weights = row_of(rows.common, columns.start + column)
         for entry, term in enumerate(terms):
-            columns.panel[(column // STRIP * rows.common_terms + term) * STRIP + column % STRIP] = weights[
-                entry
-            ]
+            columns.panel[(column // STRIP * rows.common_terms + term) * STRIP + column % STRIP] = weights[entry]
 
 
 @inlined
@@ -91,9 +89,7 @@ def _add_rare_terms(rare: Matrix, row: int, columns: Columns, sums: Array) -> No
     terms, weights = row_of(rare, row)
     for entry in range(len(terms)):
         term, weight = np.uintp(terms[entry]), weights[entry]
-        for at in range(
-            np.uintp(columns.posting_offsets[term]), np.uintp(columns.posting_offsets[term + np.uintp(1)])
-        ):
+        for at in range(np.uintp(columns.posting_offsets[term]), np.uintp(columns.posting_offsets[term + np.uintp(1)])):
             posting = columns.postings[at]
             sums[posting.column] += weight * posting.weight
 

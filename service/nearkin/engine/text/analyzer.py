@@ -44,9 +44,7 @@ def terms_of(text: str, options: Vectorizer) -> list[str]:
 
 
 def _folding(options: Vectorizer) -> Folding:
-    return Folding(
-        options.preset == "sklearn", options.lowercase, options.strip_accents, "emoji" in options.strip
-    )
+    return Folding(options.preset == "sklearn", options.lowercase, options.strip_accents, "emoji" in options.strip)
 
 
 @lru_cache(maxsize=16)

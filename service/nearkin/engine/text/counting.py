@@ -40,9 +40,7 @@ def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:
     def count_shard(start: int, stop: int) -> tuple[list[Matrix], Vocabulary]:
         counter = _Counter(corpus, options)
         blocks = row_ranges(edges[start : stop + 1], BLOCK_BYTES)
-        return [
-            counter(start + first, start + last) for first, last in team.tracked(blocks)
-        ], counter.vocabulary
+        return [counter(start + first, start + last) for first, last in team.tracked(blocks)], counter.vocabulary
 
     shards = team.share(count_shard, edges)
     vocabulary = shards[0][1]
@@ -76,9 +74,7 @@ class _Counter:
         numbers = self.vocabulary.add(tokens)
         self._places = grown(self._places, self.vocabulary.size)
         room = len(numbers) + 1
-        block = Matrix(
-            np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float64)
-        )
+        block = Matrix(np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float64))
         _tally(numbers, tokens.offsets, self._field_weights, self._places, block)
         entries = block.offsets[-1]
         return Matrix(block.offsets, block.terms[:entries].copy(), block.values[:entries].astype(np.float32))

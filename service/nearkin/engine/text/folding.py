@@ -51,9 +51,7 @@ class Folding(NamedTuple):
         if not in_context.any():
             return folded
         pairs = zip(texts.decoded(), in_context.tolist(), strict=True)
-        return self._by_table(
-            Strings.of([self.unify(text) if needed else text for text, needed in pairs]).piece()
-        )[0]
+        return self._by_table(Strings.of([self.unify(text) if needed else text for text, needed in pairs]).piece())[0]
 
     def unify(self, text: str) -> str:
         """The part of the folding in which a character may depend on its neighbours."""

@@ -28,9 +28,7 @@ def base_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:
         import Stemmer
 
         stemmer = Stemmer.Stemmer(options.language, maxCacheSize=0)  # each word comes only once
-        return lambda words: [
-            stem or word for stem, word in zip(stemmer.stemWords(words), words, strict=True)
-        ]
+        return lambda words: [stem or word for stem, word in zip(stemmer.stemWords(words), words, strict=True)]
     if options.lemmatize:
         import simplemma
 

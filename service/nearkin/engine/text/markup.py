@@ -13,9 +13,7 @@ _INLINE_TAGS = ["b", "i", "u", "em", "strong", "mark", "sub", "sup", "small", "w
 
 
 def without_html(texts: Strings) -> Strings:
-    return Strings.of(
-        [_visible_text(text) if "<" in text or "&" in text else text for text in texts.decoded()]
-    ).piece()
+    return Strings.of([_visible_text(text) if "<" in text or "&" in text else text for text in texts.decoded()]).piece()
 
 
 def without_urls(texts: Strings) -> Strings:

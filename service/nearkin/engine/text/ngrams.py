@@ -30,9 +30,7 @@ def character_ngrams(texts: Strings, shortest: int, longest: int, within_words: 
 
 
 @inlined
-def _add_runs(
-    edges: Array, units: int, gap: int, shortest: int, longest: int, grams: Tokens, count: int
-) -> int:
+def _add_runs(edges: Array, units: int, gap: int, shortest: int, longest: int, grams: Tokens, count: int) -> int:
     """Unit i starts at `edges[i]`, and ends `gap` bytes before the next."""
     for length in range(shortest, longest + 1):
         for first in range(units - length + 1):

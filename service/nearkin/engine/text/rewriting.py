@@ -28,9 +28,7 @@ class Phrases(NamedTuple):
 class WordRules:
     """What a vectorizer's options do to words. Threads share it."""
 
-    def __init__(
-        self, options: Vectorizer, fold: Callable[[str], str], split: Callable[[list[str]], list[list[str]]]
-    ):
+    def __init__(self, options: Vectorizer, fold: Callable[[str], str], split: Callable[[list[str]], list[list[str]]]):
         self.options, self.fold = options, fold
         listed = sorted(stop_list(options.stop_words))
         # scikit-learn compares its list with the tokens letter for letter.

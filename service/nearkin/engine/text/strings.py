@@ -22,9 +22,7 @@ class Strings(NamedTuple):
         """Arrow's own memory, read-only and not padded. `piece` makes a copy for kernels."""
         array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
         _, offsets, data = array.buffers()
-        return cls(
-            np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1]
-        )
+        return cls(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64)[array.offset :][: len(array) + 1])
 
     @property
     def size(self) -> int:
@@ -37,9 +35,7 @@ class Strings(NamedTuple):
         return Strings(data, offsets - offsets[0])
 
     def arrow(self) -> pa.Array:
-        return pa.LargeStringArray.from_buffers(
-            self.size, pa.py_buffer(self.offsets), pa.py_buffer(self.data)
-        )
+        return pa.LargeStringArray.from_buffers(self.size, pa.py_buffer(self.offsets), pa.py_buffer(self.data))
 
     def decoded(self) -> list[str]:
         texts: list[str] = self.arrow().to_pylist()
@@ -56,9 +52,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def room(cls, data: Array, capacity: int, texts: int) -> "Tokens":
-        return cls(
-            data, np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.zeros(texts + 1, np.int64)
-        )
+        return cls(data, np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.zeros(texts + 1, np.int64))
 
     @classmethod
     def whole(cls, strings: Strings) -> "Tokens":

@@ -45,12 +45,8 @@ def _skip_ascii_word(data: Array, at: int, end: int) -> int:
         word = load_word(data, at)
         low = word & ~HIGH_BITS
         lower = low | np.uint64(0x20 * EVERY_BYTE)
-        letters = (lower + np.uint64((0x80 - 0x61) * EVERY_BYTE)) & ~(
-            lower + np.uint64((0x7F - 0x7A) * EVERY_BYTE)
-        )
-        digits = (low + np.uint64((0x80 - 0x30) * EVERY_BYTE)) & ~(
-            low + np.uint64((0x7F - 0x39) * EVERY_BYTE)
-        )
+        letters = (lower + np.uint64((0x80 - 0x61) * EVERY_BYTE)) & ~(lower + np.uint64((0x7F - 0x7A) * EVERY_BYTE))
+        digits = (low + np.uint64((0x80 - 0x30) * EVERY_BYTE)) & ~(low + np.uint64((0x7F - 0x39) * EVERY_BYTE))
         others = (~(letters | digits) | word) & HIGH_BITS
         if others:
             return min(at + (int(trailing_zeros(others)) >> 3), end)
@@ -127,9 +123,7 @@ def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
 
 
 @inlined
-def _split_unspaced(
-    data: Array, kinds: Array, at: int, end: int, tokens: Tokens, count: int
-) -> tuple[int, int]:
+def _split_unspaced(data: Array, kinds: Array, at: int, end: int, tokens: Tokens, count: int) -> tuple[int, int]:
     """Without spaces, a word's end is unknown. Overlapping pieces of about a word's length match in its place.
 
     Those are one and two ideographs, two kana, and two and three letters, with their marks, of Thai and its kin.
