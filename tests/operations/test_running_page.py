@@ -1,0 +1,15 @@
+"""docs/running.md keeps up with the settings."""
+
+import re
+
+from nearkin.settings import Settings
+from tests.operations.processes import ROOT
+
+
+def test_the_table_has_every_setting_and_its_default():
+    page = (ROOT / "docs" / "running.md").read_text()
+    shown = dict(re.findall(r"^\| `NEARKIN_(\w+)` \| (.*?) \|", page, re.MULTILINE))
+    assert set(shown) == {name.upper() for name in Settings.model_fields}
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.default, int | float):
+            assert float(shown[name.upper()].split()[0]) == field.default, name

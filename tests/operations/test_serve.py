@@ -1,0 +1,146 @@
+"""`nearkin serve`: starting, stopping, and surviving the death of any of its processes."""
+
+import os
+import random
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from nearkin.local.redis_server import running_redis
+from tests.operations.processes import NEARKIN, all_end, environment_with, is_running, logged
+from tests.service import Api, eventually, free_port, kill, ok
+
+TEXTS = ["red fox", "quick red fox", "blue hen"]
+
+
+@pytest.fixture
+def api():
+    with Api(free_port()) as client:
+        yield client
+
+
+@pytest.fixture
+def serve(tmp_path, api):
+    """Starts the service, on the same folder and port each time, and waits until it says that it is ready."""
+
+    @contextmanager
+    def start(*options, until=f"ready at http://127.0.0.1:{api.port}", **settings):
+        words = [*NEARKIN, "serve", "--port", api.port, "--data-dir", tmp_path / "my data", *options]
+        with logged(words, tmp_path / "serve.log", environment_with(**settings)) as service:
+            service.wait_for_output(until)
+            yield service
+
+    return start
+
+
+def best_neighbours(api, job):
+    return [[each["id"] for each in row["neighbors"][:1]] for row in api.rows(job)]
+
+
+def test_the_demo_shows_its_findings_and_a_command_that_works(serve, api):
+    with serve("--demo", api_keys="first-key,second-key") as service:
+        service.wait_for_output("/results")
+        output = service.output()
+        assert re.search(r"T-101  My card was charged twice.*\n +0\.\d\d  T-140  We were charged twice", output)
+        assert re.search(r"T-127 .*\n +1\.00  T-151  \(the same text\)", output)
+        assert re.search(r"T-121 .*\n +0\.\d\d  T-155  URGENT", output)
+        labels = re.findall(r"12 tickets: (.*)", output)
+        for topic in ("invoice", "password", "parcel", "export", "app"):
+            assert sum(topic in label for label in labels) == 1
+        assert "first-key" not in output
+
+        submit = re.search(r"curl .*\\\n.*", output)[0]
+        environment = os.environ | {"KEY": "second-key", "no_proxy": "127.0.0.1"}
+        answer = subprocess.run(submit, shell=True, env=environment, capture_output=True, text=True)
+        assert '"succeeded"' in answer.stdout
+
+
+@pytest.mark.parametrize(
+    ("stop", "until"),
+    [(signal.SIGINT, "Nearkin is ready"), (signal.SIGTERM, "Starting"), (signal.SIGHUP, "Starting")],
+    ids=["SIGINT when ready", "SIGTERM while starting", "SIGHUP while starting"],
+)
+def test_a_signal_stops_everything(serve, stop, until):
+    with serve(until=until) as service:
+        eventually(lambda: service.child("api"))
+        processes = service.descendants()
+        kill(service.process, stop)
+        assert service.process.wait(10) == 0
+        assert all_end(processes)
+        assert "Traceback" not in service.output()
+
+
+def test_with_a_redis_url_no_server_is_started(serve, api, tmp_path):
+    with running_redis(tmp_path / "redis") as url, serve(redis_url=url) as service:
+        assert api.answers("/readyz")
+        assert best_neighbours(api, api.run("neighbors", TEXTS)) == [[1], [0], []]
+        assert service.child("redis") is None
+        assert not (tmp_path / "my data").exists()
+
+
+def test_a_child_that_dies_is_replaced(serve, api):
+    with serve(lease_seconds=1) as service:
+        api.write("kept", [{"id": "a", "text": "red fox"}])
+        for role in ("redis", "worker", "api"):
+            child = service.child(role)
+            family = [child, *child.children(recursive=True)]
+            child.kill()
+            assert all_end(family)
+            eventually(lambda role=role: service.child(role))
+        api.wait_until_ready()
+        assert api.export("kept") == [{"id": "a", "text": "red fox"}]
+        assert best_neighbours(api, api.run("neighbors", TEXTS)) == [[1], [0], []]
+        assert service.output().count("was killed by signal 9. ") == 3
+
+
+def test_a_child_that_cannot_start_ends_the_service(tmp_path, api):
+    with running_redis(tmp_path):
+        pass
+    next(tmp_path.rglob("*.incr.aof")).write_text("damaged\n")
+    words = [*NEARKIN, "serve", "--port", api.port, "--data-dir", tmp_path]
+    with logged(words, tmp_path / "serve.log", environment_with()) as service:
+        assert service.process.wait(30) == 1
+        assert "Could not start. The Redis server exited" in service.output().splitlines()[-1]
+
+
+def twin_texts(pairs):
+    """Each text twice, and enough of them that finding neighbours takes a while."""
+    generator = random.Random(0)
+    words = [f"w{number}" for number in range(300)]
+    texts = [" ".join(generator.choices(words, k=30)) for _ in range(pairs)]
+    return [text for text in texts for _ in range(2)]
+
+
+def test_kill_9_loses_no_job_and_no_document(serve, api):
+    documents = [{"id": number, "text": text, "year": 2020} for number, text in enumerate(TEXTS)]
+    many = twin_texts(10_000)
+
+    def status(job):
+        return ok(api.get(f"/v1/jobs/{job['id']}"))["status"]
+
+    with serve(lease_seconds=1) as service:
+        api.write("tickets", documents)
+        finished = api.run("neighbors", TEXTS)
+        worker = service.child("worker")
+        worker_family = [worker, *worker.children()]
+        running = api.submit("neighbors", many, k=1)
+        eventually(lambda: status(running) != "queued")
+        for process in worker_family:
+            process.suspend()
+        queued = api.submit("neighbors", collection="tickets")
+        assert [status(running), status(queued)] == ["running", "queued"]
+        processes = service.descendants()
+        service.process.kill()
+
+    with serve(lease_seconds=1) as service:
+        assert not any(map(is_running, processes))
+        assert api.export("tickets") == documents
+        for job in (finished, queued):
+            assert best_neighbours(api, api.ended(job)) == [[1], [0], []]
+        assert best_neighbours(api, api.ended(running)) == [[row ^ 1] for row in range(len(many))]
+        processes = service.descendants()
+        kill(service.process)  # this time, its whole process group
+        assert all_end(processes)
