@@ -26,7 +26,7 @@ def _texts(corpus: Corpus) -> list[str]:
 
 def _vectors(texts: list[str], **options) -> Vectors:
     tfidf = fit_tfidf(counting.Corpus(Strings.of(texts)), Vectorizer.parse({"preset": "sklearn"} | options), TEAM)
-    return unit_vectors(tfidf.weights, len(tfidf.terms), TEAM)
+    return unit_vectors(tfidf.weights, len(tfidf.frequencies), TEAM)
 
 
 def vectorise(corpus: Corpus, **options) -> Timing:

@@ -2,9 +2,11 @@
 
 import subprocess
 import sys
-import sysconfig
 import venv
+from importlib.metadata import PathDistribution, distribution
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from tests.operations.processes import ROOT, environment_with, logged
 from tests.service import Api, free_port
@@ -15,16 +17,26 @@ def python(program, *arguments):
     return result.stdout.strip()
 
 
+def lend_dependencies(package, folder, extras=()):
+    """Links in our copies of what `package` declares. It is quicker than installing, and hides no omission."""
+    for requirement in map(Requirement, package.requires or []):
+        if requirement.marker and not any(requirement.marker.evaluate({"extra": each}) for each in ["", *extras]):
+            continue
+        dependency = distribution(requirement.name)
+        for name in {file.parts[0] for file in dependency.files} - {"..", "__pycache__"}:
+            if not (folder / name).exists():
+                (folder / name).symlink_to(dependency.locate_file(name))
+        lend_dependencies(dependency, folder, requirement.extras)
+
+
 def test_the_installed_wheel_runs_the_demo(tmp_path):
     python(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "venv", symlinks=True)
     scripts = tmp_path / "venv" / "bin"
     python(sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-deps", wheel)
-    # This lends our dependencies, but not our editable install: .pth files in a folder so named are not read.
     packages = Path(python(scripts / "python", "-c", "import site; print(site.getsitepackages()[0])"))
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    assert str(ROOT / "service") not in python(scripts / "python", "-c", "import sys; print(sys.path)")
+    lend_dependencies(PathDistribution(next(packages.glob("nearkin-*.dist-info"))), packages)
 
     port = free_port()
     words = [scripts / "nearkin", "serve", "--demo", "--port", port, "--data-dir", tmp_path / "data"]

@@ -3,14 +3,19 @@
 import logging
 import time
 
+import msgspec
 from redis import RedisError
 
+from nearkin.analyses.base import Inputs
+from nearkin.analyses.model import Model
 from nearkin.analyses.registry import analyse
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.blobs import BlobGoneError
 from nearkin.store.claims import Claim
 from nearkin.store.connection import Store, is_out_of_memory, store_full
+from nearkin.store.jobs import snapshots_of
+from nearkin.store.models import ModelRecord
 from nearkin_workers.lease import Lease, LeaseLostError
 
 log = logging.getLogger(__name__)
@@ -25,8 +30,11 @@ def run_job(store: Store, job_id: str, threads: int) -> None:
     with Lease(claim) as lease:
         try:
             team = Team(threads, lease.report)
-            result = analyse(claim.snapshot().documents(), claim.parameters(), team)
-            claim.succeed(result.tables, result.summary, result.warnings, team)
+            result = analyse(_inputs(claim), claim.parameters(), team)
+            fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
+            claim.succeed(
+                result.tables, fields, (result.model.about, result.model.content) if result.model else None, team
+            )
             log.info("Job %s took %.3f s", job_id, time.monotonic() - started)
         except (LeaseLostError, BlobGoneError):
             log.info("Job %s is no longer this worker's", job_id)
@@ -43,3 +51,13 @@ def run_job(store: Store, job_id: str, threads: int) -> None:
         except Exception:
             log.exception("Job %s failed", job_id)
             claim.fail(Problem(Code.INTERNAL, "This is a fault in Nearkin. The worker's log has the details."))
+
+
+def _inputs(claim: Claim) -> Inputs:
+    own, against = snapshots_of(claim.store, claim.record)
+    model = None
+    if "model" in claim.record:
+        record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
+        model = Model(record.about, record.content(claim.store))
+    fields = msgspec.json.decode(claim.record["against_fields"])
+    return Inputs(own.documents(), against.documents() if against.batches else None, fields, model)

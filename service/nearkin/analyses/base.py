@@ -7,17 +7,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nearkin.analyses.model import Model
+from nearkin.documents.columns import group_keys, group_numbers
+from nearkin.documents.fields import MISSING
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, Matrix
-from nearkin.engine.lsa import as_matrix, reduce_dimensions
+from nearkin.engine.lsa import as_matrix, fit_components, project
+from nearkin.engine.partition import kept_apart
 from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import TfIdf, fit_tfidf
 from nearkin.schema.documents import TextField
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
+
+
+@dataclass(frozen=True)
+class Inputs:
+    documents: Documents
+    against: Documents | None = None
+    against_fields: list[str] | None = None
+    model: Model | None = None
 
 
 @dataclass(frozen=True)
@@ -26,36 +38,56 @@ class Outcome:
     """One row for each document."""
     tables: dict[str, pa.Table] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
+    job: JobParameters | None = None
+    """The parameters, if the analysis chose some of them from the data."""
+    model: Model | None = None
 
 
 class Study:
-    """A job's documents as texts, weights and vectors, each computed when it is first asked for."""
+    """A job's documents as texts, weights and vectors, each computed when it is first asked for.
 
-    def __init__(self, documents: Documents, job: JobParameters, team: Team) -> None:
-        self.documents, self.options = documents, job.vectorizer
-        self.text_fields = [TextField.parse(spelling) for spelling in job.text_fields or ["text"]]
+    With `against`, that collection's documents are the first rows, and the job's own follow from `first_own`.
+    """
+
+    def __init__(self, inputs: Inputs, job: JobParameters, team: Team) -> None:
+        self.documents, self.against, self.model = inputs.documents, inputs.against, inputs.model
+        self.first_own = len(inputs.against or ())
+        self.options = job.vectorizer
+        self.text_fields = TextField.parse_all(job.text_fields)
+        self._against_fields = TextField.parse_all(inputs.against_fields)
         self.warnings = job.vectorizer.warnings()
         self._vectorizing = team.stage(0, 0.15)
         self.team = team.stage(0.15, 1)
 
     @cached_property
     def ids(self) -> pa.Array:
-        return self.documents.ids()
+        return pa.concat_arrays([documents.ids() for documents in self._sides()])
+
+    @cached_property
+    def sequences(self) -> Array:
+        return np.concatenate([documents.sequences() for documents in self._sides()])
 
     @cached_property
     def texts(self) -> pa.Array:
-        return self.documents.texts(self.text_fields)
+        if self.against is None:
+            return self.documents.texts(self.text_fields)
+        theirs, ours = self._aligned_fields()
+        return pa.concat_arrays([self.against.texts(theirs), self.documents.texts(ours)])
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        fields = self.text_fields if self.against is None else self._aligned_fields()[0]
+        return Corpus(Strings.of(self.texts), tuple(field.weight for field in fields))
 
     @cached_property
     def tfidf(self) -> TfIdf:
-        corpus = Corpus(Strings.of(self.texts), tuple(field.weight for field in self.text_fields))
-        return fit_tfidf(corpus, self.options, self._vectorizing)
+        return fit_tfidf(self.corpus, self.options, self._vectorizing, None if self.against is None else self.first_own)
 
     @cached_property
     def term_vectors(self) -> Vectors:
         """Scales `tfidf.weights` in place."""
-        vectors = unit_vectors(self.tfidf.weights, len(self.tfidf.terms), self.team)
-        weightless = int(((vectors.squares == 0) & (np.diff(vectors.matrix.offsets) > 0)).sum())
+        vectors = unit_vectors(self.tfidf.weights, len(self.tfidf.frequencies), self.team)
+        weightless = int(((vectors.squares == 0) & (np.diff(vectors.matrix.offsets) > 0))[self.first_own :].sum())
         if weightless:
             self.warnings.append(
                 f"{weightless} of the documents have only terms that are in every document, which weigh 0 under "
@@ -68,15 +100,29 @@ class Study:
         """What scores are computed on."""
         if self.options.lsa is None:
             return self.term_vectors
-        reduced = self.reduced(self.term_vectors.matrix)
+        reduced = project(self.term_vectors.matrix, self.components)
         return unit_vectors(as_matrix(reduced), reduced.shape[1], self.team)
 
-    def reduced(self, weights: Matrix) -> Array:
+    @cached_property
+    def components(self) -> Array:
+        return self.fit_components(self.term_vectors.matrix)
+
+    def fit_components(self, weights: Matrix) -> Array:
         assert self.options.lsa is not None
-        reduced = reduce_dimensions(weights, len(self.tfidf.terms), self.options.lsa)
-        if reduced.shape[1] < self.options.lsa:
-            self.warnings.append(f"`lsa`: These documents span at most {reduced.shape[1]} dimensions.")
-        return reduced
+        components = fit_components(weights, len(self.tfidf.frequencies), self.options.lsa)
+        if components.shape[1] < self.options.lsa:
+            self.warnings.append(f"`lsa`: These documents span at most {components.shape[1]} dimensions.")
+        return components
+
+    def vectors_within(self, fields: list[str] | None) -> Vectors:
+        """Vectors under which two documents score 0 unless they agree in these fields."""
+        if fields is None:
+            return self.vectors
+        columns = [[value for documents in self._sides() for value in documents.values(name)] for name in fields]
+        for name, values in zip(fields, columns, strict=True):
+            if all(value is MISSING for value in values[self.first_own :]):
+                raise Problem(Code.INVALID_PARAMETER, f"`within`: No document has the field {shown(name)}.")
+        return kept_apart(self.vectors, group_numbers(group_keys(columns)))
 
     def require_weights(self) -> None:
         if not self.vectors.squares.any():
@@ -84,11 +130,24 @@ class Study:
             raise Problem(Code.NO_TERMS, detail)
 
     def row_table(self, **columns: Any) -> pa.Table:
-        return pa.table({"id": self.ids, **columns, "document": self.documents.sequences()})
+        return pa.table({"id": self.ids[self.first_own :], **columns, "document": self.sequences[self.first_own :]})
 
     def summary(self) -> dict[str, Any]:
-        empty = int((np.diff(self.tfidf.weights.offsets) == 0).sum())
-        return {"documents": len(self.documents), "empty": empty, "terms": len(self.tfidf.terms)}
+        """An analysis that does not use `tfidf` gives `empty` and `terms` itself."""
+        if "tfidf" not in vars(self):
+            return {"documents": len(self.documents)}
+        empty = int((np.diff(self.tfidf.weights.offsets)[self.first_own :] == 0).sum())
+        return {"documents": len(self.documents), "empty": empty, "terms": int((self.tfidf.frequencies > 0).sum())}
+
+    def _sides(self) -> list[Documents]:
+        return [self.documents] if self.against is None else [self.against, self.documents]
+
+    def _aligned_fields(self) -> tuple[list[TextField], list[TextField]]:
+        """One corpus has one list of weights. Where the sides' differ, each leaves the other's places blank."""
+        theirs, ours = self._against_fields, self.text_fields
+        if [field.weight for field in theirs] == [field.weight for field in ours]:
+            return theirs, ours
+        return theirs + [field.blank() for field in ours], [field.blank() for field in theirs] + ours
 
 
 def lists(offsets: Array, items: pa.Array) -> pa.Array:

@@ -6,8 +6,9 @@ import pyarrow as pa
 from nearkin.analyses.base import Outcome, Study, lists
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.clusters.grouping import NO_CLUSTER, cosines_to_centroid, find_clusters, mean_row
-from nearkin.schema.jobs import ClusterJob
+from nearkin.schema.clusters import ClusterJob
 
+WARM_UP = [{"k": 2}]
 TERMS, TERMS_IN_LABEL, EXAMPLES = 10, 3, 3
 
 
@@ -50,5 +51,5 @@ def _top_terms(study: Study, members: list[Array]) -> list[list[str]]:
         own = mean_row(matrix, rows, width)
         present = np.flatnonzero(own > 0)
         strength = own[present] * (np.log(own[present] / overall[present]) + 1e-6)
-        terms.append(study.tfidf.terms.take(present[np.argsort(-strength, kind="stable")[:TERMS]]).to_pylist())
+        terms.append(study.tfidf.lexicon.terms.take(present[np.argsort(-strength, kind="stable")[:TERMS]]).to_pylist())
     return terms

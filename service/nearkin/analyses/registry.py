@@ -1,36 +1,33 @@
-"""Runs the analysis that a job asks for."""
+"""Runs the analysis that a job asks for. Each job type has a module here, with a function of the same name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import pyarrow as pa
 
-from nearkin.analyses.base import Outcome, Study
-from nearkin.analyses.cluster import cluster
-from nearkin.analyses.duplicates import duplicates
-from nearkin.analyses.neighbors import neighbors
-from nearkin.analyses.vectorize import vectorize
-from nearkin.documents.table import Documents
+from nearkin.analyses.base import Inputs, Outcome, Study
+from nearkin.analyses.model import Model
 from nearkin.engine.team import Team
+from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import MAIN_TABLE, JobParameters
-
-ANALYSES: dict[str, Callable[[Study, Any], Outcome]] = {
-    "vectorize": vectorize,
-    "neighbors": neighbors,
-    "duplicates": duplicates,
-    "cluster": cluster,
-}
 
 
 @dataclass(frozen=True)
 class Result:
+    job: JobParameters
     tables: dict[str, pa.Table]
     summary: dict[str, Any]
     warnings: list[str]
+    model: Model | None
 
 
-def analyse(documents: Documents, job: JobParameters, team: Team) -> Result:
-    study = Study(documents, job, team)
-    outcome = ANALYSES[job.type](study, job)
-    return Result({MAIN_TABLE: outcome.rows, **outcome.tables}, study.summary() | outcome.summary, study.warnings)
+def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Result:
+    if job.filter is not None:
+        inputs = replace(inputs, documents=inputs.documents.where(job.filter))
+        if not len(inputs.documents):
+            raise Problem(Code.INVALID_PARAMETER, "`filter`: No document passes it. Check its fields and values.")
+    study = Study(inputs, job, team)
+    outcome: Outcome = getattr(import_module(f"nearkin.analyses.{job.type}"), job.type)(study, job)
+    tables = {MAIN_TABLE: outcome.rows, **outcome.tables}
+    return Result(outcome.job or job, tables, study.summary() | outcome.summary, study.warnings, outcome.model)

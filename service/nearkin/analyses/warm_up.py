@@ -1,11 +1,13 @@
 """Compiles or loads every kernel, by running tiny jobs, so that no user's job waits for that."""
 
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 
 import msgspec
 from filelock import FileLock
 
+from nearkin.analyses.base import Inputs
 from nearkin.analyses.registry import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
@@ -13,29 +15,30 @@ from nearkin.engine.compiler import CACHE_FOLDER
 from nearkin.engine.team import Team
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice
-from nearkin.schema.jobs import parse_job
+from nearkin.schema.job_types import JOB_TYPES, parse_job
 
-_TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens"]
-_JOBS: list[dict[str, Any]] = [
-    {"type": "neighbors"},
-    {"type": "duplicates", "vectorizer": {"preset": "sklearn", "min_df": 2}},
-    {
-        "type": "cluster",
-        "k": 2,
-        "vectorizer": {"stop_words": ["one"], "ngram_range": [1, 2], "strip": ["numbers"]},
-    },
-    {"type": "vectorize", "vectorizer": {"analyzer": "char"}},
-    {"type": "vectorize", "vectorizer": {"analyzer": "char_wb"}},
-]
+_TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens", "two blue jays", "a red jay"]
+
+
+def tiny_documents() -> Documents:
+    rows = [{"text": text, "number": row, "label": "ab"[row % 2]} for row, text in enumerate(_TEXTS)]
+    return Documents.of(take_in(Records(list(map(msgspec.json.encode, rows)), str), FieldChoice()))
 
 
 def warm_up() -> None:
+    """Each analysis lists, as `WARM_UP`, the parameters that between them reach all of its kernels."""
+    with compiling_once("jobs"):
+        inputs = Inputs(tiny_documents())
+        for job_type in JOB_TYPES:
+            for parameters in import_module(f"nearkin.analyses.{job_type}").WARM_UP:
+                analyse(inputs, parse_job({"type": job_type, **parameters}), Team())
+
+
+@contextmanager
+def compiling_once(name: str) -> Iterator[None]:
     """The first process compiles while the others wait for it. After that, all load side by side."""
-    compiled = CACHE_FOLDER / "compiled"
-    records = Records([msgspec.json.encode(text) for text in _TEXTS], str)
-    documents = Documents.of(take_in(records, FieldChoice()))
-    with nullcontext() if compiled.exists() else FileLock(CACHE_FOLDER / "compiling.lock"):
-        for job in _JOBS:
-            analyse(documents, parse_job(job), Team())
+    compiled = CACHE_FOLDER / f"{name}.compiled"
+    with nullcontext() if compiled.exists() else FileLock(CACHE_FOLDER / f"{name}.lock"):
+        yield
         if not compiled.exists():
             compiled.touch()

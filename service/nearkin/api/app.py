@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from flask import Flask, Response, request
 from werkzeug.routing import BaseConverter
 
+from nearkin.api import routes
 from nearkin.api.guards import check_access
 from nearkin.api.problems import problem_response
-from nearkin.api.routes import ROUTES, Access, Route
+from nearkin.api.routing import ROUTES, Access, Route
 from nearkin.api.service import Service
 from nearkin.api.uploads import query_values
 from nearkin.schema.base import Parameters
-
-ROUTE_MODULES = ("jobs", "results", "collections", "documents", "analyze", "health", "openapi")
 
 
 class TextConverter(BaseConverter):
@@ -30,8 +30,8 @@ def create_app(service: Service) -> Flask:
     app.extensions["nearkin"] = service
     app.url_map.merge_slashes = False
     app.url_map.converters["text"] = TextConverter
-    for module in ROUTE_MODULES:
-        import_module(f"nearkin.api.{module}")
+    for module in iter_modules(routes.__path__):
+        import_module(f"{routes.__name__}.{module.name}")
     for route in ROUTES:
         app.add_url_rule(route.rule, route.view.__name__, _guarded(route, service), methods=[route.method])
     app.register_error_handler(Exception, problem_response)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from flask import request
 
-from nearkin.api.routes import Access
+from nearkin.api.routing import Access
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
 

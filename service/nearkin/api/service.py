@@ -8,6 +8,7 @@ from nearkin.settings import Settings
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
+from nearkin.store.models import Models
 
 
 class Service:
@@ -16,6 +17,7 @@ class Service:
         self.store = Store(settings)
         self.jobs = Jobs(self.store)
         self.collections = Collections(self.store)
+        self.models = Models(self.store)
         self.is_warm = threading.Event()
         # Each long poll holds a thread. Some must stay free for other requests.
         self.long_polls = threading.Semaphore(settings.api_threads * 3 // 4)

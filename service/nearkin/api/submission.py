@@ -2,74 +2,60 @@
 
 from typing import Any
 
-import msgspec
-from flask import request
-
 from nearkin.api.service import service
-from nearkin.api.uploads import Sent, within_limit
-from nearkin.documents.intake import Intake, take_in
-from nearkin.formats.archives import gunzip
-from nearkin.formats.reading import decode_json, read_json_rows
-from nearkin.formats.records import Records
-from nearkin.schema.documents import FileOptions
+from nearkin.api.uploads import Sent
+from nearkin.documents.preparation import check_size, prepare
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.jobs import JobParameters, parse_job
+from nearkin.schema.job_types import parse_job
+from nearkin.schema.jobs import JobParameters
+from nearkin.schema.vectorizer import Vectorizer
+from nearkin.store.jobs import Submission
+from nearkin.store.models import name_taken
 
 
-def read_submission(sent: Sent) -> tuple[JobParameters, Intake | None]:
-    """The parameters come back with what the documents or the collection decide filled in."""
-    # A file cannot carry parameters, so a request that has none beside its body has them inside it.
-    is_json = request.mimetype in ("application/json", "application/x-www-form-urlencoded", "")
-    is_envelope = not sent.options and (is_json or sent.upload.content.startswith(b'{"type"'))
-    parameters, records = _read_envelope(sent.upload.content) if is_envelope else _read_file(sent)
-    if (records is None) == (parameters.collection is None):
+def read_submission(sent: Sent) -> Submission:
+    """The parameters come back with all that the documents, a collection or a model decide filled in."""
+    current = service()
+    job, read_records = sent.parameters_and_documents(parse_job)
+    if (read_records is None) == (job.collection is None):
         raise Problem(Code.INVALID_PARAMETER, "`documents`: Send either these or a `collection`, and not both.")
+    if (saved := job.saves_model()) and not saved.overwrite and current.models.find(saved.name):
+        raise name_taken(saved.name)
 
-    intake = None if records is None else take_in(records, parameters)
-    if intake is None:
-        parameters, size = _on_collection(parameters)
-    else:
-        parameters, size = parameters.model_copy(update={"text_fields": intake.text_fields}), len(intake.ids)
-    if not size:
-        source = "documents" if intake else "collection"
-        raise Problem(Code.INVALID_PARAMETER, f"`{source}`: There are no documents. A job needs at least one.")
-    parameters.check_size(size, service().settings.max_result_cells)
-    return parameters, intake
+    against_fields, usual_fields = None, None
+    if against := job.matches_against():
+        collection = current.collections.get(against)
+        if not collection.documents:
+            raise Problem(Code.INVALID_PARAMETER, "`against`: That collection has no documents.")
+        job = _under(job, collection.vectorizer, "against")
+        against_fields = usual_fields = collection.text_fields
+    if model := job.reads_model():
+        about = current.models.get(model).about
+        job, usual_fields = _under(job, Vectorizer.model_validate(about["vectorizer"]), "model"), about["text_fields"]
 
-
-def _read_envelope(content: bytes) -> tuple[JobParameters, Records | None]:
-    if request.content_encoding == "gzip":
-        content = gunzip(content, service().settings.max_unpacked_bytes)
-    members = decode_json(content, dict[str, msgspec.Raw])
-    documents = members.pop("documents", msgspec.Raw(b"null"))
-    parameters = parse_job({name: decode_json(bytes(value), Any) for name, value in members.items()})
-    if (opening := bytes(memoryview(documents)[:1])) == b"n":
-        return parameters, None
-    if opening != b"[":
-        raise Problem(Code.INVALID_PARAMETER, "`documents`: It should be a list of strings or objects.")
-    records = within_limit(read_json_rows(msgspec.json.decode(documents, type=list[msgspec.Raw]), "documents"))
-    return parameters, records
+    if read_records is None:
+        return Submission(_on_collection(job), None, against_fields)
+    job, intake = prepare(job, read_records(), current.settings.max_result_cells, usual_fields)
+    return Submission(job, intake, against_fields)
 
 
-def _read_file(sent: Sent) -> tuple[JobParameters, Records | None]:
-    options = dict(sent.options)
-    file_options = FileOptions.parse({name: options.pop(name) for name in FileOptions.model_fields if name in options})
-    parameters = parse_job(options, typed=False)
-    if parameters.collection and not sent.upload.content:
-        return parameters, None
-    return parameters, sent.records(file_options, parameters)
+def _under(job: JobParameters, vectorizer: Vectorizer, source: str) -> JobParameters:
+    if "vectorizer" in job.model_fields_set and job.vectorizer != vectorizer:
+        raise Problem(Code.INVALID_PARAMETER, f"`vectorizer`: `{source}` brings its own. Leave it out.")
+    return job.model_copy(update={"vectorizer": vectorizer})
 
 
-def _on_collection(parameters: JobParameters) -> tuple[JobParameters, int]:
+def _on_collection(job: JobParameters) -> JobParameters:
     """A job takes the collection's text fields and vectorizer, unless it brings its own."""
-    assert parameters.collection
-    collection = service().collections.get(parameters.collection)
-    if parameters.id_field not in (None, collection.id_field or "id"):
+    assert job.collection
+    collection = service().collections.get(job.collection)
+    if job.id_field not in (None, collection.id_field or "id"):
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
+    check_size(job, collection.documents, service().settings.max_result_cells)
     settings: dict[str, Any] = {
         "id_field": collection.id_field,
-        "text_fields": parameters.text_fields or collection.text_fields,
+        "text_fields": job.text_fields or collection.text_fields,
     }
-    if "vectorizer" not in parameters.model_fields_set:
+    if "vectorizer" not in job.model_fields_set:
         settings["vectorizer"] = collection.vectorizer
-    return parameters.model_copy(update=settings), collection.documents
+    return job.model_copy(update=settings)

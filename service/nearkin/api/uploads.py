@@ -1,23 +1,33 @@
-"""Reads a request's body, whole or not at all."""
+"""Parameters and documents, from a JSON body, a file or a form."""
 
 import hashlib
 import io
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 from flask import request
-from gunicorn.http.errors import ParseException
 from werkzeug.formparser import FormDataParser
 
+from nearkin.api.body import read_body
 from nearkin.api.guards import bearer_key
 from nearkin.api.service import service
-from nearkin.formats.reading import Upload, decode_json, read_upload
+from nearkin.formats.archives import gunzip
+from nearkin.formats.reading import Upload, decode_json, read_json_rows, read_upload
 from nearkin.formats.records import Records
 from nearkin.schema.base import single_values
 from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.connection import Idempotency
+
+_ARRAY_START = re.compile(rb"\s*\[")
+Choice = TypeVar("Choice", bound=FieldChoice, covariant=True)
+
+
+class Parser(Protocol[Choice]):
+    def __call__(self, values: dict[str, Any], /, *, typed: bool) -> Choice: ...
 
 
 @dataclass(frozen=True)
@@ -38,13 +48,45 @@ class Sent:
             hashlib.sha256(msgspec.json.encode([bearer_key(), key])).hexdigest(), fingerprint.hexdigest()
         )
 
-    def records(self, options: FileOptions, choice: FieldChoice) -> Records:
+    def records(self, options: FileOptions, wanted_columns: tuple[str, ...]) -> Records:
         encoding = options.encoding or self.upload.encoding
-        upload = replace(self.upload, encoding=encoding, sheet=options.sheet, wanted_columns=choice.field_names())
-        return within_limit(read_upload(upload, service().settings.max_unpacked_bytes))
+        upload = replace(self.upload, encoding=encoding, sheet=options.sheet, wanted_columns=wanted_columns)
+        return _within_limit(read_upload(upload, service().settings.max_unpacked_bytes))
+
+    def parameters_and_documents(self, parse: Parser[Choice]) -> tuple[Choice, Callable[[], Records] | None]:
+        """From a JSON object with `documents` among the parameters, or from a file with the parameters beside it."""
+        # Without a `Content-Type`, curl says that it sends a form.
+        is_json = request.mimetype in ("application/json", "application/x-www-form-urlencoded", "")
+        if is_json and not self.options:
+            content = self.upload.content
+            if request.content_encoding == "gzip":
+                content = gunzip(content, service().settings.max_unpacked_bytes)
+            if not _ARRAY_START.match(content):
+                return _read_envelope(content, parse)
+        options = dict(self.options)
+        file_options = FileOptions.parse(
+            {name: options.pop(name) for name in FileOptions.model_fields if name in options}
+        )
+        parameters = parse(options, typed=False)
+        if "collection" in options and not self.upload.content:
+            return parameters, None
+        return parameters, lambda: self.records(file_options, parameters.field_names())
 
 
-def within_limit(records: Records) -> Records:
+def _read_envelope(content: bytes, parse: Parser[Choice]) -> tuple[Choice, Callable[[], Records] | None]:
+    members = decode_json(content, dict[str, msgspec.Raw])
+    documents = members.pop("documents", msgspec.Raw(b"null"))
+    parameters = parse({name: decode_json(bytes(value), Any) for name, value in members.items()}, typed=True)
+    opening = bytes(memoryview(documents)[:1])
+    if opening == b"n":
+        return parameters, None
+    if opening != b"[":
+        raise Problem(Code.INVALID_PARAMETER, "`documents`: It should be a list of strings or objects.")
+    items = msgspec.json.decode(documents, type=list[msgspec.Raw])
+    return parameters, lambda: _within_limit(read_json_rows(items, "documents"))
+
+
+def _within_limit(records: Records) -> Records:
     limit = service().settings.max_documents
     if len(records.rows) > limit:
         detail = f"{len(records.rows):,} documents pass the limit of {limit:,} (NEARKIN_MAX_DOCUMENTS)."
@@ -75,29 +117,3 @@ def read_sent() -> Sent:
 def read_json(kind: Any = dict[str, Any]) -> Any:
     """An empty body counts as an empty object."""
     return decode_json(read_body() or b"{}", kind)
-
-
-def read_body() -> bytes:
-    """Werkzeug's `get_data` cuts an oversize chunked body short, and takes an aborted one for whole."""
-    limit, promised = service().settings.max_body_bytes, request.content_length
-    too_large = Problem(
-        Code.TOO_LARGE,
-        f"The body passes the limit of {limit:,} bytes (NEARKIN_MAX_BODY_BYTES). Send it as gzip, or add the "
-        "documents to a collection in several requests.",
-    )
-    if (promised or 0) > limit:
-        raise too_large
-    incomplete = Problem(
-        Code.INCOMPLETE_BODY, "The upload broke off before its end. Nothing was stored. Send it again."
-    )
-    body = io.BytesIO()
-    try:
-        while piece := request.input_stream.read(1 << 20):
-            body.write(piece)
-            if body.tell() > limit:
-                raise too_large
-    except (OSError, ParseException):
-        raise incomplete from None
-    if promised is not None and body.tell() < promised:
-        raise incomplete
-    return body.getvalue()

@@ -16,13 +16,15 @@ REFERENCES = ("document", "a_document", "b_document")
 
 
 def attach_documents(
-    rows: pa.RecordBatch, fields: list[str] | None, choice: FieldChoice, fetch: Callable[[Array], Documents]
+    rows: pa.RecordBatch, fields: list[str] | None, choice: FieldChoice, fetch: Callable[[str, Array], Documents]
 ) -> pa.RecordBatch:
     """A table that has nothing but ids is a list of documents: unless `fields` says otherwise, they are its rows."""
-    text_field = TextField.parse((choice.text_fields or ["text"])[0]).name
+    text_field = TextField.parse_all(choice.text_fields)[0].name
 
     def documents_in(column: str) -> list[Document]:
-        return [as_object(each, text_field) for chunk in fetch(rows[column].to_numpy()).decoded() for each in chunk]
+        return [
+            as_object(each, text_field) for chunk in fetch(column, rows[column].to_numpy()).decoded() for each in chunk
+        ]
 
     if fields is None and rows.schema.names == ["id", "document"]:
         pairs = zip(rows["id"].storage.to_pylist(), documents_in("document"), strict=True)

@@ -25,6 +25,10 @@ def field_values(documents: Sequence[Document], name: str, *, is_text: bool = Fa
         for document in documents
     ]
     if MISSING in values:
+        outer, dot, inner = name.partition(".")
+        if dot:  # "author.name" reaches into an object
+            nested = field_values(field_values(documents, outer), inner)
+            values = [deeper if value is MISSING else value for value, deeper in zip(values, nested, strict=True)]
         keys_by_shape: dict[tuple[str, ...], str | None] = {}
         for place, document in enumerate(documents):
             if values[place] is MISSING and isinstance(document, dict):

@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from nearkin.documents.fields import MISSING, Document, as_object, decode_document, field_values, key_for
-from nearkin.documents.text_column import choose_text_field, field_names, listed
+from nearkin.documents.text_column import choose_text_fields, field_names, listed
 from nearkin.formats.json_text import TEXT
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice, TextField
@@ -33,8 +33,16 @@ class Intake:
         return pa.table({"id": ids, "document": pa.array(self.rows[start:stop], pa.large_binary())})
 
 
-def take_in(records: Records, choice: FieldChoice, new_id: Callable[[int], str] | None = None) -> Intake:
-    """A document with no id is known by its position, or gets `new_id(position)` written into it."""
+def take_in(
+    records: Records,
+    choice: FieldChoice,
+    new_id: Callable[[int], str] | None = None,
+    usual_fields: list[str] | None = None,
+) -> Intake:
+    """A document with no id is known by its position, or gets `new_id(position)` written into it.
+
+    If `choice` has no text fields, the `usual_fields` are taken where the documents have them.
+    """
     id_field, text_fields, rows = choice.id_field or "id", choice.text_fields, records.rows
     unseen = set(choice.field_names())
     ids: list[Id] = []
@@ -42,7 +50,7 @@ def take_in(records: Records, choice: FieldChoice, new_id: Callable[[int], str] 
     generated = False
     for start in range(0, len(rows), CHUNK_ROWS):
         documents = _decode(records, start)
-        text_fields = text_fields or [choose_text_field(documents, id_field)]
+        text_fields = text_fields or choose_text_fields(documents, id_field, usual_fields)
         text_names = [TextField.parse(spelling).name for spelling in text_fields]
         _check_nesting(records, start, documents)
         for name in text_names:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from nearkin.documents.columns import column_of, matching
 from nearkin.documents.fields import Document, as_text, decode_document, field_values
 from nearkin.documents.intake import CHUNK_ROWS, Intake
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_text import TEXT, as_json_column
 from nearkin.schema.documents import TextField
+from nearkin.schema.filters import parse_filter
 
 SCHEMA = pa.schema({"id": TEXT, "document": pa.large_binary(), "sequence": pa.int64()})
 
@@ -44,6 +47,10 @@ class Documents:
     def values(self, name: str) -> list[Any]:
         return [value for documents in self.decoded() for value in field_values(documents, name)]
 
+    def where(self, filter: dict[str, Any]) -> "Documents":
+        passes = matching(parse_filter(filter), cache(lambda name: column_of(self.values(name))), len(self))
+        return Documents(self.table.filter(passes))
+
     def texts(self, fields: list[TextField]) -> pa.Array:
         """Each document's text fields, one after the other."""
         chunks = [pa.array(texts_of(documents, fields), TEXT) for documents in self.decoded()]
@@ -52,7 +59,8 @@ class Documents:
 
 def texts_of(documents: list[Document], fields: list[TextField]) -> list[str]:
     texts = [""] * (len(documents) * len(fields))
-    for place, field in enumerate(fields):
-        values = field_values(documents, field.name, is_text=place == 0)
+    named = [(place, field.name) for place, field in enumerate(fields) if field.name]
+    for place, name in named:
+        values = field_values(documents, name, is_text=place == named[0][0])
         texts[place :: len(fields)] = [value if type(value) is str else as_text(value) for value in values]
     return texts

@@ -6,6 +6,7 @@ from statistics import fmean
 import regex
 
 from nearkin.documents.fields import Document, field_values, key_for
+from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
 
 _LETTER = regex.compile(r"\p{L}")
@@ -22,7 +23,15 @@ def listed(names: list[str]) -> str:
     return ", ".join([*map(shown, names[:40]), *["…"] * (len(names) > 40)]) or "none"
 
 
-def choose_text_field(documents: Sequence[Document], id_field: str) -> str:
+def choose_text_fields(documents: Sequence[Document], id_field: str, usual: list[str] | None) -> list[str]:
+    names = field_names(documents)
+    found = [key_for(TextField.parse(spelling).name, names) for spelling in usual or []]
+    if usual and (all(found) or (any(found) and not key_for("text", names))):
+        return usual
+    return [_choose_text_field(documents, id_field)]
+
+
+def _choose_text_field(documents: Sequence[Document], id_field: str) -> str:
     """The field named text, or else the only one with free text, or else the only one with letters."""
     names = field_names(documents)
     named = key_for("text", names)

@@ -19,6 +19,9 @@ class Matrix(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
+    def head(self, rows: int) -> "Matrix":
+        return Matrix(self.offsets[: rows + 1], self.terms[: self.offsets[rows]], self.values[: self.offsets[rows]])
+
 
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)

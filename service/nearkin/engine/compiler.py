@@ -35,6 +35,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
+def routine(function: Function) -> Function:
+    """Compiles a function that only kernels call, and that is too large to copy into each of them."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
-    """Compiles a function that only kernels call."""
+    """Compiles a small function that only kernels call."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,18 +1,28 @@
 """Latent semantic analysis: the documents along the leading singular vectors of their matrix."""
 
+from typing import Any
+
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 
 
-def reduce_dimensions(matrix: Matrix, width: int, dimensions: int) -> Array:
-    """(rows, dimensions), or fewer columns if the matrix is smaller than that."""
+def as_scipy(matrix: Matrix, width: int) -> Any:
     from scipy.sparse import csr_array
+
+    return csr_array((matrix.values, matrix.terms, matrix.offsets), shape=(matrix.rows, width))
+
+
+def fit_components(matrix: Matrix, width: int, dimensions: int) -> Array:
+    """(terms, dimensions), or fewer columns if the matrix is smaller than that."""
     from sklearn.utils.extmath import randomized_svd
 
-    sparse = csr_array((matrix.values, matrix.terms, matrix.offsets), shape=(matrix.rows, width))
-    _, _, components = randomized_svd(sparse, min(dimensions, *sparse.shape), n_iter=5, random_state=0)
-    reduced: Array = sparse @ components.T
+    dimensions = min(dimensions, matrix.rows, width)
+    return np.ascontiguousarray(randomized_svd(as_scipy(matrix, width), dimensions, n_iter=5, random_state=0)[2].T)
+
+
+def project(matrix: Matrix, components: Array) -> Array:
+    reduced: Array = as_scipy(matrix, len(components)) @ components
     # What is left of a document that lies outside these dimensions is rounding error, with no direction.
     reduced[np.linalg.norm(reduced, axis=1) < 1e-8] = 0
     return reduced

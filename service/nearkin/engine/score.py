@@ -41,12 +41,12 @@ def fixed(product: float) -> np.int64:
 @inlined
 def scale_to_unit(weights: Array) -> np.int64:
     """Gives the row's square."""
-    highest, total = 0.0, np.int64(0)
+    highest, filled, total = 0.0, 0, np.int64(0)
     for weight in weights:
-        highest = max(highest, abs(weight))
+        highest, filled = max(highest, abs(weight)), filled + (weight != 0)
     if highest == 0:
         return total
-    shrink = 1 / (highest * math.sqrt(len(weights)))  # so that the sum cannot pass 1
+    shrink = 1 / (highest * math.sqrt(filled))  # so that the sum cannot pass 1
     for weight in weights:
         total += fixed((weight * shrink) ** 2)
     scale, square = shrink / math.sqrt(total / ONE), np.int64(0)

@@ -1,12 +1,14 @@
 """Which terms stay: `min_df`, `max_df` and `max_features`."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import kernel
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Counts
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.vectorizer import Vectorizer
 
@@ -27,23 +29,36 @@ def frequency_bounds(options: Vectorizer, documents: int) -> tuple[float, float]
     return fewest, most
 
 
-def select_terms(counts: Counts, frequencies: Array, options: Vectorizer) -> Array:
-    """For each term, whether it stays. Raises `no_terms`, with the setting to blame, if none does."""
-    documents = counts.matrix.rows
-    fewest, most = frequency_bounds(options, documents)
-    kept: Array = (frequencies >= fewest) & (frequencies <= most)
-    if not kept.any():
-        raise Problem(Code.NO_TERMS, _why_no_terms(frequencies, options, documents))
+def term_totals(counts: Matrix, width: int) -> Array:
+    return np.bincount(counts.terms, counts.values, width)
 
+
+def select_terms(
+    frequencies: Array,
+    totals: Callable[[], Array],
+    spell: Callable[[Array], pa.Array],
+    options: Vectorizer,
+    documents: int,
+) -> Array:
+    """For each term, whether it stays. Only `max_features` asks for the terms' total counts and their spellings."""
+    fewest, most = frequency_bounds(options, documents)
+    kept: Array = (frequencies >= max(fewest, 1)) & (frequencies <= most)
     if options.max_features is not None and options.max_features < kept.sum():
-        matrix = counts.matrix
-        totals = frequencies if options.tf == "binary" else np.bincount(matrix.terms, matrix.values)
-        cut = np.partition(totals[kept], -options.max_features)[-options.max_features]
-        tied = np.flatnonzero(kept & (totals == cut))
-        kept &= totals > cut
-        by_term = pc.sort_indices(counts.vocabulary.terms().arrow().take(tied)).to_numpy()
-        kept[tied[by_term[: options.max_features - kept.sum()]]] = True
+        counts = frequencies if options.tf == "binary" else totals()
+        cut = np.partition(counts[kept], -options.max_features)[-options.max_features]
+        tied = np.flatnonzero(kept & (counts == cut))
+        kept &= counts > cut
+        kept[tied[pc.sort_indices(spell(tied)).to_numpy()[: options.max_features - kept.sum()]]] = True
     return kept
+
+
+def counts_unseen(options: Vectorizer) -> bool:
+    """Whether a query's unseen words count in its length. If not, a query with one known word would score 1."""
+    return options.preset != "sklearn"
+
+
+def no_terms(frequencies: Array, options: Vectorizer, documents: int) -> Problem:
+    return Problem(Code.NO_TERMS, _why_no_terms(frequencies, options, documents))
 
 
 def numbering_of(kept: Array) -> Array:

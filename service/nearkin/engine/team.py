@@ -13,6 +13,8 @@ from nearkin.engine.arrays import Array
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+Piece = dict[str, Array]
+
 SMALLEST_SHARE = 1 << 16
 """Bytes or entries. Below this, a thread takes longer to start than to do the work."""
 
@@ -33,6 +35,13 @@ class Team:
             return [work(item) for item in items]
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, items))
+
+    def spread(self, work: Callable[[int], Piece], parts: int) -> list[Piece]:
+        """As `map` over `range(parts)`, but other workers may take some parts. At most once in a job.
+
+        Those workers run the same job up to here, so neither `parts` nor a piece may depend on the machine.
+        """
+        return self.map(work, range(parts))
 
     def share(self, work: Callable[[int, int], Outcome], offsets: Array) -> list[Outcome]:
         """Calls `work(start, stop)` on one range of rows for each thread."""

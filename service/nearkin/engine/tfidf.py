@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from nearkin.engine.arrays import Array, Matrix
-from nearkin.engine.selection import document_frequencies, numbering_of, select_terms, submatrix
+from nearkin.engine.lexicon import Lexicon
+from nearkin.engine.selection import (
+    counts_unseen,
+    document_frequencies,
+    no_terms,
+    numbering_of,
+    select_terms,
+    submatrix,
+    term_totals,
+)
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.weighting import Scheme, inverse_frequencies, weigh
@@ -16,21 +24,26 @@ from nearkin.schema.vectorizer import Vectorizer
 @dataclass(frozen=True)
 class TfIdf:
     weights: Matrix  # float64, not normalised
-    terms: pa.Array
     frequencies: Array
-    idf: Array
+    lexicon: Lexicon
 
 
-def fit_tfidf(corpus: Corpus, options: Vectorizer, team: Team) -> TfIdf:
+def fit_tfidf(corpus: Corpus, options: Vectorizer, team: Team, fitted_rows: int | None = None) -> TfIdf:
+    """Only the first `fitted_rows` shape the vocabulary and the idf. The others are queries."""
     counts = count_terms(corpus, options, team)
-    frequencies = document_frequencies(counts.matrix, counts.vocabulary.size, team)
-    kept = select_terms(counts, frequencies, options)
+    fitted = counts.matrix if fitted_rows is None else counts.matrix.head(fitted_rows)
+    terms, width = counts.vocabulary.terms().arrow(), counts.vocabulary.size
+    frequencies = document_frequencies(fitted, width, team)
+    kept = select_terms(frequencies, lambda: term_totals(fitted, width), terms.take, options, fitted.rows)
+    if not kept.any():
+        raise no_terms(frequencies[frequencies > 0], options, fitted.rows)
+    kept |= (frequencies == 0) & counts_unseen(options)
 
-    total_length = counts.matrix.values.sum(dtype=np.float64) if options.tf == "bm25" else 0.0
-    scheme = Scheme.of(options, corpus.size, float(total_length))
+    total_length = fitted.values.sum(dtype=np.float64) if options.tf == "bm25" else 0.0
+    scheme = Scheme.of(options, fitted.rows, float(total_length))
     idf = inverse_frequencies(frequencies, scheme)
-    weights, terms = weigh(counts.matrix, idf, scheme, team), counts.vocabulary.terms().arrow()
-    if kept.all():
-        return TfIdf(weights, terms, frequencies, idf)
-    weights = submatrix(weights, np.arange(corpus.size), numbering_of(kept), team, np.float64)
-    return TfIdf(weights, terms.filter(kept), frequencies[kept], idf[kept])
+    weights = weigh(counts.matrix, idf, scheme, team)
+    if not kept.all():
+        weights = submatrix(weights, np.arange(corpus.size), numbering_of(kept), team, np.float64)
+        terms, frequencies, idf = terms.filter(kept), frequencies[kept], idf[kept]
+    return TfIdf(weights, frequencies, Lexicon(options, terms, idf, scheme.mean_length))

@@ -21,12 +21,14 @@ def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
 
 
 def first_copies(texts: pa.Array, vectors: Vectors, team: Team) -> Array:
-    """For each row, the first row with the same text. `texts` has each row's fields, one after the other."""
+    """For each row, the first row with the same vector and the same text. `texts` is as in a corpus."""
     twins = first_twins(vectors, np.ones(vectors.width, np.bool_), team)
     rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
     fields = len(texts) // len(twins)
     codes = [texts.take(rows * fields + field).dictionary_encode().indices.to_numpy() for field in range(fields)]
-    _, firsts, groups = np.unique(np.stack(codes, axis=1), axis=0, return_index=True, return_inverse=True)
+    _, firsts, groups = np.unique(
+        np.stack([twins[rows], *codes], axis=1), axis=0, return_index=True, return_inverse=True
+    )
     twins[rows] = rows[firsts[groups.ravel()]]
     return twins
 

@@ -30,7 +30,7 @@ class Scheme(NamedTuple):
     def of(cls, options: Vectorizer, documents: int, total_length: float) -> "Scheme":
         tf, idf = get_args(Tf).index(options.tf), get_args(Idf).index(options.idf)
         augment, k1, b = (float(constant or 0) for constant in (options.augment, options.k1, options.b))
-        return cls(tf, idf, augment, k1, b, documents, total_length / max(documents, 1))
+        return cls(tf, idf, augment, k1, b, documents, total_length / max(documents, 1) or 1.0)
 
 
 def inverse_frequencies(frequencies: Array, scheme: Scheme) -> Array:
@@ -48,7 +48,7 @@ def weigh(counts: Matrix, idf: Array, scheme: Scheme, team: Team) -> Matrix:
 
 @inlined
 def inverse_frequency(frequency: int, scheme: Scheme) -> float:
-    documents = scheme.documents
+    documents, frequency = max(scheme.documents, 1), max(frequency, 1)  # an unseen term counts as seen once
     if scheme.idf == SMOOTH:
         return math.log((1 + documents) / (1 + frequency)) + 1
     if scheme.idf == UNSMOOTHED:

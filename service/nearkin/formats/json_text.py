@@ -22,6 +22,12 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType) and not pa.types.is_map(kind)
 
 
+def as_batch(table: pa.Table) -> pa.RecordBatch:
+    # `combine_chunks` cannot make an empty column that has JSON inside a list.
+    columns = [column.combine_chunks() if len(column) else pa.nulls(0, column.type) for column in table.columns]
+    return pa.record_batch(columns, schema=table.schema)
+
+
 def json_texts(values: pa.Array) -> pa.Array:
     """Each value as JSON text. Takes JSON, strings, numbers, booleans, structs, lists and maps."""
     kind = values.type

@@ -49,4 +49,4 @@ JsonText = BeforeValidator(_decode_json)
 FieldName = Annotated[str, Field(min_length=1, max_length=1000)]
 FieldNames = Annotated[list[FieldName], Field(min_length=1, max_length=1000), CommaSeparated]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=128)]
-"""Of a collection: letters, digits, `_`, `.` and `-`."""
+"""Of a collection or a model: letters, digits, `_`, `.` and `-`."""

@@ -19,6 +19,14 @@ class TextField(NamedTuple):
         weighted = _WEIGHTED.fullmatch(spelling)
         return cls(weighted[1], float(weighted[2])) if weighted else cls(spelling)
 
+    @classmethod
+    def parse_all(cls, spellings: list[str] | None) -> "list[TextField]":
+        return [cls.parse(spelling) for spelling in spellings or ["text"]]
+
+    def blank(self) -> "TextField":
+        """A place with this weight and no text."""
+        return self._replace(name="")
+
 
 def _check_text_fields(spellings: list[str]) -> list[str]:
     fields = [TextField.parse(spelling) for spelling in spellings]

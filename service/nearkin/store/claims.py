@@ -8,10 +8,10 @@ import pyarrow as pa
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import JobParameters
-from nearkin.store.batches import Snapshot, decode_batches
-from nearkin.store.blobs import staging
+from nearkin.store.blobs import encode, staging
 from nearkin.store.connection import Store, milliseconds
 from nearkin.store.jobs import PATIENCE_SECONDS, Record, as_json, parameters_of
+from nearkin.store.models import name_taken
 from nearkin.store.tables import stage_table
 
 ATTEMPTS = 3
@@ -31,25 +31,34 @@ class Claim:
     def parameters(self) -> JobParameters:
         return parameters_of(self.record)
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self.store, decode_batches(self.record["batches"]))
-
     def renew(self, progress: float) -> bool:
         """False once the job was canceled, deleted or given to another worker."""
-        return self._run("job_renew", lease=milliseconds(self.store.settings.lease_seconds), progress=progress)
+        lease = milliseconds(self.store.settings.lease_seconds)
+        return bool(self._run("job_renew", lease=lease, progress=progress)["held"])
 
-    def succeed(self, tables: dict[str, pa.Table], summary: dict[str, Any], warnings: list[str], team: Team) -> None:
+    def succeed(
+        self,
+        tables: dict[str, pa.Table],
+        fields: dict[str, Any],
+        model: tuple[dict[str, Any], pa.Table] | None,
+        team: Team,
+    ) -> None:
+        """Publishes the tables, the record's new fields and the model (its `about` and its content) at once."""
         with staging(self.store) as stage:
             parts = {name: stage_table(stage, table, team) for name, table in tables.items()}
+            saved, name = None, self.parameters().saves_model()
+            if name and model:
+                saved = {**name._asdict(), "about": as_json(model[0]), "part": stage.add(encode(model[1]), 1)}
             stage.flush()
-            fields = {"tables": as_json(parts), "summary": as_json(summary), "warnings": as_json(warnings)}
-            self._run("job_finish", status="succeeded", fields=fields | {"progress": 1})
+            fields = {field: as_json(value) for field, value in (fields | {"tables": parts, "progress": 1}).items()}
+            if self._run("job_finish", status="succeeded", fields=fields, model=saved).get("taken") and name:
+                raise name_taken(name.name)
 
     def fail(self, problem: Problem) -> None:
         self._run("job_finish", status="failed", fields={"error": as_json(problem.body())})
 
-    def _run(self, script: str, **arguments: Any) -> bool:
-        return bool(self.store.run(script, id=self.job_id, token=int(self.record["token"]), **arguments)["held"])
+    def _run(self, script: str, **arguments: Any) -> dict[str, Any]:
+        return self.store.run(script, id=self.job_id, token=int(self.record["token"]), **arguments)
 
 
 def sweep(store: Store) -> dict[str, str]:

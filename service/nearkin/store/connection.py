@@ -29,7 +29,7 @@ _REFUSALS = {
     ),
     "changed": (
         Code.CONFLICT,
-        "The collection changed during this request. Nothing was stored. Send it again.",
+        "The collection or the model changed during this request. Nothing was stored. Send it again.",
     ),
     "unstaged": (Code.UNAVAILABLE, "Redis lost part of the data before it was complete. Send it again."),
 }
@@ -81,8 +81,8 @@ class Store:
         return self.run("replay", idempotency=idempotency) if idempotency else {}
 
     def require_room(self, size: int) -> None:
-        memory: Any = self.redis.info("memory")
-        if memory["maxmemory"] and memory["used_memory"] + size > QUOTA * memory["maxmemory"]:
+        memory = self.run("memory_read")
+        if memory["most"] and memory["used"] + size > QUOTA * memory["most"]:
             raise store_full()
 
     def close(self) -> None:

@@ -9,8 +9,11 @@ from typing import Any
 import msgspec
 
 from nearkin.documents.intake import Intake
+from nearkin.documents.table import Documents
+from nearkin.engine.arrays import Array
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters, parse_job
+from nearkin.schema.job_types import parse_job
+from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
 from nearkin.store.batches import Snapshot, decode_batches, stage_documents
 from nearkin.store.blobs import Part, new_id, staging
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
@@ -27,6 +30,19 @@ class Results:
     parameters: JobParameters
     tables: dict[str, list[Part]]
     snapshot: Snapshot
+    against: Snapshot
+
+    def fetch(self, column: str, sequences: Array) -> Documents:
+        is_theirs = column == "b_document" and self.parameters.matches_against()
+        return (self.against if is_theirs else self.snapshot).fetch(sequences)
+
+
+@dataclass(frozen=True)
+class Submission:
+    parameters: JobParameters
+    intake: Intake | None
+    """None for a job on a collection."""
+    against_fields: list[str] | None = None
 
 
 def as_json(value: object) -> str:
@@ -41,20 +57,26 @@ def parameters_of(record: Record) -> JobParameters:
     return parse_job(msgspec.json.decode(record["params"]))
 
 
+def snapshots_of(store: Store, record: Record) -> list[Snapshot]:
+    """The job's own documents, and those that it is matched against."""
+    return [Snapshot(store, decode_batches(record.get(field, "[]"))) for field in ("batches", "against")]
+
+
 class Jobs:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._celery = celery_app(store.settings)
 
-    def submit(self, parameters: JobParameters, intake: Intake | None, idempotency: Idempotency | None) -> str:
-        """On the documents of `intake`, or else on the collection as it stands. The record comes first."""
-        store, job_id = self._store, new_id()
+    def submit(self, submission: Submission, idempotency: Idempotency | None) -> str:
+        """The record comes first, and then the message."""
+        store, job_id, parameters, intake = self._store, new_id(), submission.parameters, submission.intake
         fields = {
             "type": parameters.type,
             "params": parameters.model_dump_json(),
             "warnings": as_json(parameters.vectorizer.warnings()),
             "ttl": milliseconds(store.settings.job_ttl_seconds),
             "queue": QUEUE,
+            "against_fields": as_json(submission.against_fields),
         }
         with staging(store) as stage:
             if intake is None:
@@ -65,6 +87,8 @@ class Jobs:
                 fields=fields,
                 batches=intake and as_json(stage_documents(store, stage, intake, with_ids=False)),
                 collection=parameters.collection,
+                against=parameters.matches_against(),
+                model=parameters.reads_model(),
                 patience=milliseconds(PATIENCE_SECONDS),
                 idempotency=idempotency,
             )
@@ -92,7 +116,7 @@ class Jobs:
                 f"The job's status is {record['status']}. {advice.get(record['status'], waiting)}",
             )
         tables = msgspec.json.decode(record["tables"], type=dict[str, list[Part]])
-        return Results(parameters_of(record), tables, Snapshot(self._store, decode_batches(record["batches"])))
+        return Results(parameters_of(record), tables, *snapshots_of(self._store, record))
 
     def page(self, query: JobListQuery) -> JobList:
         jobs: list[Job] = []

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from nearkin.engine.team import Team
+from nearkin.formats.json_text import as_batch
 from nearkin.store.blobs import Part, Stage, encode, read_parts
 from nearkin.store.connection import Store
 
@@ -26,7 +27,7 @@ def read_table(
     for part in parts:
         if first + part.rows > start or part is parts[-1]:
             table = read_parts(store, [part])[0][max(start - first, 0) : None if stop is None else stop - first]
-            yield pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
+            yield as_batch(table)
         first += part.rows
         if stop is not None and first >= stop:
             return

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array, offsets_of
-from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.duplicates.prefixes import LEVELS, Prefixes, least_mass, measure_levels, signature_bit
 from nearkin.engine.machine import count_ones, prefetch
 from nearkin.engine.score import Vectors, clear, row_of, score, spread
@@ -123,7 +123,7 @@ def _upper_bound(other: int, scale: float, prefixes: Prefixes, probe: Probe) -> 
     return bound + math.sqrt(summary.tail * probe.remaining[summary.tail_level] * scale) + _SLACK
 
 
-@kernel
+@routine
 def find_matches(
     row: int, before: int, threshold: float, vectors: Vectors, prefixes: Prefixes, index: Index, probe: Probe
 ) -> int:

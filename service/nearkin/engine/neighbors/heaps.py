@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.score import STEP, Vectors, clear, score, spread
 
 NOBODY = -1
@@ -20,22 +20,24 @@ NOMINATION = np.dtype([("place", np.int32), ("other", np.int32), ("estimate", np
 class Heaps(NamedTuple):
     """Indexed by a row's place in the scan."""
 
-    entries: Array  # ENTRY (places, k)
+    entries: Array  # ENTRY (places from `first_query`, k)
     rows: Array  # int64 (places)
     errors: Array  # float32 (places): how far an estimate may be off, as a share of the score
     floors: Array  # float32 (places, padded): an estimate below this cannot enter the heap
+    first_query: int  # earlier places have no heap
     signed: bool  # with negative weights, an error does not shrink with the score
 
 
-def empty_heaps(vectors: Vectors, rows: Array, k: int, min_score: float, floors: Array) -> Heaps:
+def empty_heaps(vectors: Vectors, rows: Array, first_query: int, k: int, min_score: float, floors: Array) -> Heaps:
     """Sets `floors` for the rows. An empty place counts as an entry just below `min_score`."""
-    entries = np.empty((len(rows), k), ENTRY)
+    entries = np.empty((len(rows) - first_query, k), ENTRY)
     entries["score"], entries["row"], entries["exact"] = max(min_score, STEP) - STEP / 4, NOBODY, True
     # A sum of n float32 products is off by at most n + 2 roundings. This allows twice that.
     errors = ((np.diff(vectors.matrix.offsets)[rows] + 4) * 2.0**-23).astype(np.float32)
     signed = bool(vectors.matrix.values.min() < 0)
     floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
-    return Heaps(entries, rows, errors, floors, signed)
+    floors[:first_query] = np.inf
+    return Heaps(entries, rows, errors, floors, first_query, signed)
 
 
 @inlined
@@ -43,7 +45,7 @@ def _doubt(heaps: Heaps, place: int, estimate: float) -> float:
     return float(heaps.errors[place] * (1.0 if heaps.signed else estimate) + STEP)
 
 
-@kernel
+@routine
 def _settle(entry: Any, vectors: Vectors, row: int, scratch: Array) -> None:
     if not entry.exact:
         spread(vectors.matrix, row, scratch)
@@ -60,14 +62,14 @@ def _is_worse(left: Any, right: Any, doubt: float, vectors: Vectors, row: int, s
     return bool(left.score < right.score or (left.score == right.score and left.row > right.row))
 
 
-@kernel
+@routine
 def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, spare: Array) -> None:
     k, newcomer = heaps.entries.shape[1], spare[0]
     for nomination in nominations:
         place = nomination.place
-        if nomination.estimate < heaps.floors[place]:
+        heap, row = heaps.entries[place - heaps.first_query], heaps.rows[place]
+        if nomination.estimate < heaps.floors[place] or heaps.rows[nomination.other] == row:
             continue
-        heap, row = heaps.entries[place], heaps.rows[place]
         newcomer.score, newcomer.row, newcomer.exact = (
             nomination.estimate,
             heaps.rows[nomination.other],
@@ -93,10 +95,10 @@ def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, sp
 
 @kernel
 def settle_all(heaps: Heaps, start: int, stop: int, vectors: Vectors, scratch: Array) -> None:
-    for place in range(start, stop):
-        row = heaps.rows[place]
+    for query in range(start, stop):
+        row = heaps.rows[heaps.first_query + query]
         spread(vectors.matrix, row, scratch)
-        for entry in heaps.entries[place]:
+        for entry in heaps.entries[query]:
             if not entry.exact:
                 entry.score = score(vectors, row, scratch, entry.row)
         clear(vectors.matrix, row, scratch)

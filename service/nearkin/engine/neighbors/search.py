@@ -1,7 +1,7 @@
 """Scans the lower triangle of all pairs, block by block, on all threads."""
 
 import threading
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -29,24 +29,60 @@ COMMON_SHARE = 1 / 32
 MOST_COMMON_TERMS = 1024
 
 
-def nearest_neighbors(vectors: Vectors, k: int, min_score: float, team: Team) -> Matrix:
-    """For each row, its neighbours (as `terms`) and their scores, best first and then in input order."""
-    documents = vectors.matrix.rows
+def nearest_neighbors(vectors: Vectors, k: int, min_score: float, team: Team, first_query: int = 0) -> Matrix:
+    """For each row, its neighbours (as `terms`) and their scores, best first and then in input order.
+
+    With a `first_query`, only the rows from there on get neighbours, and only the earlier rows can be one.
+    """
+    if first_query:
+        return neighbors_of(vectors, np.arange(first_query, vectors.matrix.rows), first_query, k, min_score, team)
     frequencies = document_frequencies(vectors.matrix, vectors.width, team)
     stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team), k)
-    rows = np.flatnonzero(stand_ins == np.arange(documents))
+    rows = np.flatnonzero(stand_ins == np.arange(len(stand_ins)))
+    entries = _best_entries(vectors, frequencies, rows, 0, min(k, len(rows) - 1), min_score, team)
+    return _as_matrix(entries, np.searchsorted(rows, stand_ins))
 
+
+def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_score: float, team: Team) -> Matrix:
+    """The same for some rows, among the first `candidates` rows."""
+    frequencies = document_frequencies(vectors.matrix, vectors.width, team)
+    asked = document_frequencies(
+        submatrix(vectors.matrix, queries, np.arange(vectors.width, dtype=np.int32), team), vectors.width, team
+    )
+    frequencies[asked == 0] = 0  # a term that no query has adds to no score
+    stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team)[:candidates], k)
+    rows = np.flatnonzero(stand_ins == np.arange(candidates))
+    entries = _best_entries(
+        vectors, frequencies, np.concatenate([rows, queries]), len(rows), min(k, len(rows)), min_score, team
+    )
+    return _as_matrix(entries, np.arange(len(queries)))
+
+
+def best_scores(vectors: Vectors, queries: Array, candidates: int, team: Team) -> Array:
+    """Each query's best score with another row: one of the first `candidates` or, if that is 0, any."""
+    found = neighbors_of(vectors, queries, candidates or vectors.matrix.rows, 1, 0.0, team)
+    best = np.zeros(len(queries))
+    best[np.diff(found.offsets) > 0] = found.values
+    return best
+
+
+def _best_entries(
+    vectors: Vectors, frequencies: Array, rows: Array, first_query: int, k: int, min_score: float, team: Team
+) -> Array:
+    """The heaps of `rows[first_query:]`, with exact scores."""
     floors = np.full(len(rows) + STRIP, np.inf, np.float32)
-    heaps = empty_heaps(vectors, rows, max(1, min(k, documents - 1)), min_score, floors)
-    _scan_triangle(_split_rows(vectors, rows, frequencies, team), heaps, vectors, team)
+    heaps = empty_heaps(vectors, rows, first_query, max(k, 1), min_score, floors)
+    _scan_blocks(_split_rows(vectors, rows, frequencies, team), heaps, vectors, team)
     team.share(
         lambda start, stop: settle_all(heaps, start, stop, vectors, np.zeros(vectors.width)),
-        np.arange(len(rows) + 1) * heaps.entries.shape[1],
+        np.arange(len(heaps.entries) + 1) * heaps.entries.shape[1],
     )
+    return heaps.entries
 
-    order = np.lexsort((heaps.entries["row"], -heaps.entries["score"]))
-    places = np.searchsorted(rows, stand_ins)
-    others, scores = (np.take_along_axis(heaps.entries[name], order, 1)[places] for name in ("row", "score"))
+
+def _as_matrix(entries: Array, places: Array) -> Matrix:
+    order = np.lexsort((entries["row"], -entries["score"]))
+    others, scores = (np.take_along_axis(entries[name], order, 1)[places] for name in ("row", "score"))
     found = others != NOBODY
     return Matrix(offsets_of(found.sum(axis=1)), others[found], scores[found])
 
@@ -74,11 +110,14 @@ def _split_rows(vectors: Vectors, rows: Array, frequencies: Array, team: Team) -
     return SplitRows(next(parts), next(parts), int(common.sum()), int(rare.sum()))
 
 
-def _scan_triangle(rows: SplitRows, heaps: Heaps, vectors: Vectors, team: Team) -> None:
-    places = len(heaps.rows)
-    blocks = [(start, min(start + BLOCK, places)) for start in range(0, places, BLOCK)]
-    locks = [threading.Lock() for _ in blocks]
-    pairs_done, pairs = count(1), len(blocks) * (len(blocks) + 1) // 2
+def _scan_blocks(rows: SplitRows, heaps: Heaps, vectors: Vectors, team: Team) -> None:
+    """Each block of queries meets itself and the blocks before it, or else the blocks before `first_query`."""
+    first_query = heaps.first_query
+    edges = [*range(0, first_query, BLOCK), *range(first_query, len(heaps.rows), BLOCK), len(heaps.rows)]
+    blocks, first_block = list(pairwise(edges)), edges.index(first_query)
+    partners = {block: range(first_block) or [block, *range(block)] for block in range(first_block, len(blocks))}
+    locks = [threading.RLock() for _ in blocks]
+    pairs_done, pairs = count(1), sum(map(len, partners.values()))
 
     def scan_from(block: int) -> None:
         """A score feeds the heaps of both its blocks, so it takes both locks, always the later block's first."""
@@ -86,14 +125,12 @@ def _scan_triangle(rows: SplitRows, heaps: Heaps, vectors: Vectors, team: Team) 
         buffers = new_tile(columns), np.empty(2 * TILE_ROWS * STRIP + 1, NOMINATION), np.empty(1, ENTRY)
         scratch = np.zeros(vectors.width)
         with locks[block]:
-            _scan(rows, *blocks[block], columns, heaps, vectors, scratch, *buffers)
-            team.report(next(pairs_done) / pairs)
-            for earlier in range(block):
-                with locks[earlier]:
-                    _scan(rows, *blocks[earlier], columns, heaps, vectors, scratch, *buffers)
+            for partner in partners[block]:
+                with locks[partner]:
+                    _scan(rows, *blocks[partner], columns, heaps, vectors, scratch, *buffers)
                 team.report(next(pairs_done) / pairs)
 
-    team.map(scan_from, range(len(blocks)))
+    team.map(scan_from, list(partners))
 
 
 @kernel

@@ -149,12 +149,12 @@ def _split_unspaced(data: Array, kinds: Array, at: int, end: int, tokens: Tokens
 
 
 @inlined
-def _starts_negative_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
-    """-100 and -$100 do. The hyphens of COVID-19, 10-20 and "wait--3 more" do not."""
+def _starts_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
+    """-100, -$100 and .5 do. The marks in COVID-19, 10-20, "wait--3 more" and "so...3" do not."""
     kind, following = _kind_at(data, kinds, at + 1, end)
-    if kind in (NUMBER_SIGN, SYMBOL):
+    if data[at] == _MINUS and following < end and (kind in (NUMBER_SIGN, SYMBOL) or data[at + 1] == _POINT):
         kind = _kind_at(data, kinds, following, end)[0]
-    joins = LETTER <= _kind_before(data, kinds, at, start) <= MARK or (at > start and data[at - 1] == _MINUS)
+    joins = LETTER <= _kind_before(data, kinds, at, start) <= MARK or (at > start and data[at - 1] == data[at])
     return kind == DIGIT and not joins
 
 
@@ -178,7 +178,7 @@ def _split(texts: Strings, kinds: Array, tokens: Tokens) -> None:
                 count = add_token(tokens, count, at, following)
                 following += following < end and data[np.uintp(following)] == _BLANK
             elif kind <= SPACE:
-                if data[np.uintp(at)] == _MINUS and _starts_negative_number(data, kinds, at, start, end):
+                if data[np.uintp(at)] in (_MINUS, _POINT) and _starts_number(data, kinds, at, start, end):
                     if _kind_at(data, kinds, following, end)[0] == DIGIT:
                         following = _end_of_word(data, kinds, following, end)
                     count = add_token(tokens, count, at, following)

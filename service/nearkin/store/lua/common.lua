@@ -9,6 +9,8 @@
 --   ids:UUID               hash    id -> sequence
 --   untidy                 set     collections that were written to since they were last merged
 --   pins                   zset    lists of batches that downloads hold, by deadline
+--   models                 zset    names
+--   model:NAME             hash    `about`, and the `part` with its arrays
 --   jobs                   zset    ids, by number
 --   job:ID                 hash    the record
 --   job-ended:ID           stream  wakes whoever waits for the job
@@ -107,11 +109,27 @@ local function end_job(id, status, fields)
   wake_waiters(id)
 end
 
+local function inputs_of(job)
+  local parts = cjson.decode(job.batches)
+  for _, batch in ipairs(cjson.decode(job.against or '[]')) do parts[#parts + 1] = batch end
+  if job.model then parts[#parts + 1] = cjson.decode(cjson.decode(job.model).part) end
+  return parts
+end
+
+local function remove_model(name)
+  local part = redis.call('HGET', key('model', name), 'part')
+  if not part then return false end
+  release({cjson.decode(part)})
+  redis.call('UNLINK', key('model', name))
+  redis.call('ZREM', key('models'), name)
+  return true
+end
+
 local function remove_job(id)
   local job = record_at(key('job', id))
   for _, index in ipairs({'jobs', 'jobs-due', 'jobs-expiring'}) do redis.call('ZREM', key(index), id) end
   if not job then return end
-  release(cjson.decode(job.batches))
+  release(inputs_of(job))
   for _, parts in pairs(cjson.decode(job.tables or '{}')) do release(parts) end
   redis.call('UNLINK', key('job', id))
 end

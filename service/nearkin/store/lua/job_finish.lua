@@ -1,10 +1,21 @@
 #!lua flags=allow-oom
--- args: id, token, status, fields (with `tables`, staged, if it succeeded)
+-- args: id, token, status, fields (with `tables`, staged, if it succeeded), model (name, overwrite, about, part)
 if not holds_lease() then return answer({held = false}) end
-local tables = cjson.decode(args.fields.tables or '{}')
-for _, parts in pairs(tables) do
-  if not all_staged(parts) then return refuse('unstaged') end
+local outputs, model = {}, args.model
+for _, parts in pairs(cjson.decode(args.fields.tables or '{}')) do
+  for _, part in ipairs(parts) do outputs[#outputs + 1] = part end
 end
-for _, parts in pairs(tables) do hold(parts) end
+if model then
+  if not model.overwrite and redis.call('EXISTS', key('model', model.name)) == 1 then return answer({taken = true}) end
+  outputs[#outputs + 1] = model.part
+end
+if not all_staged(outputs) then return refuse('unstaged') end
+
+hold(outputs)
+if model then
+  remove_model(model.name)
+  set_fields(key('model', model.name), {about = model.about, part = cjson.encode(model.part), job = args.id, created_at = now})
+  redis.call('ZADD', key('models'), 0, model.name)
+end
 end_job(args.id, args.status, args.fields)
 return answer({held = true})

@@ -8,7 +8,7 @@ for _, id in ipairs(args.ids) do
   elseif job.expires_at and tonumber(job.expires_at) <= now then
     jobs[id] = 'expired'
   else
-    if not args.whole then job.batches, job.tables = nil, nil end
+    if not args.whole then job.batches, job.against, job.model, job.tables = nil end
     jobs[id] = job
   end
 end

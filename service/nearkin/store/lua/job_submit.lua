@@ -1,21 +1,27 @@
 #!lua
--- args: id, fields, patience, idempotency, and either `batches` (staged) or `collection`
+-- args: id, fields, patience, idempotency; `batches` (staged) or `collection`; and `against` or `model` (names)
+-- The job holds every blob that it will read, so that later writes and deletions cannot reach it.
 local first_answer = replay()
 if first_answer then return first_answer end
 
-local batches = args.batches
-if args.collection then
-  local uuid = redis.call('HGET', key('collection', args.collection), 'uuid')
+local inputs = {batches = args.batches}
+if args.batches and not all_staged(cjson.decode(args.batches)) then return refuse('unstaged') end
+for field, name in pairs({batches = args.collection, against = args.against}) do
+  local uuid = redis.call('HGET', key('collection', name), 'uuid')
   if not uuid then return refuse('changed') end
-  batches = batches_of(uuid)
-elseif not all_staged(cjson.decode(batches)) then
-  return refuse('unstaged')
+  inputs[field] = batches_of(uuid)
+end
+if args.model then
+  local model = record_at(key('model', args.model))
+  if not model then return refuse('changed') end
+  inputs.model = cjson.encode(model)
 end
 
 stamp_format()
-hold(cjson.decode(batches))
+hold(inputs_of(inputs))
+set_fields(key('job', args.id), inputs)
 set_fields(key('job', args.id), args.fields)
-redis.call('HSET', key('job', args.id), 'status', 'queued', 'batches', batches, 'created_at', now, 'sent_at', now)
+redis.call('HSET', key('job', args.id), 'status', 'queued', 'created_at', now, 'sent_at', now)
 redis.call('ZADD', key('jobs'), redis.call('HINCRBY', key('dispatch'), 'jobs', 1), args.id)
 redis.call('ZADD', key('jobs-due'), now + args.patience, args.id)
 return remember({id = args.id})

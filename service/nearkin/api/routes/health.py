@@ -3,7 +3,7 @@
 from flask import Response
 
 from nearkin.api.responses import json_response
-from nearkin.api.routes import Access, route
+from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.claims import has_worker

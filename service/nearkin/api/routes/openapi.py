@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from nearkin import __version__
 from nearkin.api.responses import json_response
-from nearkin.api.routes import ROUTES, Access, Model, Route, route
+from nearkin.api.routing import ROUTES, Access, Route, route
 from nearkin.formats.reading import MEDIA_TYPES
 from nearkin.formats.writing import OUTPUT_MEDIA_TYPES
 from nearkin.schema.errors import ProblemBody
@@ -99,9 +99,11 @@ def _operation(each: Route, components: Schema) -> Schema:
     return operation
 
 
-def _answer(status: int, model: Model | None, downloads: bool, components: Schema) -> Schema:
+def _answer(status: int, model: Any, downloads: bool, components: Schema) -> Schema:
     if status == 204:
         return {"description": "Done"}
+    if isinstance(model, str):
+        return {"description": "Done", "content": {model: {"schema": {"type": "string"}}}}
     content = {"application/json": {"schema": _schema(model or dict[str, Any], components)}}
     content |= {kind: {"schema": _FILE} for kind in OUTPUT_MEDIA_TYPES.values() if downloads}
     return {"description": {200: "Done", 201: "Created", 202: "Accepted"}[status], "content": content}

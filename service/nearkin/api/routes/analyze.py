@@ -4,7 +4,7 @@ from flask import Response
 from pydantic import BaseModel
 
 from nearkin.api.responses import json_response
-from nearkin.api.routes import Access, route
+from nearkin.api.routing import Access, route
 from nearkin.api.uploads import read_json
 from nearkin.engine.text.analyzer import terms_of
 from nearkin.schema.vectorizer import AnalyzeRequest

@@ -9,7 +9,7 @@ import pyarrow as pa
 from flask import Response
 
 from nearkin.api.responses import download, json_response, no_content, page_response, require_whole
-from nearkin.api.routes import route
+from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_sent
 from nearkin.documents.attachment import document_rows
@@ -39,7 +39,7 @@ def write_documents(name: str) -> Response:
     choice = _field_choice(current.collections.find(check_name(name)), options)
     # A repeated request must name the same generated ids.
     prefix = current.store.first_answer(idempotency).get("id_prefix") or new_id()[:16]
-    intake = take_in(sent.records(options, choice), choice, lambda position: f"{prefix}-{position}")
+    intake = take_in(sent.records(options, choice.field_names()), choice, lambda position: f"{prefix}-{position}")
     if options.replace_all and not intake.ids and sent.upload.content.strip() != b"[]":
         raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
 

@@ -25,7 +25,8 @@ class Route:
     rule: str
     view: Callable[..., Any]
     access: Access
-    answers: Mapping[int, Model | None] = field(default_factory=dict)
+    answers: Mapping[int, Any] = field(default_factory=dict)
+    """For each status: the type of its JSON, or a media type. A route with none is left out of the OpenAPI document."""
     query: type[Parameters] | None = None
     """Parsed, and passed to the view as `query`."""
     body: Any = None

@@ -9,12 +9,13 @@ from flask import Response, request
 from pydantic import Field, create_model
 
 from nearkin.api.responses import json_response, no_content
-from nearkin.api.routes import route
+from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.submission import read_submission
 from nearkin.api.uploads import read_sent
 from nearkin.schema.documents import FileOptions
-from nearkin.schema.jobs import JOB_TYPES, Job, JobList, JobListQuery
+from nearkin.schema.job_types import JOB_TYPES
+from nearkin.schema.jobs import Job, JobList, JobListQuery
 
 _WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*\"?([0-9]+(?:\.[0-9]+)?)", re.IGNORECASE)
 _DOCUMENTS = (
@@ -44,7 +45,7 @@ def submit_job() -> Response:
     sent = read_sent()
     idempotency = sent.idempotency()
     job_id = service().store.first_answer(idempotency).get("id")
-    job_id = job_id or service().jobs.submit(*read_submission(sent), idempotency)
+    job_id = job_id or service().jobs.submit(read_submission(sent), idempotency)
     del sent  # a long poll should not hold the upload
     response = _job_response(job_id, unfinished_status=202)
     response.headers["Location"] = f"/v1/jobs/{job_id}"

@@ -3,7 +3,7 @@
 from flask import Response
 
 from nearkin.api.responses import json_response, no_content
-from nearkin.api.routes import route
+from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_json
 from nearkin.schema.collections import Collection, CollectionList, CollectionSettings, check_name

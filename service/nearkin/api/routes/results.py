@@ -6,7 +6,7 @@ import pyarrow as pa
 from flask import Response
 
 from nearkin.api.responses import download, page_response, require_whole
-from nearkin.api.routes import route
+from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.documents.attachment import attach_documents
 from nearkin.formats.matrices import dense_matrix, term_matrix
@@ -32,7 +32,7 @@ def get_table(id: str, table: str, query: ResultsQuery) -> Response:
 
     def pages(start: int = 0, stop: int | None = None) -> Iterator[pa.RecordBatch]:
         for rows in read_table(store, results.tables[table], start, stop):
-            yield attach_documents(rows, query.fields, results.parameters, results.snapshot.fetch)
+            yield attach_documents(rows, query.fields, results.parameters, results.fetch)
 
     if query.format == "json":
         start, total = int(query.cursor or 0), sum(part.rows for part in results.tables[table])

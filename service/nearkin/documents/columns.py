@@ -1,0 +1,124 @@
+"""One field of many documents as arrays, on which filters run without touching a document."""
+
+from collections.abc import Callable, Iterable
+from decimal import Context, Decimal
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from nearkin.documents.fields import MISSING
+from nearkin.engine.arrays import Array
+from nearkin.engine.text.strings import Strings, Tokens
+from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
+from nearkin.schema.filters import Between, Combined, Condition, Scalar, as_number, as_time
+
+_EXACT = Context(prec=5000)
+
+
+class Column(NamedTuple):
+    """An item is a field's value, or one of a list's. Each distinct item has a code."""
+
+    rows: Array  # int32 (items)
+    codes: Array  # int32 (items)
+    spellings: Vocabulary  # the codes' keys: see `_key`
+    loose_codes: Array  # (codes): the code of the number or boolean that a string spells, or else its own
+    numbers: Array  # float64 (codes), or NaN
+    times: Array  # float64 (codes), or NaN
+
+
+def _key(item: Scalar) -> str:
+    return f"'{item}" if isinstance(item, str) else _loose_key(item)
+
+
+def _loose_key(item: Scalar) -> str:
+    """The same for 2020, 2020.0 and "2020", and for true and "TRUE". "007" is a name, and no number."""
+    if item is None or isinstance(item, bool) or (isinstance(item, str) and item.lower() in ("true", "false")):
+        return str(item).lower()
+    text = str(item).strip()
+    if as_number(item) is None or (text[0] == "0" and text[1:2].isdigit()):
+        return f"'{item}"
+    return str(_EXACT.normalize(_EXACT.plus(Decimal(text))))
+
+
+def _tokens(keys: Iterable[str]) -> Tokens:
+    return Tokens.whole(Strings.of(list(keys)).piece())
+
+
+def column_of(values: list[Any]) -> Column:
+    rows, codes = [], []
+    distinct: dict[tuple[type, Scalar], int] = {}
+    for row, value in enumerate(values):
+        for item in value if type(value) is list else (value,):
+            if item is not MISSING and type(item) not in (list, dict):
+                rows.append(row)
+                codes.append(distinct.setdefault((type(item), item), len(distinct)))
+
+    items, spellings = [item for _, item in distinct], Vocabulary()
+    own, loose = (spellings.add(_tokens(map(key, items))) for key in (_key, _loose_key))
+    loose_codes = np.arange(spellings.size, dtype=np.int32)
+    numbers, times = np.full((2, spellings.size), np.nan)
+    loose_codes[own] = loose
+    numbers[own], times[own] = (np.array(list(map(read, items)), np.float64) for read in (as_number, as_time))
+    return Column(np.array(rows, np.int32), own[np.array(codes, np.int64)], spellings, loose_codes, numbers, times)
+
+
+def matching(condition: Condition, column: Callable[[str], Column], size: int) -> Array:
+    """For each of `size` documents, whether it passes."""
+    if isinstance(condition, Combined):
+        passes = np.full(size, condition.how != "any")
+        for part in condition.parts:
+            (np.logical_or if condition.how == "any" else np.logical_and)(
+                passes, matching(part, column, size), out=passes
+            )
+        return ~passes if condition.how == "not" else passes
+
+    own = column(condition.field)
+    if isinstance(condition, Between):
+        values = own.times if condition.is_time else own.numbers
+        wanted = (values >= condition.lowest) & (values <= condition.highest)
+    else:
+        wanted = _equal_codes(own, condition.values)
+    passes = np.zeros(size, np.bool_)
+    passes[own.rows[wanted.take(own.codes)]] = True
+    return passes
+
+
+def _equal_codes(column: Column, values: tuple[Scalar, ...]) -> Array:
+    """Two strings are equal only letter for letter. A number equals each string that spells it."""
+
+    def marked(keys: Iterable[str]) -> Array:
+        marks = np.zeros(column.spellings.size + 1, np.bool_)
+        marks[column.spellings.find(_tokens(keys))] = True
+        return marks[:UNKNOWN]
+
+    exact = marked(key(value) for value in values if isinstance(value, str) for key in (_key, _loose_key))
+    equal: Array = exact | marked(_key(value) for value in values if not isinstance(value, str))[column.loose_codes]
+    return equal
+
+
+def group_keys(columns: list[list[Any]]) -> list[str | None]:
+    """For `within`: equal where all the fields' values are. None, which equals nothing, where one is blank."""
+
+    def key(value: Any) -> Any:
+        return (
+            list(map(key, value))
+            if isinstance(value, list)
+            else value
+            if isinstance(value, dict)
+            else _loose_key(value)
+        )
+
+    return [
+        None
+        if any(value in (MISSING, None, "") for value in values)
+        else msgspec.json.encode(key(list(values)), order="sorted").decode()
+        for values in zip(*columns, strict=True)
+    ]
+
+
+def group_numbers(keys: list[str | None]) -> Array:
+    numbers: dict[str | int, int] = {}
+    return np.array(
+        [numbers.setdefault(row if key is None else key, len(numbers)) for row, key in enumerate(keys)], np.int64
+    )

@@ -1,0 +1,1 @@
+"""Immediate lookups, on an index that follows a collection as it changes."""

@@ -1,0 +1,50 @@
+"""The parameters of the jobs that weigh and compare documents."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from nearkin.schema.base import FieldNames, Name
+from nearkin.schema.errors import Code, Problem
+from nearkin.schema.jobs import JobParameters
+
+MOST_ROWS = 2**31 - 1
+
+
+class VectorizeJob(JobParameters):
+    """Each document's TF-IDF weights."""
+
+    type: Literal["vectorize"]
+    top_terms: int | None = Field(None, ge=1, le=MOST_ROWS, description="Keeps each document's heaviest terms.")
+
+
+class MatchingJob(JobParameters):
+    against: Name | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
+    within: FieldNames | None = Field(None, description="Fields that must be equal for two documents to match.")
+
+    def matches_against(self) -> str | None:
+        return self.against
+
+
+class NeighborsJob(MatchingJob):
+    """Each document's most similar documents."""
+
+    type: Literal["neighbors"]
+    k: int = Field(10, ge=1, le=MOST_ROWS, description="How many neighbours each document gets, at most.")
+    min_score: float = Field(0.0, ge=0, le=1, description="Leaves out neighbours below this cosine.")
+
+    def check_size(self, documents: int, max_cells: int) -> None:
+        if documents * (self.k if self.against else min(self.k, documents)) > max_cells:
+            raise Problem(
+                Code.RESULT_TOO_LARGE,
+                f"`k`: {self.k:,} neighbours for each of {documents:,} documents pass the limit of "
+                f"{max_cells:,} (NEARKIN_MAX_RESULT_CELLS). Lower `k` to {max_cells // documents:,}.",
+            )
+
+
+class DuplicatesJob(MatchingJob):
+    """Which documents repeat an earlier one."""
+
+    type: Literal["duplicates"]
+    threshold: float = Field(0.9, gt=0, le=1, description="The cosine from which two documents are duplicates.")
+    max_pairs: int = Field(1_000_000, ge=0, le=20_000_000, description="0 skips the `pairs` table.")

@@ -1,0 +1,3 @@
+#!lua flags=allow-oom
+-- args: name
+return answer({found = remove_model(args.name)})

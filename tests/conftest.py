@@ -1,0 +1,44 @@
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from nearkin.analyses.warm_up import warm_up
+from nearkin.local.redis_server import running_redis
+from tests.service import running_api, running_worker
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def kernels():
+    warm_up()
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    with running_redis(tmp_path_factory.mktemp("shared")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def api(kernels, shared_redis):
+    """One running service, for the tests that do it no harm."""
+    with running_worker(shared_redis), running_api(shared_redis) as client:
+        client.wait_until_ready()
+        yield client
+
+
+@pytest.fixture
+def redis_url(kernels, tmp_path):
+    """An empty server of the test's own."""
+    with running_redis(tmp_path / "data") as url:
+        yield url
+
+
+@pytest.fixture
+def name():
+    return f"c{uuid.uuid4().hex[:12]}"

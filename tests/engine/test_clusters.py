@@ -1,0 +1,33 @@
+import pytest
+
+from tests.local_jobs import run
+from tests.oracle import zipf_texts
+
+TOPICS = ["late parcel courier", "invoice card refund", "password login locked"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_three_topics_with_a_noise_word_in_each_row(seed):
+    result = run("cluster", [f"{TOPICS[row % 3]} noise{row}" for row in range(90)], k=3, seed=seed)
+    assert [row["cluster"] for row in result.rows] == [0, 1, 2] * 30
+    assert [set(cluster["terms"][:3]) for cluster in result.clusters] == [set(topic.split()) for topic in TOPICS]
+
+
+def test_fewer_distinct_documents_give_fewer_clusters_and_a_warning():
+    result = run("cluster", ["yes", "no"] * 3, k=3)
+    assert [row["cluster"] for row in result.rows] == [0, 1] * 3
+    assert "distinct" in result.warnings[0]
+
+
+def test_documents_that_share_no_word_still_get_clusters_and_empty_ones_do_not():
+    rows = run("cluster", ["red fox", None, "blue hen"], k=2).rows
+    assert [(row["cluster"], row["score"]) for row in rows] == [(0, 1), (None, None), (1, 1)]
+
+
+def test_the_same_request_gives_the_same_rows_on_any_number_of_threads():
+    texts = zipf_texts(3000, 30)
+    result = run("cluster", texts, k=40)
+    assert result.rows == run("cluster", texts, threads=1, k=40).rows
+    sizes = [cluster["size"] for cluster in result.clusters]
+    assert (len(sizes), sum(sizes), sizes) == (40, 3000, sorted(sizes, reverse=True))
+    assert len({(text, row["cluster"]) for text, row in zip(texts, result.rows, strict=True)}) == len(set(texts))

@@ -1,0 +1,55 @@
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.local_jobs import neighbor_pairs, run
+from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
+
+few_words = st.lists(st.sampled_from(["aa", "bb", "cc", "dd", "ee", "ff"]), max_size=5).map(" ".join)
+corpora = st.lists(few_words | st.integers(10, 99).map("aa u{}".format), max_size=80).map(lambda texts: ["aa", *texts])
+
+
+@settings(max_examples=200)
+@given(corpora, st.integers(1, 12), st.sampled_from([0, 0.3, 0.5, 1]))
+def test_equals_brute_force_where_nearly_everything_ties(texts, k, min_score):
+    rows = run("neighbors", texts, k=k, min_score=min_score, vectorizer=SKLEARN).rows
+    assert_neighbors(rows, without_self(cosines(texts)), k, min_score)
+
+
+@pytest.mark.parametrize(("count", "words", "k"), [(4500, 12, 10), (2100, 150, 3), (300, 8, 1000)])
+def test_equals_brute_force_across_blocks_on_any_number_of_threads(count, words, k):
+    texts = zipf_texts(count, words)
+    rows = run("neighbors", texts, k=k, vectorizer=SKLEARN).rows
+    assert_neighbors(rows, without_self(cosines(texts)), k)
+    assert rows == run("neighbors", texts, threads=1, k=k, vectorizer=SKLEARN).rows
+    assert rows == run("neighbors", texts, threads=5, k=k, vectorizer=SKLEARN).rows
+
+
+def test_scores_closer_than_float32_can_tell_are_still_in_order():
+    texts = ["aa " * 3000 + "bb " * (3000 + extra) for extra in (0, 3, 1, 2)]
+    assert [other for other, _ in neighbor_pairs(run("neighbors", texts, k=2, vectorizer=SKLEARN).rows)[0]] == [2, 3]
+
+
+def test_a_true_score_at_the_minimum_is_kept():
+    left, right = " ".join("abcdefghij"), " ".join("abcdefghik")
+    assert neighbor_pairs(run("neighbors", [left, right], min_score=0.9, vectorizer={"idf": "none"}).rows)[0] == [
+        (1, 0.9)
+    ]
+
+
+def test_one_document_works_and_empty_ones_keep_their_rows():
+    assert run("neighbors", ["alone"]).rows == [{"id": 0, "neighbors": []}]
+    result = run("neighbors", ["late parcel", None, "", "?!"])
+    assert neighbor_pairs(result.rows) == [[], [], [], []]
+    assert result.summary["empty"] == 3
+
+
+def test_60000_templated_rows_end_in_bounded_memory():
+    tracemalloc.start()
+    rows = run("neighbors", [f"ticket {number}" for number in range(60_000)], k=3).rows
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [[each["id"] for each in rows[row]["neighbors"]] for row in (1, -1)] == [[0, 2, 3], [0, 1, 2]]
+    assert peak < 200e6

@@ -1,0 +1,153 @@
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nearkin.engine.text.folding import Folding
+from nearkin.engine.text.strings import Strings, Tokens
+from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
+from tests.local_jobs import run, similarity, terms
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("Pixel 7 case", "Pixel 8 case"),
+        ("C++ developer", "C# developer"),
+        ("C developer", "C# developer"),
+        ("blood group A+", "blood group A-"),
+        ("balance -100", "balance 100"),
+        ("balance (−100)", "balance (100)"),
+        ("balance -$100", "balance $100"),
+        ("version 3.5", "version 5.3"),
+        ("dose 0.5 mg", "dose 5.0 mg"),
+        ("dose .5 mg", "dose 5 mg"),
+        ("costs $5", "costs €5"),
+        ("save 50%", "save 50"),
+        ("age > 65", "age < 65"),
+        ("great 👍", "great 👎"),
+        ("made in 🇩🇪", "made in 🇪🇩"),
+        ("not happy", "happy"),
+        ("vitamin a", "vitamin d"),
+        ("ข้าว", "ขาว"),
+    ],
+)
+def test_what_changes_the_meaning_changes_the_score(left, right):
+    assert similarity(left, right) < 1
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("café", unicodedata.normalize("NFD", "café")),
+        ("Việt", "Vie\u0302\u0323t"),
+        ("한국어", unicodedata.normalize("NFD", "한국어")),
+        ("STRASSE", "Straße"),
+        ("ＡＢＣ", "abc"),
+        ("ﬁnal", "final"),
+        ("ｶﾞｲﾄﾞ", "ガイド"),
+        ("ΟΔΟΣ", "οδος"),
+        ("İSTANBUL", "istanbul"),
+        ("co\u00adoperate", "cooperate"),
+        ("Acme™ glue", "Acme glue"),
+        ("it’s", "it's"),
+        ("love ❤️", "love ❤"),
+        ("كَتَبَ الوَلَدُ", "كتب الولد"),
+        ("مـــرحبا", "مرحبا"),
+        ("שָׁלוֹם", "שלום"),
+        ("dog bites man", "man bites dog"),
+    ],
+)
+def test_other_spellings_of_the_same_score_1(left, right):
+    assert similarity(left, right) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("किताब कमल कमला", ["किताब", "कमल", "कमला"]),
+        ("தமிழ் மொழி", ["தமிழ்", "மொழி"]),
+        ("fire system bill", ["fire", "system", "bill"]),
+        ("COVID-19, pages 10-20, -3.5", ["covid", "19", "pages", "10", "20", "-3.5"]),
+        ("C++11, C#. a+b _x_ snake_case end.", ["c++", "11", "c#", "a", "b", "x", "snake_case", "end"]),
+        ("新iPhone手机", ["新", "iphone", "手", "手机", "机"]),
+        ("ดี", ["ดี"]),
+        ("... --- !!! @#$%^&*() «» 。", []),
+    ],
+)
+def test_default_terms(text, expected):
+    assert terms(text) == expected
+
+
+@pytest.mark.parametrize(
+    "documents",
+    [
+        ["北京今天下雨", "北京明天下雨", "股票市场上涨"],
+        ["東京でコーヒーを飲む", "コーヒーが好きです", "株価が上昇した"],
+        ["วันนี้ฝนตกหนัก", "พรุ่งนี้ฝนตก", "ตลาดหุ้นขึ้น"],
+        ["ខ្ញុំចូលចិត្តកាហ្វេ", "កាហ្វេឆ្ងាញ់", "ថ្ងៃនេះភ្លៀង"],
+        ["ຂ້ອຍມັກກາເຟ", "ກາເຟແຊບ", "ມື້ນີ້ຝົນຕົກ"],
+        ["ကော်ဖီကြိုက်တယ်", "ကော်ဖီကောင်း", "မိုးရွာနေသည်"],
+        ["harbour strike ends", "harbour strike begins", "plum jam"],
+        ["to be", "not to", "or"],
+    ],
+)
+def test_the_first_two_are_each_others_neighbour(documents):
+    rows = run("neighbors", documents, k=1).rows
+    assert [row["neighbors"][0]["id"] for row in rows[:2]] == [1, 0]
+
+
+@pytest.mark.parametrize("text", ["The 3 features were great!! 😀", "a great feature"])
+def test_lemmas_with_stop_words_and_without_numbers_and_emoji(text):
+    found = terms(text, language="en", lemmatize=True, stop_words="english", strip=["numbers", "emoji"])
+    assert sorted(found) == ["feature", "great"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("Running runs", {"stem": True}, ["run", "run"]),
+        ("Die Häuser", {"stem": True, "stop_words": "de"}, ["haus"]),
+        ("Häuser", {"lemmatize": True, "language": "de"}, ["haus"]),
+        ("willing", {"stem": True, "stop_words": "english"}, ["will"]),
+        (
+            "I don't know the New York of York",
+            {"stop_words": ["Don't", "new york", "THE"]},
+            ["i", "know", "of", "york"],
+        ),
+        ("a TV, a telly", {"synonyms": [["television", "tv", "telly"]]}, ["a", "television", "a", "television"]),
+        ("cars", {"synonyms": {"car": "auto"}, "stem": True}, ["auto"]),
+        ("NYC is New York", {"synonyms": {"New York": ["nyc"]}}, ["new york", "is", "new york"]),
+        ("big big apple", {"synonyms": [["large", "big"], ["nyc", "big apple"]]}, ["large", "nyc"]),
+        ("the red of fox", {"stop_words": "english", "ngram_range": [1, 2]}, ["red", "fox", "red fox"]),
+        ("<p>H<b>i</b></p><p>R&amp;D</p><script>x()</script>", {"strip": ["html"]}, ["hi", "r", "d"]),
+        ("see https://a.example/b?c=1 or www.d.example/e下", {"strip": ["urls"]}, ["see", "or", "下"]),
+        ("mp3 for $4.50, -3 or 20% ٣", {"strip": ["numbers"]}, ["mp3", "for", "or"]),
+        ("a 12 b", {"strip": ["numbers"], "analyzer": "char", "ngram_range": [3, 3]}, ["a b"]),
+        ("a👍🏽b 🇩🇪", {"strip": ["emoji"]}, ["a", "b"]),
+        ("Crème किताब् がき", {"strip_accents": "unicode"}, ["creme", "किताब्", "がき"]),
+        ("Apple", {"lowercase": False}, ["Apple"]),
+    ],
+)
+def test_options(text, options, expected):
+    assert terms(text, **options) == expected
+
+
+TRICKY = "aAeEiIİ\u0301\u0323\u0307\u0316\u200d\u0345ßΣᄀ\u1161\u11a8ㄱㅏㄳかｶﾞ\u3099ொक़\u093c्ำุ่\u064eأا\u0654ﷺ "
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.text(TRICKY, max_size=6) | st.text(), max_size=4), st.booleans(), st.sampled_from([None, "unicode"]))
+def test_the_table_folds_as_the_functions_that_define_it(texts, lowercase, strip_accents):
+    folding = Folding(False, lowercase, strip_accents, False)
+    assert folding(Strings.of(texts).piece()).decoded() == [folding.fold(text) for text in texts]
+
+
+@given(st.lists(st.text("ab\x00é", min_size=1, max_size=30)), st.integers(0, 3000))
+def test_distinct_terms_are_never_merged(words, fillers):
+    words = [*words, *(f"a long common beginning {number}" for number in range(fillers)), *words]
+    vocabulary, expected = Vocabulary(), {word: number for number, word in enumerate(dict.fromkeys(words))}
+    assert vocabulary.add(Tokens.whole(Strings.of(words).piece())).tolist() == [expected[word] for word in words]
+    assert vocabulary.terms().decoded() == list(expected)
+    assert vocabulary.find(Tokens.whole(Strings.of(["unseen"]).piece())).tolist() == [UNKNOWN]

@@ -1,0 +1,48 @@
+"""Runs a job in this process, and gives its tables as users see them."""
+
+import json
+from types import SimpleNamespace
+
+from nearkin.analyses.base import Inputs
+from nearkin.analyses.registry import analyse
+from nearkin.documents.attachment import REFERENCES
+from nearkin.documents.intake import take_in
+from nearkin.documents.table import Documents
+from nearkin.engine.team import Team
+from nearkin.engine.text.analyzer import terms_of
+from nearkin.formats.records import Records
+from nearkin.formats.writing import json_rows
+from nearkin.schema.job_types import parse_job
+from nearkin.schema.vectorizer import Vectorizer
+
+
+def run(type, documents, threads=2, **parameters):
+    job = parse_job({"type": type, **parameters})
+    intake = take_in(Records([json.dumps(document).encode() for document in documents], str), job)
+    result = analyse(
+        Inputs(Documents.of(intake)), job.model_copy(update={"text_fields": intake.text_fields}), Team(threads)
+    )
+    tables = {name: _rows(table) for name, table in result.tables.items()}
+    return SimpleNamespace(summary=result.summary, warnings=result.warnings, **tables)
+
+
+def _rows(table):
+    table = table.drop_columns([name for name in REFERENCES if name in table.schema.names])
+    return [json.loads(row) for batch in table.to_batches() for row in json_rows(batch).to_pylist()]
+
+
+def terms(text, **options):
+    return terms_of(text, Vectorizer.parse(options))
+
+
+def weights(documents, **options):
+    return [row["terms"] for row in run("vectorize", documents, vectorizer=options).rows]
+
+
+def similarity(left, right, **options):
+    found = run("neighbors", [left, right], vectorizer=options).rows[0]["neighbors"]
+    return found[0]["score"] if found else 0
+
+
+def neighbor_pairs(rows):
+    return [[(each["id"], each["score"]) for each in row["neighbors"]] for row in rows]
