@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from nearkin.analyses.warm_up import warm_up
+from nearkin.live.warm_up import warm_up_lookups
 from nearkin.local.redis_server import running_redis
 from tests.service import running_api, running_worker
 
@@ -16,6 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def kernels():
     warm_up()
+    warm_up_lookups()
 
 
 @pytest.fixture(scope="session")

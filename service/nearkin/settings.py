@@ -29,6 +29,9 @@ class Settings(BaseSettings):
     read_keys: Keys = Field([], repr=False)
     cache_dir: Path = user_cache_path("nearkin")
 
+    index_dir: Path | None = None
+    index_bytes: PositiveInt = 4 << 30
+
     api_processes: PositiveInt = 1
     api_threads: int = Field(32, ge=2)
 

@@ -5,8 +5,10 @@ CHECK = """
 import sys
 from numba.core.dispatcher import Dispatcher
 from nearkin.analyses.warm_up import warm_up
+from nearkin.live.warm_up import warm_up_lookups
 
 warm_up()
+warm_up_lookups()
 modules = [module for name, module in sys.modules.items() if name.startswith("nearkin.")]
 kernels = {each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)}
 called = [each for each in kernels if not each.targetoptions.get("no_cpython_wrapper")]

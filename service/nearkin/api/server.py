@@ -40,13 +40,16 @@ def _warming_app(settings: Settings) -> Flask:
     from nearkin.analyses.warm_up import warm_up
     from nearkin.api.app import create_app
     from nearkin.api.service import Service
+    from nearkin.live.warm_up import warm_up_lookups
 
     service = Service(settings)
     app = create_app(service)
 
     def warm() -> None:
+        warm_up_lookups()  # first, since a worker beside it starts with the others
         warm_up()
         service.is_warm.set()
+        service.indexes.keep_tidy()
 
     threading.Thread(target=warm, name="warm-up", daemon=True).start()
     return app

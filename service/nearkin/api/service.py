@@ -4,6 +4,7 @@ import threading
 
 from flask import current_app
 
+from nearkin.live.indexes import LiveIndexes
 from nearkin.settings import Settings
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store
@@ -19,8 +20,9 @@ class Service:
         self.collections = Collections(self.store)
         self.models = Models(self.store)
         self.is_warm = threading.Event()
-        # Each long poll holds a thread. Some must stay free for other requests.
+        # A long poll holds a thread, as does a lookup that waits for its index. Some must stay free.
         self.long_polls = threading.Semaphore(settings.api_threads * 3 // 4)
+        self.indexes = LiveIndexes(self.store, self.long_polls)
 
 
 def service() -> Service:

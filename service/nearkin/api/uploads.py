@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 from flask import request
+from pydantic import Field
 from werkzeug.formparser import FormDataParser
 
 from nearkin.api.body import read_body
@@ -18,10 +19,16 @@ from nearkin.formats.archives import gunzip
 from nearkin.formats.reading import Upload, decode_json, read_json_rows, read_upload
 from nearkin.formats.records import Records
 from nearkin.schema.base import single_values
+from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice, FileOptions
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.connection import Idempotency
 
+DOCUMENTS = (
+    list[str | dict[str, Any] | None],
+    Field(None, examples=[["red fox", {"id": "a", "text": "red hen"}]]),
+)
+"""The `documents` of a JSON body, for the OpenAPI document."""
 _ARRAY_START = re.compile(rb"\s*\[")
 Choice = TypeVar("Choice", bound=FieldChoice, covariant=True)
 
@@ -117,3 +124,15 @@ def read_sent() -> Sent:
 def read_json(kind: Any = dict[str, Any]) -> Any:
     """An empty body counts as an empty object."""
     return decode_json(read_body() or b"{}", kind)
+
+
+def field_choice(collection: Collection | None, options: FieldChoice, may_differ: bool = False) -> FieldChoice:
+    """All of a collection's documents are read by the same fields."""
+    choice = {}
+    for name in FieldChoice.model_fields:
+        given, stored = getattr(options, name), getattr(collection, name, None)
+        if given and stored and given != stored and not may_differ:
+            detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change that with a PUT."
+            raise Problem(Code.CONFLICT, detail)
+        choice[name] = given or stored
+    return FieldChoice(**choice)

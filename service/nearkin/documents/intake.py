@@ -26,7 +26,11 @@ class Intake:
     ids: list[Id]
     rows: list[bytes]
     text_fields: list[str] | None  # None if there was neither a choice nor a document
-    has_generated_ids: bool
+    unnamed: set[int]
+    """The places of the documents that came without an id."""
+
+    def only(self, places: list[int]) -> "Intake":
+        return Intake([self.ids[at] for at in places], [self.rows[at] for at in places], self.text_fields, set())
 
     def table(self, start: int, stop: int) -> pa.Table:
         ids = pa.array(map(msgspec.json.encode, self.ids[start:stop]), TEXT)
@@ -38,43 +42,46 @@ def take_in(
     choice: FieldChoice,
     new_id: Callable[[int], str] | None = None,
     usual_fields: list[str] | None = None,
+    usual_id: str | None = None,
 ) -> Intake:
     """A document with no id is known by its position, or gets `new_id(position)` written into it.
 
-    If `choice` has no text fields, the `usual_fields` are taken where the documents have them.
+    If `choice` has no text fields, the `usual_fields` are taken where the documents have them. So is `usual_id`.
     """
-    id_field, text_fields, rows = choice.id_field or "id", choice.text_fields, records.rows
-    unseen = set(choice.field_names())
+    id_field, text_fields, rows = choice.id_field or usual_id or "id", choice.text_fields, records.rows
+    unseen, others = set(choice.field_names()), choice.other_fields()
     ids: list[Id] = []
     names: list[str] = []
-    generated = False
+    unnamed: set[int] = set()
     for start in range(0, len(rows), CHUNK_ROWS):
         documents = _decode(records, start)
-        text_fields = text_fields or choose_text_fields(documents, id_field, usual_fields)
+        text_fields = text_fields or choose_text_fields(documents, [id_field, *others.values()], usual_fields)
         text_names = [TextField.parse(spelling).name for spelling in text_fields]
         _check_nesting(records, start, documents)
         for name in text_names:
             texts = field_values(documents, name, is_text=name == text_names[0])
-            _check_texts(records, start, texts, name)
+            check_texts(records, start, texts, name)
             unseen -= {name} if texts.count(MISSING) < len(texts) else set()
 
         own_ids = field_values(documents, id_field)
-        unseen -= {id_field} if own_ids.count(MISSING) < len(own_ids) else set()
+        unseen -= {name for name in unseen if field_values(documents, name).count(MISSING) < len(documents)}
         for place in _places_without_id(records, start, own_ids, id_field):
             own_ids[place] = new_id(start + place) if new_id else start + place
+            unnamed.add(start + place)
             if new_id:
                 document = as_object(documents[place], text_names[0])
                 document[key_for(id_field, document) or id_field] = own_ids[place]
-                rows[start + place], generated = msgspec.json.encode(document), True
+                rows[start + place] = msgspec.json.encode(document)
         ids += own_ids
         names = names or (field_names(documents) if unseen else [])
 
     if unseen and rows:
-        option = "id_field" if unseen == {id_field} else "text_fields"
+        options = {field: option for option, field in (others | {"id_field": id_field}).items()}
+        option = options.get(min(unseen), "text_fields")
         detail = f"`{option}`: No document has {listed(sorted(unseen))}. Their fields are {listed(names)}."
         raise Problem(Code.INVALID_PARAMETER, detail)
     _check_distinct(records, ids)
-    return Intake(ids, rows, text_fields, generated)
+    return Intake(ids, rows, text_fields, unnamed)
 
 
 def _refusal(records: Records, row: int, reason: str) -> Problem:
@@ -96,12 +103,12 @@ def _decode(records: Records, start: int) -> list[Document]:
 
 def _check_nesting(records: Records, start: int, documents: Sequence[Document]) -> None:
     values = [value for document in documents if type(document) is dict for value in document.values()]
-    if _is_too_deep(values):
-        place = next(place for place, document in enumerate(documents) if _is_too_deep([document], depth=0))
+    if is_too_deep(values):
+        place = next(place for place, document in enumerate(documents) if is_too_deep([document], depth=0))
         raise _refusal(records, start + place, f"It is nested more than {DEEPEST_NESTING} levels deep.")
 
 
-def _is_too_deep(values: list[Any], depth: int = 1) -> bool:
+def is_too_deep(values: list[Any], depth: int = 1) -> bool:
     while not {list, dict}.isdisjoint(map(type, values)):
         depth += 1
         if depth > DEEPEST_NESTING:
@@ -113,7 +120,7 @@ def _is_too_deep(values: list[Any], depth: int = 1) -> bool:
     return False
 
 
-def _check_texts(records: Records, start: int, texts: list[Any], name: str) -> None:
+def check_texts(records: Records, start: int, texts: list[Any], name: str) -> None:
     """A spreadsheet makes a number of a text such as 42, and a chosen field may be a year or a list of tags."""
     lenient = records.columns is not None or name != "text"
     allowed = {str, type(None), type(MISSING), *([int, float, bool, list] if lenient else [])}

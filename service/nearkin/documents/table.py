@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from nearkin.documents.columns import column_of, matching
 from nearkin.documents.fields import Document, as_text, decode_document, field_values
 from nearkin.documents.intake import CHUNK_ROWS, Intake
 from nearkin.engine.arrays import Array
-from nearkin.formats.json_text import TEXT, as_json_column
+from nearkin.formats.json_text import TEXT, as_json_column, joined
 from nearkin.schema.documents import TextField
 from nearkin.schema.filters import parse_filter
 
@@ -34,6 +35,10 @@ class Documents:
 
     def ids(self) -> pa.Array:
         return as_json_column(self.table["id"].combine_chunks())
+
+    def id_keys(self) -> list[str]:
+        """7 and "7" name the same document."""
+        return list(map(str, msgspec.json.decode(b"[" + joined(self.ids().storage, ",") + b"]")))
 
     def sequences(self) -> Array:
         sequences: Array = self.table["sequence"].to_numpy()

@@ -23,23 +23,24 @@ def listed(names: list[str]) -> str:
     return ", ".join([*map(shown, names[:40]), *["…"] * (len(names) > 40)]) or "none"
 
 
-def choose_text_fields(documents: Sequence[Document], id_field: str, usual: list[str] | None) -> list[str]:
+def choose_text_fields(documents: Sequence[Document], not_text: list[str], usual: list[str] | None) -> list[str]:
     names = field_names(documents)
     found = [key_for(TextField.parse(spelling).name, names) for spelling in usual or []]
     if usual and (all(found) or (any(found) and not key_for("text", names))):
         return usual
-    return [_choose_text_field(documents, id_field)]
+    return [_choose_text_field(documents, not_text)]
 
 
-def _choose_text_field(documents: Sequence[Document], id_field: str) -> str:
+def _choose_text_field(documents: Sequence[Document], not_text: list[str]) -> str:
     """The field named text, or else the only one with free text, or else the only one with letters."""
     names = field_names(documents)
     named = key_for("text", names)
     if named or not all(isinstance(document, dict) for document in documents):
         return named or "text"
 
+    taken = {key_for(name, names) for name in not_text}
     sample = documents[:: len(documents) // _SAMPLE + 1]
-    columns = {name: _strings(sample, name) for name in names if name != key_for(id_field, names)}
+    columns = {name: _strings(sample, name) for name in names if name not in taken}
     lettered = [name for name, texts in columns.items() if any(map(_LETTER.search, texts))]
     free = [name for name in lettered if _is_free_text(columns[name])]
     if len(free or lettered) == 1:

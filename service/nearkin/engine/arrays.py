@@ -19,6 +19,10 @@ class Matrix(NamedTuple):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
+    def row(self, row: int) -> "Matrix":
+        start, stop = self.offsets[row : row + 2].tolist()
+        return Matrix(np.array([0, stop - start]), self.terms[start:stop], self.values[start:stop])
+
     def head(self, rows: int) -> "Matrix":
         return Matrix(self.offsets[: rows + 1], self.terms[: self.offsets[rows]], self.values[: self.offsets[rows]])
 

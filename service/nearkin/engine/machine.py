@@ -114,3 +114,27 @@ def reaching_either(builder: Any, lanes: Any, floor: Any, own_floors: Any) -> An
     shared = _spread(builder, floor)
     lowest = builder.select(builder.fcmp_ordered("<", shared, own_floors), shared, own_floors)
     return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", lanes, lowest), ir.IntType(LANES)), _BITS)
+
+
+@_operation(_LANES_TYPE, None, types.intp)
+def load_bytes_as_lanes(builder: Any, data: Any, index: Any) -> Any:
+    return builder.uitofp(
+        builder.load(_address(builder, data, index, ir.VectorType(ir.IntType(8), LANES)), align=1), _VECTOR
+    )
+
+
+@_operation(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE)
+def multiplied(builder: Any, left: Any, right: Any) -> Any:
+    return builder.fmul(left, right)
+
+
+@_operation(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE)
+def larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@_operation(types.float32, _LANES_TYPE)
+def largest(builder: Any, lanes: Any) -> Any:
+    kind = ir.FunctionType(ir.FloatType(), [_VECTOR])
+    function = builder.module.declare_intrinsic(f"llvm.vector.reduce.fmax.v{LANES}f32", fnty=kind)
+    return builder.call(function, [lanes], fastmath=("nnan",))

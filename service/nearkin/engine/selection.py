@@ -30,7 +30,7 @@ def frequency_bounds(options: Vectorizer, documents: int) -> tuple[float, float]
 
 
 def term_totals(counts: Matrix, width: int) -> Array:
-    return np.bincount(counts.terms, counts.values, width)
+    return np.bincount(counts.terms, counts.values, width).astype(np.float64)
 
 
 def select_terms(

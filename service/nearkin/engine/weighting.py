@@ -35,7 +35,7 @@ class Scheme(NamedTuple):
 
 def inverse_frequencies(frequencies: Array, scheme: Scheme) -> Array:
     idf = np.empty(len(frequencies))
-    _inverse_frequencies(frequencies, scheme, idf)
+    _inverse_frequencies(frequencies, scheme, np.empty(len(idf) // 256), idf)
     return idf
 
 
@@ -96,9 +96,11 @@ def weigh_row(terms: Array, counts: Array, idf: Array, scheme: Scheme, weights: 
 
 
 @kernel
-def _inverse_frequencies(frequencies: Array, scheme: Scheme, idf: Array) -> None:
-    for term in range(len(idf)):
-        idf[term] = inverse_frequency(frequencies[term], scheme)
+def _inverse_frequencies(frequencies: Array, scheme: Scheme, of_rare: Array, idf: Array) -> None:
+    for frequency in range(len(of_rare)):  # most terms are rare, and a logarithm is slow
+        of_rare[frequency] = inverse_frequency(frequency, scheme)
+    for term, frequency in enumerate(frequencies):
+        idf[term] = of_rare[np.uintp(frequency)] if frequency < len(of_rare) else inverse_frequency(frequency, scheme)
 
 
 @kernel

@@ -46,9 +46,13 @@ class FieldChoice(Parameters):
         None, description="By default `text`, or the only free-text column. `title^2` counts a field twice."
     )
 
+    def other_fields(self) -> dict[str, str]:
+        """By parameter: fields that some document must have, and that are not its text."""
+        return {}
+
     def field_names(self) -> tuple[str, ...]:
         names = [TextField.parse(spelling).name for spelling in self.text_fields or []]
-        return (*names, self.id_field) if self.id_field else tuple(names)
+        return (*names, *filter(None, [self.id_field]), *self.other_fields().values())
 
 
 class FileOptions(Parameters):

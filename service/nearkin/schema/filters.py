@@ -125,6 +125,12 @@ def _scalars(values: list[Any], path: str, advice: str) -> tuple[Scalar, ...]:
     return tuple(values)
 
 
+def fields_of(condition: Condition) -> set[str]:
+    if isinstance(condition, Combined):
+        return {field for part in condition.parts for field in fields_of(part)}
+    return {condition.field}
+
+
 def _size(condition: Condition) -> int:
     return 1 + sum(map(_size, condition.parts)) if isinstance(condition, Combined) else 1
 

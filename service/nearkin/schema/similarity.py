@@ -22,6 +22,9 @@ class MatchingJob(JobParameters):
     against: Name | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
     within: FieldNames | None = Field(None, description="Fields that must be equal for two documents to match.")
 
+    def other_fields(self) -> dict[str, str]:
+        return {f"within.{place}": name for place, name in enumerate(self.within or [])}
+
     def matches_against(self) -> str | None:
         return self.against
 

@@ -44,6 +44,8 @@ class Stage:
 
     def __init__(self, store: Store) -> None:
         self.blobs: list[str] = []
+        self.is_held = False
+        """Set this once a script has taken them all, to save asking."""
         self._pipeline = store.redis.pipeline(transaction=True)
         self._unsent = 0
 
@@ -70,7 +72,7 @@ def staging(store: Store) -> Iterator[Stage]:
     try:
         yield stage
     finally:
-        if stage.blobs:
+        if stage.blobs and not stage.is_held:
             with suppress(RedisError):  # they expire in any case
                 store.run("blob_discard", blobs=stage.blobs)
 

@@ -1,7 +1,9 @@
-"""Collections: their settings, and writes and reads of their documents."""
+"""Collections: their settings, and reads of their documents."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,17 +11,50 @@ import numpy as np
 import pyarrow as pa
 from redis import RedisError
 
-from nearkin.documents.intake import Intake
 from nearkin.documents.table import SCHEMA, Documents
 from nearkin.schema.collections import Collection, CollectionSettings
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.store.batches import Batch, Snapshot, decode_batches, stage_documents
-from nearkin.store.blobs import BlobGoneError, new_id, staging
-from nearkin.store.connection import Idempotency, Store, key, milliseconds
+from nearkin.store.batches import Batch, Snapshot, decode_batches
+from nearkin.store.blobs import BlobGoneError, new_id
+from nearkin.store.connection import Store, key, milliseconds
 from nearkin.store.jobs import as_json, moment
 
 LONGEST_DOWNLOAD_SECONDS = 6 * 3600
+_IDENTITY = ("uuid", "vectorizer", "text_fields")
+
+Identity = tuple[bytes | None, ...]
+"""While this stays the same, writes only add to a collection's history, and an index can follow them."""
 Read = TypeVar("Read")
+
+
+@dataclass(frozen=True)
+class State:
+    """A collection at one moment."""
+
+    store: Store
+    name: str
+    record: dict[str, Any]
+
+    @property
+    def sequence(self) -> int:
+        return int(self.record["sequence"])
+
+    @property
+    def identity(self) -> Identity:
+        return tuple(self.record[field].encode() if field in self.record else None for field in _IDENTITY)
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.store, decode_batches(self.record["batches"]))
+
+    @cached_property
+    def collection(self) -> Collection:
+        record = self.record
+        stored = {
+            field: msgspec.json.decode(record[field]) for field in CollectionSettings.model_fields if field in record
+        }
+        times = {field: moment(record[field]) for field in ("created_at", "updated_at")}
+        return Collection(name=self.name, documents=record["documents"], **dict(CollectionSettings(**stored)), **times)
 
 
 def no_collection(name: str) -> Problem:
@@ -32,9 +67,10 @@ def no_document(name: str, document_id: str) -> Problem:
 
 def despite_merges(read: Callable[[], Read]) -> Read:
     """A merge may replace a batch between the listing and the reading. Then the new list is read."""
-    while True:
+    for _ in range(100):
         with suppress(BlobGoneError):
             return read()
+    return read()
 
 
 class Collections:
@@ -50,42 +86,32 @@ class Collections:
 
     def find(self, name: str) -> Collection | None:
         record = self._store.run("collection_read", name=name).get("collection")
-        return _collection(name, record) if record else None
+        return State(self._store, name, record).collection if record else None
 
     def get(self, name: str) -> Collection:
-        return _collection(name, self._record(name))
+        return self.state(name, after=None).collection
+
+    def state(self, name: str, after: int | None = 0) -> State:
+        """Its snapshot has the batches that end after that sequence."""
+        return self._state(name, self._store.run("collection_read", name=name, after=after))
+
+    def version(self, name: str) -> tuple[Identity, int]:
+        """Every lookup asks for this, so it is one plain command."""
+        sequence, *identity = self._store.ask("HMGET", key("collection", name), "sequence", *_IDENTITY)
+        if sequence is None:
+            raise no_collection(name)
+        return tuple(identity), int(sequence)
+
+    def names(self) -> list[str]:
+        names: Any = self._store.redis.zrange(key("collections"), 0, -1)
+        return [name.decode() for name in names]
 
     def all(self) -> list[Collection]:
-        names: Any = self._store.redis.zrange(key("collections"), 0, -1)
-        return [collection for name in names if (collection := self.find(name.decode()))]
+        return [collection for name in self.names() if (collection := self.find(name))]
 
     def delete(self, name: str) -> None:
         if not self._store.run("collection_delete", name=name)["found"]:
             raise no_collection(name)
-
-    def write(self, name: str, intake: Intake, id_field: str | None, **options: Any) -> dict[str, Any]:
-        """`options` are those of `lua/documents_write.lua`."""
-        chosen = {"id_field": id_field, "text_fields": intake.text_fields}
-        settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
-        with staging(self._store) as stage:
-            batches = stage_documents(self._store, stage, intake, with_ids=True)
-            return self._store.run(
-                "documents_write",
-                slow=len(batches) > 1,
-                name=name,
-                uuid=new_id(),
-                batches=batches,
-                settings=settings,
-                **options,
-            )
-
-    def remove(self, name: str, ids: list[str], idempotency: Idempotency | None = None) -> dict[str, Any]:
-        answer = self._store.run(
-            "documents_delete", slow=True, name=name, ids=ids, blob=new_id(), idempotency=idempotency
-        )
-        if not answer:
-            raise no_collection(name)
-        return answer
 
     def document(self, name: str, document_id: str) -> Documents:
         def read() -> Documents:
@@ -102,7 +128,7 @@ class Collections:
 
         def read() -> Documents:
             pieces, size = [SCHEMA.empty_table()], 0
-            for piece in Snapshot(self._store, decode_batches(self._record(name, after)["batches"])).pieces():
+            for piece in self.state(name, after).snapshot.pieces():
                 pieces.append(piece.filter(piece["sequence"].to_numpy() > after))
                 size += len(pieces[-1])
                 if size >= limit:
@@ -112,29 +138,19 @@ class Collections:
         return despite_merges(read)
 
     @contextmanager
-    def pinned(self, name: str) -> Iterator[Snapshot]:
-        """The collection as it stands, whatever is written meanwhile."""
+    def pinned(self, name: str) -> Iterator[State]:
+        """Its batches stay readable, whatever is written or merged meanwhile."""
         held = self._store.run(
             "batches_pin", name=name, token=new_id(), lifetime=milliseconds(LONGEST_DOWNLOAD_SECONDS)
         )
-        if not held:
-            raise no_collection(name)
+        state = self._state(name, held)
         try:
-            yield Snapshot(self._store, decode_batches(held["batches"]))
+            yield state
         finally:
             with suppress(RedisError):  # the sweeper lets go of it in the end
                 self._store.run("batches_unpin", pin=held["pin"])
 
-    def _record(self, name: str, after: int | None = None) -> dict[str, Any]:
-        record: dict[str, Any] | None = self._store.run("collection_read", name=name, after=after).get("collection")
-        if record is None:
+    def _state(self, name: str, answer: dict[str, Any]) -> State:
+        if "collection" not in answer:
             raise no_collection(name)
-        return record
-
-
-def _collection(name: str, record: dict[str, Any]) -> Collection:
-    settings = {
-        field: msgspec.json.decode(record[field]) for field in CollectionSettings.model_fields if field in record
-    }
-    times = {field: moment(record[field]) for field in ("created_at", "updated_at")}
-    return Collection(name=name, documents=record["documents"], **dict(CollectionSettings(**settings)), **times)
+        return State(self._store, name, answer["collection"])

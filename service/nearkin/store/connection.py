@@ -1,5 +1,6 @@
 """The connection to Redis, and the Lua scripts that make each change atomic."""
 
+import threading
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -65,6 +66,8 @@ class Store:
         self.redis = Redis.from_url(settings.redis_url, socket_timeout=4, **options)
         self._patient = Redis.from_url(settings.redis_url, socket_timeout=120, **options)
         self._scripts: dict[str, Script] = {}
+        self._own = threading.local()
+        self._own_connections: list[Any] = []
 
     def run(self, script: str, *, slow: bool = False, **arguments: Any) -> dict[str, Any]:
         """An argument that is None is left out. A `slow` script may take seconds."""
@@ -77,6 +80,17 @@ class Store:
             raise Problem(*_REFUSALS[answer["refusal"]])
         return answer
 
+    def ask(self, *command: str) -> Any:
+        """One read, on this thread's own connection. redis-py's pool and retries would take three times as long."""
+        if not hasattr(self._own, "connection"):
+            self._own.connection = self.redis.connection_pool.make_connection()
+            self._own_connections.append(self._own.connection)
+        try:
+            self._own.connection.send_command(*command, check_health=False)
+            return self._own.connection.read_response()
+        except ConnectionError:  # it may only have been closed while it was idle, and connects again next time
+            return self.redis.execute_command(*command)
+
     def first_answer(self, idempotency: Idempotency | None) -> dict[str, Any]:
         return self.run("replay", idempotency=idempotency) if idempotency else {}
 
@@ -88,6 +102,8 @@ class Store:
     def close(self) -> None:
         self.redis.close()
         self._patient.close()
+        for connection in self._own_connections:
+            connection.disconnect()
 
 
 def is_out_of_memory(error: RedisError) -> bool:

@@ -36,4 +36,5 @@ def get_collection(name: str) -> Response:
 def delete_collection(name: str) -> Response:
     """Remove a collection. Jobs on it keep the documents that they saw."""
     service().collections.delete(name)
+    service().indexes.forget(name)
     return no_content()

@@ -11,17 +11,20 @@ from flask import Response
 from nearkin.api.responses import download, json_response, no_content, page_response, require_whole
 from nearkin.api.routing import route
 from nearkin.api.service import service
-from nearkin.api.uploads import read_sent
+from nearkin.api.uploads import field_choice, read_json, read_sent
 from nearkin.documents.attachment import document_rows
 from nearkin.documents.intake import take_in
+from nearkin.documents.patching import patched
 from nearkin.documents.table import SCHEMA, Documents
+from nearkin.formats.reading import decode_json
 from nearkin.formats.writing import write_table
-from nearkin.schema.collections import Collection, WriteOptions, Written, check_name
-from nearkin.schema.documents import FieldChoice
-from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.collections import WriteOptions, Written, check_name
+from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import Page, TableQuery
+from nearkin.schema.lookups import Removal, Removed
 from nearkin.store.blobs import new_id
 from nearkin.store.collections import no_document
+from nearkin.store.writes import Writer
 
 
 @route(
@@ -36,24 +39,18 @@ def write_documents(name: str) -> Response:
     """Add documents, or replace those with the same id: all or none. This creates the collection."""
     current, sent = service(), read_sent()
     options, idempotency = WriteOptions.parse(sent.options, typed=False), sent.idempotency()
-    choice = _field_choice(current.collections.find(check_name(name)), options)
+    choice = field_choice(current.collections.find(check_name(name)), options, may_differ=options.replace_all)
     # A repeated request must name the same generated ids.
-    prefix = current.store.first_answer(idempotency).get("id_prefix") or new_id()[:16]
+    prefix = current.store.first_answer(idempotency).get("note") or new_id()[:16]
     intake = take_in(sent.records(options, choice.field_names()), choice, lambda position: f"{prefix}-{position}")
     if options.replace_all and not intake.ids and sent.upload.content.strip() != b"[]":
         raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
 
-    answer = current.collections.write(
-        name,
-        intake,
-        choice.id_field,
-        replace_all=options.replace_all,
-        id_prefix=prefix,
-        idempotency=idempotency,
-    )
+    writer = Writer(current.store, name, idempotency)
+    answer = writer.write(intake, choice.id_field, replace_all=options.replace_all, note=prefix)
     written = {field: answer[field] for field in ("added", "replaced", "documents")}
-    if intake.has_generated_ids:  # by another prefix only if a twin of this request got there first
-        written["ids"] = [id.replace(prefix, answer["id_prefix"]) if isinstance(id, str) else id for id in intake.ids]
+    if intake.unnamed:  # by another prefix only if a twin of this request got there first
+        written["ids"] = [id.replace(prefix, answer["note"]) if isinstance(id, str) else id for id in intake.ids]
     return json_response(written)
 
 
@@ -71,7 +68,7 @@ def list_documents(name: str, query: TableQuery) -> Response:
 
     require_whole(query)
     with ExitStack() as held:
-        snapshot = held.enter_context(collections.pinned(name))
+        snapshot = held.enter_context(collections.pinned(name)).snapshot
 
         def pages() -> Iterator[pa.RecordBatch]:
             yield document_rows(Documents(SCHEMA.empty_table()), query.fields)
@@ -91,18 +88,38 @@ def get_document(name: str, id: str) -> Response:
 @route("DELETE", "/v1/collections/<name>/documents/<text:id>", answers={204: None})
 def delete_document(name: str, id: str) -> Response:
     """Remove one document."""
-    if not service().collections.remove(name, [id])["deleted"]:
+    if not Writer(service().store, name).remove([id])["deleted"]:
         raise no_document(name, id)
     return no_content()
 
 
-def _field_choice(collection: Collection | None, options: WriteOptions) -> FieldChoice:
-    """All of a collection's documents are read by the same fields."""
-    choice = {}
-    for name in FieldChoice.model_fields:
-        given, stored = getattr(options, name), getattr(collection, name, None)
-        if given and stored and given != stored and not options.replace_all:
-            detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change that with a PUT."
-            raise Problem(Code.CONFLICT, detail)
-        choice[name] = given or stored
-    return FieldChoice(**choice)
+@route("PATCH", "/v1/collections/<name>/documents/<text:id>", body=dict[str, Any], answers={200: None})
+def patch_document(name: str, id: str) -> Response:
+    """Change some of a document's fields, as a JSON merge patch: null removes one. Answers with the document."""
+    current, changes = service(), read_json()
+
+    def patch(writer: Writer) -> bytes:
+        state = current.collections.state(name, after=None)
+        intake = patched(current.collections.document(name, id), changes, state.collection)
+        writer.write(intake, None, expected=state.sequence)
+        return intake.rows[0]
+
+    return json_response(msgspec.Raw(Writer(current.store, name).undisturbed(patch)))
+
+
+@route(
+    "POST", "/v1/collections/<name>/documents/delete", body=Removal, headers=["Idempotency-Key"], answers={200: Removed}
+)
+def delete_documents(name: str) -> Response:
+    """Remove the documents that have these ids, or that pass a filter."""
+    current, sent = service(), read_sent()
+    removal = Removal.parse(decode_json(sent.upload.content, dict[str, Any]))
+
+    def remove_passing(writer: Writer) -> dict[str, Any]:
+        with current.collections.pinned(name) as state:
+            ids = [Documents(piece).where(removal.filter or {}).id_keys() for piece in state.snapshot.pieces()]
+        return writer.remove([id for piece in ids for id in piece], expected=state.sequence)
+
+    writer = Writer(current.store, name, sent.idempotency())
+    answer = writer.undisturbed(remove_passing) if removal.ids is None else writer.remove(list(map(str, removal.ids)))
+    return json_response(Removed(deleted=answer["deleted"], documents=answer["documents"]))

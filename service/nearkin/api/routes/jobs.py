@@ -3,7 +3,7 @@
 import re
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any
+from typing import Annotated
 
 from flask import Response, request
 from pydantic import Field, create_model
@@ -12,18 +12,14 @@ from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.submission import read_submission
-from nearkin.api.uploads import read_sent
+from nearkin.api.uploads import DOCUMENTS, read_sent
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.jobs import Job, JobList, JobListQuery
 
 _WAIT = re.compile(r"(?:^|,)\s*wait\s*=\s*\"?([0-9]+(?:\.[0-9]+)?)", re.IGNORECASE)
-_DOCUMENTS = (
-    list[str | dict[str, Any] | None],
-    Field(None, examples=[["red fox", {"id": "a", "text": "red hen"}]]),
-)
 _REQUESTS = [
-    create_model(f"{job.__name__}Request", __base__=job, __doc__=job.__doc__, documents=_DOCUMENTS)
+    create_model(f"{job.__name__}Request", __base__=job, __doc__=job.__doc__, documents=DOCUMENTS)
     for job in JOB_TYPES.values()
 ]
 

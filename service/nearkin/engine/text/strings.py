@@ -59,9 +59,20 @@ class Tokens(NamedTuple):
         """Each of some padded strings as one token."""
         return cls(strings.data, strings.offsets[:-1], strings.offsets[1:], np.array([0, strings.size]))
 
+    @classmethod
+    def one(cls, text: str) -> "Tokens":
+        data = bytearray(text.encode()) + bytes(PADDING)
+        edges = np.array([0, len(data) - PADDING, 0, 1])
+        return cls(np.frombuffer(data, np.uint8), edges[:1], edges[1:2], edges[2:])
+
     @property
     def size(self) -> int:
         return int(self.offsets[-1])
+
+    def only(self, chosen: Array) -> "Tokens":
+        """Some of the tokens, as one text."""
+        starts = self.starts[chosen]
+        return Tokens(self.data, starts, self.ends[chosen], np.array([0, len(starts)]))
 
     def decoded(self, text: int) -> list[str]:
         own = slice(self.offsets[text], self.offsets[text + 1])

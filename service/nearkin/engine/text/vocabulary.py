@@ -31,6 +31,12 @@ class Vocabulary:
         self.size = 0
         self._make_room(0)
 
+    @classmethod
+    def of(cls, table: TermTable, size: int) -> "Vocabulary":
+        vocabulary = cls()
+        vocabulary.table, vocabulary.size = table, size
+        return vocabulary
+
     def terms(self, start: int = 0) -> Strings:
         return Strings(self.table.spellings.data, self.table.spellings.offsets[start : self.size + 1])
 

@@ -7,6 +7,7 @@
 --   collection:NAME        hash    settings, `uuid`, `sequence`
 --   batches:UUID           zset    a collection's batches, by their last sequence
 --   ids:UUID               hash    id -> sequence
+--   write-lease:NAME       string  held by a writer that was overtaken, while it tries again
 --   untidy                 set     collections that were written to since they were last merged
 --   pins                   zset    lists of batches that downloads hold, by deadline
 --   models                 zset    names
@@ -83,7 +84,8 @@ end
 local function replay()
   local first = args.idempotency and record_at(key('idempotency', args.idempotency.key))
   if not first then return nil end
-  return first.fingerprint == args.idempotency.fingerprint and first.answer or refuse('idempotency')
+  if first.fingerprint ~= args.idempotency.fingerprint then return refuse('idempotency') end
+  return '{"repeated":true,' .. string.sub(first.answer, 2)
 end
 
 local function remember(value)
@@ -146,6 +148,23 @@ local function create_collection(name, uuid)
   redis.call('HSET', key('collection', name), 'uuid', uuid, 'sequence', 0, 'created_at', now)
   redis.call('ZADD', key('collections'), 0, name)
   return true
+end
+
+local function read_collection(name, after)
+  local collection = record_at(key('collection', name))
+  if not collection then return nil end
+  collection.documents = redis.call('HLEN', key('ids', collection.uuid))
+  if after then collection.batches = batches_of(collection.uuid, after) end
+  return collection
+end
+
+-- Another writer holds the lease, or the collection is no longer at the `expected` sequence.
+local function hindrance_to_write()
+  local holder = redis.call('GET', key('write-lease', args.name))
+  if holder and holder ~= args.lease then return answer({leased = true}) end
+  if args.expected and args.expected ~= tonumber(redis.call('HGET', key('collection', args.name), 'sequence')) then
+    return answer({overtaken = true})
+  end
 end
 
 local function drop_documents(uuid)

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
--- args: name, ids, blob (a new id, for the batch that records the deletion), idempotency
-local first_answer = replay()
-if first_answer then return first_answer end
+-- args: name, ids, blob (a new id, for the batch that records the deletion), expected, lease, idempotency
+local early_answer = replay() or hindrance_to_write()
+if early_answer then return early_answer end
 local uuid = redis.call('HGET', key('collection', args.name), 'uuid')
 if not uuid then return answer({}) end
 local dead = {}

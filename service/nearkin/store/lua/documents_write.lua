@@ -1,8 +1,8 @@
 #!lua
 -- args: name, uuid (if it is new or swapped), batches (staged, each with `ids`), settings (those that the
--- documents were read under), replace_all, id_prefix, idempotency
-local first_answer = replay()
-if first_answer then return first_answer end
+-- documents were read under), replace_all, note (given back), expected, lease, idempotency
+local early_answer = replay() or hindrance_to_write()
+if early_answer then return early_answer end
 local name = key('collection', args.name)
 for field, value in pairs(args.settings) do
   local stored = redis.call('HGET', name, field)
@@ -13,6 +13,7 @@ if not all_staged(args.batches) then return refuse('unstaged') end
 if not create_collection(args.name, args.uuid) and args.replace_all then
   drop_documents(redis.call('HGET', name, 'uuid'))
   redis.call('HSET', name, 'uuid', args.uuid)
+  redis.call('HINCRBY', name, 'sequence', 1)
 end
 redis.call('HSET', name, 'updated_at', now)
 set_fields(name, args.settings)
@@ -38,4 +39,4 @@ for _, batch in ipairs(args.batches) do
   append_batch(args.name, uuid, batch, dead)
   added, replaced = added + #ids - #dead, replaced + #dead
 end
-return remember({added = added, replaced = replaced, documents = redis.call('HLEN', index), id_prefix = args.id_prefix})
+return remember({added = added, replaced = replaced, documents = redis.call('HLEN', index), note = args.note})

@@ -1,0 +1,112 @@
+"""Routes that answer at once, from a collection as it is now."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+from flask import Response
+from pydantic import create_model
+
+from nearkin.api.guards import check_access
+from nearkin.api.responses import json_response
+from nearkin.api.routing import Access, route
+from nearkin.api.service import service
+from nearkin.api.uploads import DOCUMENTS, field_choice, read_json, read_sent
+from nearkin.documents.intake import take_in
+from nearkin.live import checking, lookups
+from nearkin.live.collection import LiveCollection
+from nearkin.schema.documents import FileOptions
+from nearkin.schema.errors import Code, Problem
+from nearkin.schema.lookups import MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
+from nearkin.store.blobs import new_id
+from nearkin.store.jobs import as_json
+from nearkin.store.writes import Writer
+
+Asked = TypeVar("Asked", bound=Lookup)
+_QUERIES = dict[str, Any] | list[dict[str, Any]]
+MOST_CHECKED = 100_000
+MOST_HITS = 1_000_000
+
+
+@route(
+    "POST",
+    "/v1/collections/<name>/similar",
+    Access.READ,
+    body=SimilarQuery | list[SimilarQuery],
+    answers={200: Hits | list[Hits]},
+)
+def find_similar(name: str) -> Response:
+    """Find the documents most like one of them, a text, or some examples. An array of queries gets an array."""
+    return _answer(name, SimilarQuery, lookups.similar)
+
+
+@route(
+    "POST",
+    "/v1/collections/<name>/search",
+    Access.READ,
+    body=SearchQuery | list[SearchQuery],
+    answers={200: Hits | list[Hits]},
+)
+def search(name: str) -> Response:
+    """Search by keywords, ranked by BM25. An array of queries gets an array."""
+    return _answer(name, SearchQuery, lookups.search)
+
+
+@route(
+    "POST",
+    "/v1/collections/<name>/check",
+    Access.READ,
+    body=create_model("CheckRequest", __base__=CheckOptions, documents=DOCUMENTS),
+    file_options=[CheckOptions, FileOptions],
+    headers=["Idempotency-Key"],
+    answers={200: Checked},
+)
+def check_documents(name: str) -> Response:
+    """Say which documents the collection has already. With `add`, store the others."""
+    current, sent = service(), read_sent()
+    options, read_records = sent.parameters_and_documents(CheckOptions.parse)
+    if options.add:
+        check_access(Access.WRITE, current.settings)
+    idempotency = sent.idempotency() if options.add else None
+    if first := current.store.first_answer(idempotency):
+        return json_response({"rows": msgspec.Raw(first["note"])})
+    if read_records is None:
+        raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
+    records, collection = read_records(), current.collections.get(name)
+    if len(records.rows) > MOST_CHECKED:
+        raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
+
+    if not options.add:
+        intake = take_in(records, options, usual_fields=collection.text_fields, usual_id=collection.id_field)
+        return json_response({"rows": checking.check(current.indexes.current(name), intake, options)[0]})
+    choice, prefix = field_choice(collection, options), new_id()[:16]
+    intake = take_in(records, choice, lambda position: f"{prefix}-{position}")
+
+    def check_and_add(writer: Writer) -> str:
+        rows, new, sequence = checking.check(current.indexes.current(name), intake, options)
+        if not new and not idempotency:
+            return as_json(rows)
+        return str(writer.write(intake.only(new), choice.id_field, expected=sequence, note=as_json(rows))["note"])
+
+    return json_response({"rows": msgspec.Raw(Writer(current.store, name, idempotency).undisturbed(check_and_add))})
+
+
+def _answer(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Asked], Any]) -> Response:
+    body = read_json(_QUERIES)
+    if isinstance(body, dict):
+        asked = kind.parse(body)
+        return json_response({"results": look_up(service().indexes.current(name), asked)})
+    if len(body) > MOST_QUERIES:
+        raise Problem(
+            Code.TOO_LARGE, f"A request takes {MOST_QUERIES:,} queries. Send several, or run a neighbors job."
+        )
+    queries = []
+    for place, each in enumerate(body):
+        try:
+            queries.append(kind.parse(each))
+        except Problem as problem:
+            raise Problem(problem.code, f"Query [{place}]: {problem.detail}") from None
+    if sum(asked.k for asked in queries) > MOST_HITS:
+        raise Problem(Code.RESULT_TOO_LARGE, f"`k`: Together, the queries may ask for {MOST_HITS:,} results.")
+    live = service().indexes.current(name)
+    return json_response([{"results": look_up(live, asked)} for asked in queries])

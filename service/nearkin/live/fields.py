@@ -1,0 +1,88 @@
+"""A live collection's documents, and the columns that filters and decay read from them."""
+
+import threading
+from functools import lru_cache, partial
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+
+from nearkin.documents.columns import Column, column_of, matching
+from nearkin.documents.fields import Document, decode_document, field_values
+from nearkin.engine.arrays import Array
+from nearkin.engine.text.strings import Strings
+from nearkin.live.sealed import Sealed
+from nearkin.schema.filters import Condition
+
+_TAIL_STEP = 256
+"""The tail's columns are kept up to a multiple of this, so that a write outdates only a short one."""
+
+
+class LiveDocuments:
+    """Rows are only ever appended, so what is computed for a range of them stays true."""
+
+    def __init__(self, sealed: Sealed) -> None:
+        self._sealed, self._sealed_rows = sealed, sealed.ids.size
+        self.tail_ids: list[bytes] = []
+        self.tail: list[bytes] = []
+        self.fields_in_use: set[str] = set()
+        self._reading = threading.Lock()
+        self._sealed_column = lru_cache(32)(lambda name: column_of(sealed.table().values(name)))
+        self._tail_column = lru_cache(128)(partial(_tail_column, self.tail))
+        self._masks: dict[tuple[str, int, int], Array] = {}
+
+    def id(self, row: int) -> msgspec.Raw:
+        sealed = self._sealed_rows
+        return msgspec.Raw(_bytes_at(self._sealed.ids, row) if row < sealed else self.tail_ids[row - sealed])
+
+    def document(self, row: int) -> Document:
+        sealed = self._sealed_rows
+        found: Document = decode_document(
+            _bytes_at(self._sealed.documents, row) if row < sealed else self.tail[row - sealed]
+        )
+        return found
+
+    def prepare(self, names: set[str]) -> None:
+        """Reading a field of every document takes a while, and needs no lock on the index."""
+        for name in names - self.fields_in_use:
+            with self._reading:
+                self._sealed_column(name)
+            self.fields_in_use = {*list(self.fields_in_use)[:15], name}
+
+    def passing(self, condition: Condition) -> Array:
+        masks, spelling = [], repr(condition)
+        for start, stop in self._ranges():
+            mask = self._masks.pop((spelling, start, stop), None)
+            if mask is None:
+                mask = matching(condition, partial(self._column, start=start, stop=stop), stop - start)
+            if len(spelling) < 10_000:
+                self._masks[spelling, start, stop] = mask
+            masks.append(mask)
+        while len(self._masks) > 48:
+            del self._masks[next(iter(self._masks))]
+        return np.concatenate(masks)
+
+    def times(self, name: str) -> Array:
+        """Seconds since 1970, or NaN."""
+        times = np.full(self._sealed_rows + len(self.tail), np.nan)
+        for start, stop in self._ranges():
+            column = self._column(name, start, stop)
+            times[start + column.rows] = np.where(np.isnan(column.times), column.numbers, column.times)[column.codes]
+        return times
+
+    def _ranges(self) -> list[tuple[int, int]]:
+        sealed, tail = self._sealed_rows, len(self.tail)
+        return [(0, sealed), *pairwise(sorted({sealed, sealed + tail - tail % _TAIL_STEP, sealed + tail}))]
+
+    def _column(self, name: str, start: int, stop: int) -> Column:
+        if stop <= self._sealed_rows:
+            return self._sealed_column(name)
+        return self._tail_column(name, start - self._sealed_rows, stop - self._sealed_rows)
+
+
+def _tail_column(tail: list[bytes], name: str, start: int, stop: int) -> Column:
+    return column_of(field_values(list(map(decode_document, tail[start:stop])), name))
+
+
+def _bytes_at(strings: Strings, row: int) -> bytes:
+    return strings.data[strings.offsets[row] : strings.offsets[row + 1]].tobytes()

@@ -1,0 +1,122 @@
+"""The live collections that this process holds: loaded on first use, sealed anew when worn, dropped when idle."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from redis import RedisError
+
+from nearkin.live.collection import LiveCollection
+from nearkin.live.files import IndexFiles
+from nearkin.schema.errors import Code, Problem
+from nearkin.store.blobs import BlobGoneError
+from nearkin.store.collections import Collections, State
+from nearkin.store.connection import Store
+
+MOST_INDEXES = 256
+"""Each keeps a file open."""
+TIDY_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class LiveIndexes:
+    def __init__(self, store: Store, waiting_room: threading.Semaphore) -> None:
+        self._collections, self._files = Collections(store), IndexFiles(store)
+        self._budget, self._waiting_room = store.settings.index_bytes, waiting_room
+        self._held: dict[str, LiveCollection] = {}
+        self._last_used: dict[str, float] = {}
+        self._loading: dict[str, threading.Lock] = {}
+
+    def current(self, name: str) -> LiveCollection:
+        """It has seen every write that was answered before this call."""
+        while True:
+            identity, sequence = self._collections.version(name)
+            live = self._held.get(name)
+            if live is None or live.identity != identity:
+                self._load(name, live)
+            elif live.sequence >= sequence or self._catch_up(name, live, sequence):
+                self._last_used[name] = time.monotonic()
+                return live
+
+    def forget(self, name: str) -> None:
+        self._drop(name)
+        self._files.remove(name)
+
+    def keep_tidy(self) -> None:
+        """A collection that was deleted through another process must not linger in this one, or on its disk."""
+        while True:
+            with suppress(RedisError, Problem, OSError):
+                held, folders, names = set(self._held), self._files.folders(), self._collections.names()
+                for name in held - set(names):
+                    self._drop(name)
+                self._files.remove_others(folders, names)
+            time.sleep(TIDY_SECONDS)
+
+    def _catch_up(self, name: str, live: LiveCollection, sequence: int) -> bool:
+        """False if the caller should start over."""
+        if sequence - live.sequence > _longest_tail(live.index.documents):
+            self._load(name, live)
+            return False
+        with live.lock, suppress(BlobGoneError):
+            if live.sequence < sequence:
+                state = self._collections.state(name, after=live.sequence)
+                if state.identity != live.identity:
+                    return False
+                live.catch_up(state)
+        if live.is_worn and self._lock_for(name).acquire(blocking=False):
+            threading.Thread(target=self._reseal, args=[name, live], name="reseal", daemon=True).start()
+        return live.sequence >= sequence
+
+    def _load(self, name: str, outdated: LiveCollection | None) -> None:
+        with self._seat(), self._lock_for(name):
+            if self._held.get(name) is outdated:
+                state = self._collections.state(name)
+                self._replace(state, state.sequence - _longest_tail(state.collection.documents) // 2, set())
+
+    def _reseal(self, name: str, worn: LiveCollection) -> None:
+        try:
+            if self._held.get(name) is worn:
+                self._replace(self._collections.state(name), worn.sealed.sequence + 1, worn.documents.fields_in_use)
+        except Exception as error:
+            log.warning("The index of %s was not sealed anew, and serves as it is: %r", name, error)
+            time.sleep(5)
+        finally:
+            self._lock_for(name).release()
+
+    def _replace(self, state: State, oldest: int, fields: set[str]) -> None:
+        sealed = self._files.open(state, oldest)
+        if sealed is None:
+            return
+        live = LiveCollection(state, sealed)
+        live.documents.prepare(fields)
+        self._held[state.name], self._last_used[state.name] = live, time.monotonic()
+        idlest_first = sorted(self._held.copy().items(), key=lambda held: self._last_used.get(held[0], 0))
+        while len(idlest_first) > 1 and (
+            len(idlest_first) > MOST_INDEXES or sum(each.nbytes for _, each in idlest_first) > self._budget
+        ):
+            self._drop(idlest_first.pop(0)[0])
+
+    def _drop(self, name: str) -> None:
+        self._held.pop(name, None)
+        self._last_used.pop(name, None)
+
+    def _lock_for(self, name: str) -> threading.Lock:
+        return self._loading.setdefault(name, threading.Lock())
+
+    @contextmanager
+    def _seat(self) -> Iterator[None]:
+        """Requests that wait for an index must not take every thread."""
+        if not self._waiting_room.acquire(timeout=0.2):
+            raise Problem(Code.UNAVAILABLE, "This collection's index is being loaded. Try again shortly.")
+        try:
+            yield
+        finally:
+            self._waiting_room.release()
+
+
+def _longest_tail(documents: int) -> int:
+    """More writes than this are quicker to index from scratch, and then all processes share the work."""
+    return max(10_000, documents // 4)

@@ -1,0 +1,136 @@
+"""Immediate lookups on a collection, and their answers."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from nearkin.schema.base import FieldName, FieldNames, Parameters
+from nearkin.schema.documents import FieldChoice
+from nearkin.schema.filters import Filter, as_time
+
+MOST_QUERIES = 10_000
+_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdwy])")
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
+
+Id = str | int
+Text = Annotated[str, Field(max_length=10_000_000)]
+
+
+def _seconds(duration: str) -> float:
+    parts = _DURATION.fullmatch(duration)
+    return float(parts[1]) * _UNIT_SECONDS[parts[2]] if parts else 0
+
+
+def _check_duration(duration: str) -> str:
+    if _seconds(duration) < 1e-3:
+        raise ValueError('Should be a number above 0 and one of the units s, m, h, d, w and y, as in "7d"')
+    return duration
+
+
+def _check_origin(origin: str | float) -> str | float:
+    if isinstance(origin, str) and as_time(origin) is None:
+        raise ValueError("Should be an ISO date or time, or seconds since 1970")
+    return origin
+
+
+class Decay(Parameters):
+    field: FieldName = Field(description="Holds an ISO date or time, or seconds since 1970.")
+    half_life: Annotated[str, AfterValidator(_check_duration)]
+    origin: Annotated[str | float, AfterValidator(_check_origin)] | None = Field(None, description="By default, now.")
+
+    @property
+    def half_life_seconds(self) -> float:
+        return _seconds(self.half_life)
+
+
+class Example(Parameters):
+    id: Id | None = None
+    text: Text | None = None
+
+    @model_validator(mode="after")
+    def _check_one(self) -> Self:
+        if (self.id is None) == (self.text is None):
+            raise ValueError("Give either `id` or `text`")
+        return self
+
+
+class Lookup(Parameters):
+    k: int = Field(10, ge=1, le=10_000)
+    filter: Filter | None = None
+    explain: bool = Field(False, description="Adds `terms`: each term's share of the score.")
+    fields: FieldNames | None = Field(None, description="The documents' own fields to add, or `*` for all.")
+
+
+class SimilarQuery(Lookup):
+    id: Id | None = None
+    text: Text | None = None
+    like: list[Example] | None = Field(None, min_length=1, max_length=1000)
+    unlike: list[Example] | None = Field(None, max_length=1000)
+    min_score: float = Field(0.0, ge=0, le=1)
+    diversity: float | None = Field(None, ge=0, le=1, description="Maximal marginal relevance.")
+    collapse: float | None = Field(
+        None, gt=0, le=1, description="Drops results this close to the query or a better one."
+    )
+    decay: Decay | None = None
+
+    @model_validator(mode="after")
+    def _check_one(self) -> Self:
+        if (self.id is not None) + (self.text is not None) + (self.like is not None) != 1:
+            raise ValueError("Give exactly one of `id`, `text` and `like`")
+        return self
+
+    def examples(self) -> "tuple[list[Example | SimilarQuery], int]":
+        """Each has an `id` or a `text`. So many of the first ones are liked."""
+        liked: list[Example | SimilarQuery] = [*self.like] if self.like else [self]
+        return [*liked, *(self.unlike or [])], len(liked)
+
+
+class SearchQuery(Lookup):
+    query: Text
+
+
+class Hit(BaseModel):
+    id: Id
+    score: float
+    rank_score: float | None = Field(None, description="With `decay` or `diversity`: what the order goes by.")
+    terms: dict[str, float] | None = None
+    document: dict[str, Any] | None = None
+
+
+class Hits(BaseModel):
+    results: list[Hit]
+
+
+class CheckOptions(FieldChoice):
+    threshold: float = Field(0.9, gt=0, le=1)
+    within: FieldNames | None = Field(None, description="Fields that must be equal for two documents to match.")
+    add: bool = Field(False, description="Stores the documents that are no duplicates.")
+
+
+class CheckedRow(BaseModel):
+    id: Id
+    duplicate_of: Id | None
+    score: float | None
+
+
+class Checked(BaseModel):
+    rows: list[CheckedRow]
+
+
+class Removal(Parameters):
+    ids: list[Id] | None = None
+    filter: Filter | None = None
+
+    @model_validator(mode="after")
+    def _check_one(self) -> Self:
+        if (self.ids is None) == (self.filter is None):
+            raise ValueError("Give either `ids` or `filter`")
+        if self.filter == {}:
+            raise ValueError("An empty `filter` would remove everything. To do that, write [] with `replace_all=true`")
+        return self
+
+
+class Removed(BaseModel):
+    deleted: int
+    documents: int = Field(description="How many the collection now holds.")
