@@ -1,28 +1,13 @@
 """The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nearkin import __version__
-from nearkin.local.errors import CannotRun
+from nearkin.cli import operations
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, a key must be set.")]
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except CannotRun as error:
-        typer.echo(f"nearkin: {error}", err=True)
-        raise typer.Exit(1) from None
 
 
 def _show_version(asked: bool) -> None:
@@ -43,56 +28,4 @@ def main(
     """
 
 
-@app.command()
-def serve(
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Where documents and jobs are kept.  [default: your user data folder]")
-    ] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Also run a sample and show what it found.")] = False,
-) -> None:
-    """Run the whole service on this machine.
-
-    Starts the API, a worker and, unless NEARKIN_REDIS_URL is set, a Redis-protocol server.
-    """
-    from nearkin.cli.environment import read_settings
-    from nearkin.local.serve import run_service
-
-    with _plain_errors():
-        run_service(read_settings(needs_redis=False), host, port, data_dir, demo=demo)
-
-
-@app.command()
-def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
-    """Run the API alone, against NEARKIN_REDIS_URL."""
-    from nearkin.cli.environment import read_settings
-    from nearkin.local.address import require_free_port, require_key_beyond_loopback
-
-    with _plain_errors():
-        settings = read_settings(needs_redis=True)
-        require_key_beyond_loopback(settings, host)
-        require_free_port(host, port)
-
-    from nearkin.api.server import run_api
-
-    run_api(settings, host, port)
-
-
-@app.command()
-def worker(
-    concurrency: Annotated[int, typer.Option(min=1, help="How many jobs run at once.")] = 2,
-    threads: Annotated[
-        int | None, typer.Option(min=1, help="Threads for each job.  [default: the usable cores]")
-    ] = None,
-) -> None:
-    """Run a worker alone, against NEARKIN_REDIS_URL."""
-    from nearkin.cli.environment import read_settings
-    from nearkin.settings import usable_cores
-
-    with _plain_errors():
-        settings = read_settings(needs_redis=True)
-
-    from nearkin_workers.server import run_worker
-
-    run_worker(settings, concurrency, threads or usable_cores())
+operations.add_commands(app)
