@@ -5,6 +5,7 @@ from typing import Any
 from nearkin.schema.clusters import ClusterJob
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
+from nearkin.schema.models import PredictJob, TrainJob
 from nearkin.schema.similarity import DuplicatesJob, NeighborsJob, VectorizeJob
 
 JOB_TYPES: dict[str, type[JobParameters]] = {
@@ -12,6 +13,8 @@ JOB_TYPES: dict[str, type[JobParameters]] = {
     "neighbors": NeighborsJob,
     "duplicates": DuplicatesJob,
     "cluster": ClusterJob,
+    "train": TrainJob,
+    "predict": PredictJob,
 }
 
 

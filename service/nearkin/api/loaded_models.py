@@ -1,0 +1,47 @@
+"""Keeps the models that were used last in memory, so that a prediction reads only a model's small record."""
+
+import copy
+import threading
+from contextlib import suppress
+
+from cachetools import LRUCache, cached
+from cachetools.keys import hashkey
+
+from nearkin.analyses.model import Model
+from nearkin.api.service import Service
+from nearkin.store.blobs import BlobGoneError
+from nearkin.store.models import ModelRecord
+
+BUDGET_BYTES = 2 << 30
+_ATTEMPTS = 5
+
+
+def loaded_model(service: Service, name: str) -> Model:
+    """Its `about` is as the store has it now."""
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(BlobGoneError):  # it was replaced or removed while it was being read
+            return _current(service, name)
+    return _current(service, name)
+
+
+def _current(service: Service, name: str) -> Model:
+    record = service.models.get(name)
+    model = copy.copy(_load(service, record))  # shares the arrays and the lexicon
+    object.__setattr__(model, "about", record.about)
+    return model
+
+
+def _size(model: Model) -> int:
+    """The table and its arrays, the lexicon's hash table, and enough besides to bound the number of tiny models."""
+    return min(BUDGET_BYTES, int(2 * model.content.nbytes + 128 * len(model.lexicon.terms) + (1 << 22)))
+
+
+@cached(
+    LRUCache(BUDGET_BYTES, _size),
+    key=lambda service, record: hashkey(record.part.blob),
+    condition=threading.Condition(),
+)
+def _load(service: Service, record: ModelRecord) -> Model:
+    model = Model(record.about, record.content(service.store))
+    _ = model.lexicon  # copies share only what has been computed
+    return model

@@ -1,0 +1,1 @@
+"""Linear models over TF-IDF: fitting them, choosing their settings, and measuring them honestly."""

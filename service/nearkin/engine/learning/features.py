@@ -1,0 +1,114 @@
+"""Each fit's matrix, derived from counts that are made once. Vocabulary and idf come from its training rows alone."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.compiler import kernel
+from nearkin.engine.lexicon import Lexicon
+from nearkin.engine.score import row_of
+from nearkin.engine.selection import no_terms, numbering_of, select_terms, submatrix
+from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus, count_terms
+from nearkin.engine.weighting import Scheme, inverse_frequencies, weigh
+from nearkin.schema.errors import Problem
+from nearkin.schema.vectorizer import Vectorizer
+
+SELECTING = {"min_df", "max_df", "max_features"}
+WEIGHING = {"tf", "sublinear_tf", "augment", "k1", "b", "idf", "norm", "lsa"}
+COUNTS_KEPT = 2
+
+
+@dataclass(frozen=True)
+class Counted:
+    matrix: Matrix
+    terms: pa.Array
+
+
+def counting_key(options: Vectorizer) -> str:
+    """The same for vectorizers that find the same terms in a text."""
+    return options.model_dump_json(exclude=SELECTING | WEIGHING)
+
+
+class Counter:
+    """Counts a corpus under each way of finding terms, and keeps the latest few. Threads share it."""
+
+    def __init__(self, corpus: Corpus, team: Team) -> None:
+        self._corpus, self._team = corpus, team
+        self._counted: dict[str, Counted] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, options: Vectorizer) -> Counted:
+        key = counting_key(options)
+        if counted := self._counted.get(key):
+            return counted
+        with self._lock:
+            if key not in self._counted:
+                self._counted = dict(list(self._counted.items())[1 - COUNTS_KEPT :])
+                counts = count_terms(self._corpus, options, self._team)
+                self._counted[key] = Counted(counts.matrix, counts.vocabulary.terms().arrow())
+            return self._counted[key]
+
+
+class Sample:
+    """Training rows, and the rows to predict from them, under one weighting and any choice of terms."""
+
+    def __init__(self, counted: Counted, training: Array, asked: Array, options: Vectorizer, team: Team) -> None:
+        self._terms, self._team, self._size = counted.terms, team, len(training)
+        self._rows, self.width = np.concatenate([training, asked]), len(counted.terms)
+        self._frequencies, self._totals = np.zeros(self.width, np.int64), np.zeros(self.width)
+        _tally_rows(counted.matrix, training, self._frequencies, self._totals)
+        self._scheme = Scheme.of(options, self._size, float(self._totals.sum()))
+        self._idf = inverse_frequencies(self._frequencies, self._scheme)
+        self._weights = weigh(counted.matrix, self._idf, self._scheme, team)
+
+    def select(self, options: Vectorizer) -> Array:
+        return select_terms(self._frequencies, lambda: self._totals, self._terms.take, options, self._size)
+
+    def no_terms(self, options: Vectorizer) -> Problem:
+        return no_terms(self._frequencies[self._frequencies > 0], options, self._size)
+
+    def features(self, kept: Array, norm: str | None) -> tuple[Matrix, Matrix]:
+        """Of the training rows, and of the others."""
+        both = submatrix(self._weights, self._rows, numbering_of(kept), self._team)
+        normalize(both, norm, self._team)
+        return both.head(self._size), both._replace(offsets=both.offsets[self._size :])
+
+    def lexicon(self, kept: Array, options: Vectorizer) -> Lexicon:
+        return Lexicon(options, self._terms.filter(kept), self._idf[kept], self._scheme.mean_length)
+
+
+def features_of(corpus: Corpus, lexicon: Lexicon, team: Team) -> Matrix:
+    """Of new texts, to the bit as a `Sample` would have them."""
+    weights = lexicon.weigh(corpus, team)
+    features = weights._replace(values=weights.values.astype(np.float32))
+    normalize(features, lexicon.options.norm, team)
+    return features
+
+
+def normalize(features: Matrix, norm: str | None, team: Team) -> None:
+    if norm:
+        team.share(lambda start, stop: _normalize(features, start, stop, norm == "l2"), features.offsets)
+
+
+@kernel
+def _tally_rows(counts: Matrix, rows: Array, frequencies: Array, totals: Array) -> None:
+    for row in rows:
+        terms, values = row_of(counts, row)
+        for entry in range(len(terms)):
+            frequencies[np.uint32(terms[entry])] += 1
+            totals[np.uint32(terms[entry])] += values[entry]
+
+
+@kernel
+def _normalize(features: Matrix, start: int, stop: int, squared: bool) -> None:
+    for row in range(start, stop):
+        values, total = row_of(features, row)[1], 0.0
+        for value in values:
+            total += np.float64(value) * (value if squared else 1)
+        scale = 1 / (np.sqrt(total) if squared else total) if total else 0.0
+        for entry in range(len(values)):
+            values[entry] *= scale
