@@ -3,7 +3,6 @@
 import argparse
 from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
 
 from benchmarks.harness import CORES, Corpus, Timing, alone
 
@@ -54,9 +53,7 @@ def main() -> None:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("nearkin", "scikit-learn", "sparse_dot_topn"))
     print(f"{CORES} cores; {libraries}\n")
     print("| corpus | step | peer | peer's time and peak | Nearkin's | ratio |\n|---|---|---|---|---|---|")
-    for spelling in arguments.corpora:
-        paths, _, limit = spelling.partition(":")
-        corpus = Corpus(tuple(map(Path, paths.split("+"))), int(limit) if limit else None)
+    for corpus in map(Corpus.parse, arguments.corpora):
         for step, peer, *functions, options in STEPS:
             if any(word in step for word in arguments.only):
                 theirs, ours = (alone(function, corpus, options) for function in functions)

@@ -26,6 +26,12 @@ class Corpus:
     paths: tuple[Path, ...]
     limit: int | None = None
 
+    @classmethod
+    def parse(cls, spelling: str) -> "Corpus":
+        """A+B joins two files, and A:N takes the first N lines."""
+        paths, _, limit = spelling.partition(":")
+        return cls(tuple(map(Path, paths.split("+"))), int(limit) if limit else None)
+
     @property
     def name(self) -> str:
         name = self.paths[0].name.partition(".")[0] + (f" and {len(self.paths) - 1} more" if self.paths[1:] else "")

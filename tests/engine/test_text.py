@@ -48,6 +48,7 @@ def test_what_changes_the_meaning_changes_the_score(left, right):
         ("ﬁnal", "final"),
         ("ｶﾞｲﾄﾞ", "ガイド"),
         ("ΟΔΟΣ", "οδος"),
+        ("ещё", "ЕЩЕ"),
         ("İSTANBUL", "istanbul"),
         ("co\u00adoperate", "cooperate"),
         ("Acme™ glue", "Acme glue"),
@@ -134,7 +135,7 @@ def test_options(text, options, expected):
     assert terms(text, **options) == expected
 
 
-TRICKY = "aAeEiIİ\u0301\u0323\u0307\u0316\u200d\u0345ßΣᄀ\u1161\u11a8ㄱㅏㄳかｶﾞ\u3099ொक़\u093c्ำุ่\u064eأا\u0654ﷺ "
+TRICKY = "её\u0308aAeEiIİ\u0301\u0323\u0307\u0316\u200d\u0345ßΣᄀ\u1161\u11a8ㄱㅏㄳかｶﾞ\u3099ொक़\u093c्ำุ่\u064eأا\u0654ﷺ "
 
 
 @settings(max_examples=1500)

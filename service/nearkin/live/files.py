@@ -75,7 +75,7 @@ class IndexFiles:
         if sum(batch.bytes for batch in state.snapshot.batches) < LARGE_BYTES:
             return self.build(state.name)
         order = msgspec.json.encode([self._store.settings.model_dump(mode="json"), state.name])
-        subprocess.run([sys.executable, "-m", __name__], input=order, check=True)
+        subprocess.run([sys.executable, "-P", "-m", __name__], input=order, check=True)
         return None
 
     def _newest(self, state: State, oldest: int) -> Path | None:

@@ -33,7 +33,7 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
 
     # The stack stops them in reverse: the API, so that no new work arrives, then the worker, then Redis.
     with ExitStack() as stack:
-        children = []
+        children, environment = [], dict(os.environ)
         if redis_url := settings.redis_url:
             require_reachable(redis_url)
             require_free_port(host, port)
@@ -43,9 +43,11 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
             require_free_port(host, port)
             server, redis_url = stack.enter_context(starting_redis(folder))
             children.append(server)
+            environment["NEARKIN_INDEX_DIR"] = str(settings.index_dir or folder.root / "indexes")
             print(f"Starting Nearkin, with its data in {folder.root}.", flush=True)
-        children.append(stack.enter_context(_role("worker", ["worker"], redis_url)))
-        children.append(stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], redis_url)))
+        environment["NEARKIN_REDIS_URL"] = redis_url
+        children.append(stack.enter_context(_role("worker", ["worker"], environment)))
+        children.append(stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], environment)))
 
         url = own_url(host, port)
         wait_until_ready(children, url)
@@ -56,14 +58,14 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
         keep_running(children)
 
 
-def _role(name: str, arguments: list[str], redis_url: str) -> Child:
+def _role(name: str, arguments: list[str], environment: dict[str, str]) -> Child:
     return Child(
         name,
         # -P: a file in the current folder must not stand in for a module.
         [sys.executable, "-P", "-m", "nearkin", *arguments],
         # A job that is cut short runs again when its lease ends, so there is no need to wait for it.
         grace_seconds=2,
-        environment={**os.environ, "NEARKIN_REDIS_URL": redis_url},
+        environment=environment,
     )
 
 

@@ -16,6 +16,7 @@ from nearkin.engine.machine import (
     load_bytes_as_lanes,
     load_lanes,
     multiplied,
+    prefetch,
     same_lanes,
     store_lanes,
 )
@@ -86,6 +87,7 @@ def _finish_bounds(columns: Array, common: int, scales: Array, chunks: int, spac
             left, right = load_lanes(bounds, at), load_lanes(bounds, at + LANES)
             for term in range(common if at < columns.shape[1] else 0):
                 factor, start = space.common_factors[term], space.common_starts[term] + at
+                prefetch(columns, start + 4 * CHUNK)  # there are more columns than the processor follows unasked
                 left = add_scaled(left, factor, load_bytes_as_lanes(columns, start))
                 right = add_scaled(right, factor, load_bytes_as_lanes(columns, start + LANES))
             left, right = multiplied(left, load_lanes(scales, at)), multiplied(right, load_lanes(scales, at + LANES))

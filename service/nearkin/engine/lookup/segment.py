@@ -22,7 +22,7 @@ COSINE, KEYWORDS = range(2)
 """The two ways to rank. Each has its own impacts."""
 CHUNK = 256
 """Rows are scanned this many at a time."""
-COMMON_SHARE = 1 / 24
+COMMON_SHARE = 1 / 16
 """From this share of the documents, a term is cheaper as a dense column than as postings."""
 
 Schemes = tuple[Scheme, Scheme]

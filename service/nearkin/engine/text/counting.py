@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, grown, offsets_of
 from nearkin.engine.compiler import kernel
-from nearkin.engine.team import Team, row_ranges
+from nearkin.engine.team import SMALLEST_SHARE, Team, row_ranges
 from nearkin.engine.text.analyzer import Analyzer
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
@@ -36,6 +36,10 @@ class Counts:
 
 def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:
     edges = corpus.texts.offsets[:: len(corpus.field_weights)]
+
+    if edges[-1] - edges[0] <= SMALLEST_SHARE:  # a query, where the bookkeeping below would be most of the time
+        counter = _Counter(corpus, options)
+        return Counts(counter(0, corpus.size), counter.vocabulary)
 
     def count_shard(start: int, stop: int) -> tuple[list[Matrix], Vocabulary]:
         counter = _Counter(corpus, options)

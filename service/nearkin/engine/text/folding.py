@@ -28,7 +28,7 @@ _UNSPOKEN = regex.compile(
     r"[\p{Default_Ignorable_Code_Point}\u0640\u064b-\u065f\u0670\u20e3[\p{Mn}&&[\p{Hebrew}\p{Arabic}]]]+",
     regex.VERSION1,
 )
-_SPELLINGS = {"i\u0307": "i", "−": "-", "أ": "ا", "إ": "ا", "آ": "ا", "ٱ": "ا"}
+_SPELLINGS = {"i\u0307": "i", "−": "-", "ё": "е", "Ё": "Е", "أ": "ا", "إ": "ا", "آ": "ا", "ٱ": "ا"}
 _ACCENTS = regex.compile(r"[\u0300-\u036f]+")
 _EMOJI = regex.compile(EMOJI)
 
@@ -77,7 +77,7 @@ class Folding(NamedTuple):
 
     def _by_table(self, texts: Strings) -> tuple[Strings, Array]:
         table, growth = _fold_table(self)
-        folded = Strings(np.empty(len(texts.data) * growth + PADDING, np.uint8), np.zeros_like(texts.offsets))
+        folded = Strings(np.empty(len(texts.data) * growth + PADDING, np.uint8), texts.offsets.copy())
         in_context = np.zeros(texts.size, np.bool_)
         _fold(texts, table, folded, in_context)
         return folded, in_context

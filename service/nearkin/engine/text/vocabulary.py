@@ -14,6 +14,7 @@ UNKNOWN = -1
 _SLOT = np.dtype([("key", np.uint64), ("length", np.int32), ("term", np.int32)])
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _BATCH = 256
+_SALT = secrets.randbits(62)
 
 
 class TermTable(NamedTuple):
@@ -26,10 +27,9 @@ class TermTable(NamedTuple):
 
 class Vocabulary:
     def __init__(self) -> None:
-        spellings = Strings(np.zeros(PADDING, np.uint8), np.zeros(1, np.int64))
-        self.table = TermTable(np.zeros(0, _SLOT), spellings, secrets.randbits(62))
+        spellings = Strings(np.zeros(8192, np.uint8), np.zeros(257, np.int64))
+        self.table = TermTable(np.zeros(512, _SLOT), spellings, _SALT)
         self.size = 0
-        self._make_room(0)
 
     @classmethod
     def of(cls, table: TermTable, size: int) -> "Vocabulary":
@@ -50,15 +50,16 @@ class Vocabulary:
         """Each token's number. No token may be empty."""
         numbers, keys = np.empty(tokens.size, np.int32), np.empty(_BATCH, np.uint64)
         done = 0
-        while done < tokens.size:
-            self._make_room(int(tokens.ends[done] - tokens.starts[done]))
+        while True:
             done, self.size = _number(tokens, done, self.table, self.size, True, keys, numbers)
-        return numbers
+            if done == len(numbers):
+                return numbers
+            self._make_room(int(tokens.ends[done] - tokens.starts[done]))
 
     def _make_room(self, length: int) -> None:
         slots, (data, offsets), salt = self.table
         if 2 * self.size >= len(slots):
-            slots = np.zeros(max(1024, len(slots) * (4 if len(slots) < 1 << 22 else 2)), _SLOT)
+            slots = np.zeros(len(slots) * (4 if len(slots) < 1 << 22 else 2), _SLOT)
             _move_slots(self.table.slots, slots, salt)
         data = grown(data, int(offsets[self.size]) + length + 4096)
         self.table = TermTable(slots, Strings(data, grown(offsets, len(slots) // 2 + 1)), salt)
