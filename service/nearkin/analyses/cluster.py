@@ -1,55 +1,117 @@
 """Groups the documents by topic, and says what each group is about."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
 from nearkin.analyses.base import Outcome, Study, lists
+from nearkin.analyses.cluster_model import model_of
 from nearkin.engine.arrays import Array, offsets_of
-from nearkin.engine.clusters.grouping import NO_CLUSTER, cosines_to_centroid, find_clusters, mean_row
+from nearkin.engine.clusters import naming
+from nearkin.engine.clusters.choosing import LADDER
+from nearkin.engine.clusters.features import Features, cluster_sums
+from nearkin.engine.clusters.grouping import (
+    NO_CLUSTER,
+    choose_k,
+    cosines_to_centroids,
+    find_clusters,
+    find_kmeans_clusters,
+    members_of,
+)
+from nearkin.engine.clusters.language import detect_language, emphasis_of, function_words, stem_numbers
+from nearkin.engine.lsa import as_scipy
 from nearkin.schema.clusters import ClusterJob
+from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
 
-WARM_UP = [{"k": 2}]
-TERMS, TERMS_IN_LABEL, EXAMPLES = 10, 3, 3
+WARM_UP = [{"function_words": "en"}, {"k": 2, "algorithm": "kmeans"}]
+EXAMPLES = 3
+TEXTS = pa.list_(pa.large_string())
 
 
 def cluster(study: Study, job: ClusterJob) -> Outcome:
+    job.check_vectorizer()
     study.require_weights()
-    found = find_clusters(study.vectors, job.k, job.seed, study.team)
-    if len(found.members) < job.k:
-        study.warnings.append(
-            f"`k`: Only {len(found.members)} documents are distinct, so there are that many clusters."
-        )
+    language = job.vectorizer.language or detect_language(study.texts)
+    job, lexicon, team = _settled(job, language), study.tfidf.lexicon, study.team
+    emphasis = emphasis_of(lexicon.terms, job.function_words)
+    stems = None if job.word_forms == "none" else stem_numbers(lexicon.terms, job.word_forms, team.stage(0, 0.05))
+    features = Features.of(lexicon.idf, stems, emphasis)
 
-    scores = np.zeros(len(found.labels))
-    for rows in found.members:
-        scores[rows] = cosines_to_centroid(study.vectors, rows)
-    examples = [rows[np.argsort(-scores[rows], kind="stable")[:EXAMPLES]] for rows in found.members]
-    terms = _top_terms(study, found.members)
-    labels = pa.array([", ".join(own[:TERMS_IN_LABEL]) for own in terms], pa.large_string())
+    summary: dict[str, Any] = {}
+    k, searched = job.k, 0.05
+    if k == "auto":
+        searched = 0.5
+        k, candidates = choose_k(study.term_vectors, features, job.seed, team.stage(0.05, searched))
+        summary["k_candidates"] = [candidate._asdict() for candidate in candidates]
+    if job.algorithm == "topics":
+        found = find_clusters(study.vectors, k, job.seed, team.stage(searched, 0.9), features)
+    else:
+        found = find_kmeans_clusters(study.vectors, k, job.seed, team.stage(searched, 0.9))
+    study.warnings += _warnings(job, found.k)
 
-    clusters = {
-        "cluster": np.arange(len(labels)),
-        "size": [len(rows) for rows in found.members],
-        "label": labels,
-        "terms": pa.array(terms, pa.list_(pa.large_string())),
-        "examples": lists(
-            offsets_of(np.array([len(rows) for rows in examples])), study.ids.take(np.concatenate(examples))
-        ),
-    }
+    sums = cluster_sums(as_scipy(study.vectors.matrix, study.vectors.width), found.labels, found.k)
+    scores = cosines_to_centroids(study.vectors, found.labels, sums)
+    ranked = [rows[np.argsort(-scores[rows], kind="stable")] for rows in members_of(found.labels, found.k)]
+    sizes = np.array([len(rows) for rows in ranked])
+    term_sums = sums
+    if job.vectorizer.lsa is not None:
+        term_sums = cluster_sums(as_scipy(study.term_vectors.matrix, len(lexicon.terms)), found.labels, found.k)
+    themes = naming.find_themes(term_sums, sizes, lexicon.terms, features, emphasis)
+    samples = naming.sample_texts(study.texts, len(study.text_fields), ranked)
+    weak = function_words(language if job.function_words == "none" else job.function_words)
+    phrases = naming.rank_phrases(samples, themes, lexicon, features, weak, team.stage(0.9, 1))
+    labels = naming.distinct_labels(phrases, themes)
+
+    examples = [_examples(study, rows) for rows in ranked]
+    clusters = pa.table(
+        {
+            "cluster": np.arange(found.k),
+            "size": sizes,
+            "label": pa.array(labels, pa.large_string()),
+            "terms": pa.array([theme.terms for theme in themes], TEXTS),
+            "examples": lists(offsets_of(np.array(list(map(len, examples)))), study.ids.take(np.concatenate(examples))),
+            "cohesion": [round(float(scores[rows].mean()), 6) for rows in ranked],
+            "phrases": pa.array(list(map(naming.other_phrases, phrases, labels)), TEXTS),
+            "term_weights": [theme.strengths[: naming.TERMS].round(4).tolist() for theme in themes],
+        }
+    )
     outside = found.labels == NO_CLUSTER
     numbers = pa.array(found.labels, mask=outside)
-    table = study.row_table(cluster=numbers, label=labels.take(numbers), score=pa.array(scores, mask=outside))
-    return Outcome(table, {"clusters": pa.table(clusters)}, {"clusters": len(labels)})
+    label_column = clusters["label"].chunk(0).take(numbers)
+    rows = study.row_table(cluster=numbers, label=label_column, score=pa.array(scores, mask=outside))
+    summary = {"clusters": found.k, "cohesion": round(float(scores[~outside].mean()), 6), **summary}
+    model = model_of(study, job, found, features, sums, clusters) if job.model else None
+    return Outcome(rows, {"clusters": clusters}, summary, job, model)
 
 
-def _top_terms(study: Study, members: list[Array]) -> list[list[str]]:
-    """Heavy in the cluster, and more so than elsewhere, which leaves out words such as "the"."""
-    matrix, width = study.term_vectors.matrix, study.term_vectors.width
-    overall = mean_row(matrix, np.concatenate(members), width)
-    terms = []
-    for rows in members:
-        own = mean_row(matrix, rows, width)
-        present = np.flatnonzero(own > 0)
-        strength = own[present] * (np.log(own[present] / overall[present]) + 1e-6)
-        terms.append(study.tfidf.lexicon.terms.take(present[np.argsort(-strength, kind="stable")[:TERMS]]).to_pylist())
-    return terms
+def _settled(job: ClusterJob, language: str | None) -> ClusterJob:
+    """With a choice in place of each "auto", except that of `k`."""
+    options = job.vectorizer
+    if options.preset == "sklearn":
+        language = None
+    chosen = {
+        "algorithm": "topics" if options.lsa is None else "kmeans",
+        "word_forms": language if language in STEMMED_LANGUAGES and job.has_plain_words() else "none",
+        "function_words": language if language in STOP_WORD_LANGUAGES and options.analyzer == "word" else "none",
+    }
+    return job.model_copy(update={name: value for name, value in chosen.items() if getattr(job, name) == "auto"})
+
+
+def _warnings(job: ClusterJob, k: int) -> list[str]:
+    if job.k != "auto":
+        return [f"`k`: Only {k} of the documents are distinct, so there are that many clusters."] * (k < job.k)
+    if k == 1:
+        return ["`k`: The documents' words show no groups, so there is one cluster. Give a number to split them."]
+    return [f"`k`: `auto` tries up to {k} clusters, and more may fit better. Give a number."] * (k == LADDER[-1])
+
+
+def _examples(study: Study, ranked: Array) -> Array:
+    """The most typical rows, without a second copy of one."""
+    matrix, firsts = study.vectors.matrix, dict[bytes, int]()
+    for row in ranked[:1000].tolist():
+        own = slice(matrix.offsets[row], matrix.offsets[row + 1])
+        firsts.setdefault(matrix.terms[own].tobytes() + matrix.values[own].tobytes(), row)
+        if len(firsts) == EXAMPLES:
+            break
+    return np.array(list(firsts.values()))

@@ -1,21 +1,86 @@
-"""Puts new documents into a saved clustering."""
+"""Saves a clustering, and puts new documents into it.
+
+The arrays describe the clusters as they were found. `about["clusters"]` says what they are called now, and in
+`parts`, which of them each one is made of. So a merged cluster gets exactly the documents that its parts got.
+"""
+
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from nearkin.analyses.base import Study
 from nearkin.analyses.model import Model
-from nearkin.engine.lsa import as_scipy
+from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.clusters.features import Features, balanced, cluster_sums
+from nearkin.engine.clusters.grouping import NO_CLUSTER, Clustering, cosines_to_centroids
+from nearkin.engine.clusters.profiles import Profiles
+from nearkin.engine.lsa import as_matrix, as_scipy, project
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
+from nearkin.schema.clusters import ClusterJob
+
+KIND = "clusters"
+TERMS = 10
+
+
+def model_of(
+    study: Study, job: ClusterJob, found: Clustering, features: Features, sums: Any, clusters: pa.Table
+) -> Model:
+    """`sums` is sparse, and has each cluster's summed vectors."""
+    arrays = _arrays_of("sums", sums)
+    if found.weights is None:
+        profiles = Profiles.of_centroids(sums)
+    else:
+        rows = balanced(features.pool(study.vectors.matrix))
+        profiles = Profiles.of(cluster_sums(rows, found.labels, found.k), found.weights)
+        arrays |= {"features": features.of_term, "scales": features.scales}
+    arrays |= _arrays_of("gains", profiles.gains) | {"weights": profiles.weights, "baselines": profiles.baselines}
+    if job.vectorizer.lsa is not None:
+        arrays["components"] = study.components
+
+    described = clusters.select(["cluster", "label", "size", "terms"]).to_pylist()
+    about = {
+        "kind": KIND,
+        **job.model_dump(include={"text_fields", "id_field", "algorithm", "word_forms", "function_words"}),
+        "documents": len(study.documents),
+        "clusters": [each | {"terms": each["terms"][:TERMS], "parts": [each["cluster"]]} for each in described],
+    }
+    return Model.of(about, study.tfidf.lexicon, arrays)
 
 
 def predict(model: Model, corpus: Corpus, team: Team) -> dict[str, pa.Array]:
     """The columns `prediction`, `cluster`, `label` and `score`. All are null for a document with no known term."""
-    centroids = model.arrays["centroids"]  # (terms, clusters)
-    vectors = unit_vectors(model.lexicon.weigh(corpus, team), len(centroids), team)
-    cosines, unknown = as_scipy(vectors.matrix, vectors.width) @ centroids, vectors.squares == 0
-    numbers = pa.array(cosines.argmax(axis=1).astype(np.int32), mask=unknown)
-    labels = pa.array([cluster["label"] for cluster in model.about["clusters"]], pa.large_string())
-    scores = pa.array(np.minimum(cosines.max(axis=1), 1), mask=unknown)
-    return {"prediction": numbers, "cluster": numbers, "label": labels.take(numbers), "score": scores}
+    arrays, clusters, k = model.arrays, model.about["clusters"], len(model.arrays["baselines"])
+    vectors = unit_vectors(model.lexicon.weigh(corpus, team.stage(0, 0.4)), len(model.lexicon.terms), team)
+    if "components" in arrays:
+        reduced = project(vectors.matrix, arrays["components"])
+        vectors = unit_vectors(as_matrix(reduced), reduced.shape[1], team)
+    if "features" in arrays:
+        rows = Features(arrays["features"], arrays["scales"]).pool(vectors.matrix)
+    else:
+        rows = as_scipy(vectors.matrix, vectors.width)
+    profiles = Profiles(_sparse(arrays, "gains", k), arrays["weights"], arrays["baselines"])
+
+    places = np.empty(k, np.int32)
+    for place, cluster in enumerate(clusters):
+        places[cluster["parts"]] = place
+    unknown = vectors.squares == 0
+    found = np.where(unknown, NO_CLUSTER, places[profiles.place(rows, team.stage(0.4, 1))])
+    sums = _sparse(arrays, "sums", vectors.width)
+    if len(clusters) < k:
+        sums = cluster_sums(sums, places, len(clusters))
+    taken = pa.array(found, mask=unknown)
+    numbers = pa.array([cluster["cluster"] for cluster in clusters], pa.int32()).take(taken)
+    labels = pa.array([cluster["label"] for cluster in clusters], pa.large_string()).take(taken)
+    scores = pa.array(cosines_to_centroids(vectors, found, sums), mask=unknown)
+    return {"prediction": numbers, "cluster": numbers, "label": labels, "score": scores}
+
+
+def _arrays_of(name: str, sparse: Any) -> dict[str, Array]:
+    return {f"{name}_offsets": sparse.indptr, f"{name}_terms": sparse.indices, f"{name}_values": sparse.data}
+
+
+def _sparse(arrays: dict[str, Array], name: str, width: int) -> Any:
+    return as_scipy(Matrix(*(arrays[f"{name}_{part}"] for part in Matrix._fields)), width)

@@ -99,6 +99,7 @@ def scatter(
     columns["color"] = list(colors or [color(0)] * len(columns["x"]))
     plot = _plot(400 if titles else 620, *titles or (), tools="pan,box_zoom,wheel_zoom,reset", toolbar_location="above")
     plot.axis.visible = plot.grid.visible = titles is not None
+    plot.match_aspect = titles is None
     size = 6 if len(columns["x"]) > 500 else 10
     drawn = plot.scatter("x", "y", color="color", size=size, alpha=0.7, line_color=None, source=columns)
     if diagonal:

@@ -1,0 +1,68 @@
+"""Chooses k: the number of clusters that says most about the documents' words, for the bits that it takes to name one.
+
+That ratio is often flat over a wide range, so a k at which the gain bends, as it does when the last real topic has
+got its own cluster, is preferred.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.clusters.mixture import Mixture
+from nearkin.engine.clusters.topics import Pool, Sample
+from nearkin.engine.team import Team
+
+LADDER = (*range(1, 9), 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
+ROWS, ENTRIES = 20_000, 800_000
+"""The search sees a sample of about this size, at most."""
+SETTLING = (0.65, 0.78, 0.9)
+
+
+class Candidate(NamedTuple):
+    k: int
+    information: float  # bits for each word, saved against one cluster
+    merit: float
+
+
+def weigh_candidates(documents: Any, copies: Array, seed: int, team: Team) -> list[Candidate]:
+    """By rising k. The one of highest merit is the choice, and that is 1 if no clustering saves anything."""
+    most = int(min(LADDER[-1], 2 * np.sqrt(copies.sum())))
+    sample = Sample(documents, copies, most, seed)
+    if (most := min(most, len(sample.places))) < 2:
+        return [Candidate(1, 0.0, 0.0)]
+    rows = sample.head(ROWS, ENTRIES, 10 * most)
+    pool = Pool(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, team.stage(0, 0.45))
+    information: dict[int, float] = {}
+
+    def measure(ks: list[int], stage: Team) -> list[Candidate]:
+        def settle(place: int) -> float:
+            mixture = Mixture(rows, ks[place], pool.votes(ks[place]))
+            mixture.anneal(SETTLING, stage.stage(place / len(ks), (place + 1) / len(ks)))
+            return mixture.information()
+
+        information.update(zip(ks, team.map(settle, range(len(ks))), strict=True))
+        return _rated(information)
+
+    best = choice_of(measure([k for k in LADDER if k < most] + [most], team.stage(0.45, 0.9)))
+    between = [k for k in range(max(2, best - 3), min(most, best + 4)) if k not in information and best <= 32]
+    return measure(between, team.stage(0.9, 1))
+
+
+def choice_of(candidates: list[Candidate]) -> int:
+    return max(candidates, key=lambda candidate: candidate.merit).k
+
+
+def _rated(information: dict[int, float]) -> list[Candidate]:
+    ks = sorted(information)
+    bits, gains = np.log2(ks), np.array([information[k] - information[1] for k in ks])
+
+    def slope_to(ends: Array) -> Array:
+        slopes: Array = (np.interp(ends, bits, gains) - gains) / np.where(ends == bits, 1, ends - bits)
+        return slopes
+
+    before, after = slope_to(np.maximum(bits - 1, 0)), slope_to(np.minimum(bits + 1, bits[-1]))
+    after[-1] = before[-1]
+    bends = (before - after) / (abs(before) + abs(after) + 1e-9)
+    merits = gains / (bits + 0.4) * np.exp(0.6 * bends)
+    return list(map(Candidate, ks, gains.round(4).tolist(), merits.round(4).tolist()))

@@ -1,0 +1,45 @@
+"""What the topic mixture sees of a document: its terms' frequencies, with the forms of a word pooled."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.lsa import as_scipy
+
+
+class Features(NamedTuple):
+    of_term: Array  # int32 (terms)
+    scales: Array  # float32 (terms): what a term's weight is multiplied by
+
+    @classmethod
+    def of(cls, idf: Array, stems: Array | None = None, emphasis: Array | float = 1.0) -> "Features":
+        """Most of the idf is taken out again, since the mixture weighs a feature by its rarity itself."""
+        scales = emphasis * np.where(idf > 0, idf, np.inf) ** -0.8
+        return cls((np.arange(len(idf)) if stems is None else stems).astype(np.int32), scales.astype(np.float32))
+
+    @property
+    def width(self) -> int:
+        return int(self.of_term.max()) + 1
+
+    def pool(self, weights: Matrix) -> Any:
+        """Sparse (rows, features)."""
+        terms = len(self.of_term)
+        pooling = as_scipy(Matrix(np.arange(terms + 1), self.of_term, self.scales), self.width)
+        return as_scipy(weights._replace(values=weights.values.astype(np.float32)), terms) @ pooling
+
+
+def balanced(rows: Any) -> Any:
+    """Scales sparse rows in place, so that a long document counts for only a little more than a short one."""
+    sizes = np.diff(rows.indptr)
+    lengths = np.sqrt(as_scipy(Matrix(rows.indptr, rows.indices, rows.data**2), rows.shape[1]).sum(axis=1))
+    rows.data *= np.repeat((sizes**0.15 / np.maximum(lengths, 1e-20)).astype(np.float32), sizes)
+    return rows
+
+
+def cluster_sums(rows: Any, labels: Array, k: int, copies: Array | None = None) -> Any:
+    """Sparse (k, columns), of the rows whose label is not negative."""
+    inside = labels >= 0
+    weights = np.ones(len(labels)) if copies is None else copies
+    offsets = np.concatenate([[0], np.cumsum(inside)])
+    return as_scipy(Matrix(offsets, labels[inside], weights[inside].astype(rows.dtype)), k).T.tocsr() @ rows

@@ -1,0 +1,236 @@
+"""A mixture of word distributions, fitted by deterministic annealing.
+
+Each document is shared among the clusters by how many bits each would save in coding its words. Three things set
+this apart from EM for naive Bayes:
+
+- A document is judged by the other documents' counts, so that its own rare words cannot hold it in place.
+- The temperature is whatever makes the documents as sure of their cluster as the schedule asks, so that one
+  schedule suits titles and articles.
+- A feature's weight follows how much it says about the clusters found so far.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.clusters.octets import OCTET, exp2, larger, largest, load, log2, multiply_add, same, store, summed
+from nearkin.engine.compiler import inlined, kernel, routine
+from nearkin.engine.machine import aligned_zeros, prefetch
+from nearkin.engine.score import row_of
+from nearkin.engine.team import Team, row_ranges
+
+SMOOTHING = 0.25
+"""Each cluster is mixed with the whole corpus, by this share of a mean cluster's mass."""
+PROBES = 384
+"""How many rows the temperature is set by."""
+WORK_BETWEEN_REPORTS = 1 << 27
+
+
+class Rows(NamedTuple):
+    """Distinct documents in random order. None is without features."""
+
+    matrix: Matrix  # float32
+    copies: Array  # float32 (rows)
+    left_out: Array  # float32 (rows): how many of its copies are ignored when a row is judged
+    width: int
+
+    def head(self, rows: int) -> "Rows":
+        return Rows(self.matrix.head(rows), self.copies[:rows], self.left_out[:rows], self.width)
+
+    def feature_masses(self) -> Array:
+        masses = self.matrix.values * np.repeat(self.copies, np.diff(self.matrix.offsets))
+        return np.bincount(self.matrix.terms, masses, self.width)
+
+
+def rarities(masses: Array) -> Array:
+    """One over each feature's share of the smoothing, which is a little flatter than the corpus."""
+    flattened = (masses + 1e-6) ** 0.75
+    inverse: Array = flattened.sum() / flattened
+    return inverse
+
+
+class _State(NamedTuple):
+    """All float32. Clusters lie side by side, padded to whole octets."""
+
+    counts: Array  # (features, clusters), flat
+    totals: Array  # (clusters)
+    shares: Array  # (rows, clusters), flat
+    padding: Array  # (clusters): 0, or hugely negative where there is no cluster
+    weights: Array  # (features)
+    rarities: Array  # (features)
+    smoothing: float
+
+
+class Mixture:
+    def __init__(self, rows: Rows, k: int, votes: Array) -> None:
+        """`votes` is (voters, rows): each voter's cluster for the first rows. The others join in the first pass."""
+        self._rows, self._k, self._stride = rows, k, -(-k // OCTET) * OCTET
+        self._masses = rows.feature_masses()
+        frequencies = np.bincount(rows.matrix.terms, minlength=rows.width)
+        self._trust = frequencies / (frequencies + 20)  # a rare feature fits any clustering by chance
+        self._state = _State(
+            aligned_zeros(rows.width * self._stride),
+            aligned_zeros(self._stride),
+            aligned_zeros(rows.matrix.rows * self._stride),
+            np.where(np.arange(self._stride) < k, 0, -1e30).astype(np.float32),
+            np.ones(rows.width, np.float32),
+            rarities(self._masses).astype(np.float32),
+            SMOOTHING * float(self._masses.sum()) / k,
+        )
+        self._scratch = aligned_zeros(min(PROBES, rows.matrix.rows) * self._stride + self._stride)
+        _take_votes(rows, self._state, np.ascontiguousarray(votes, np.int32), self._scratch)
+
+    def anneal(self, sureness: Iterable[float], team: Team) -> None:
+        """One pass for each value: how sure documents are of their cluster, from 0 (not at all) to 1."""
+        rows, state, schedule = self._rows, self._state, list(sureness)
+        ranges = row_ranges(rows.matrix.offsets, WORK_BETWEEN_REPORTS // self._stride)
+        for done, level in enumerate(schedule):
+            sharpness = _sharpness(rows, state, level + (1 - level) / self._k, self._scratch)
+            for start, stop in ranges:
+                team.report((done + start / rows.matrix.rows) / len(schedule))
+                _share_out(rows, state, start, stop, sharpness, self._scratch)
+            if done % 3 == 2:
+                self._reweigh()
+
+    def labels(self) -> Array:
+        labels: Array = self._state.shares.reshape(-1, self._stride).argmax(axis=1).astype(np.int32)
+        return labels
+
+    def weights(self) -> Array:
+        return self._state.weights
+
+    def information(self) -> float:
+        """Bits for each word, with all features weighing the same, that a document's best cluster saves."""
+        plain = self._state._replace(weights=np.ones_like(self._state.weights))
+        return _best_scores(self._rows, plain, self._scratch) / float(self._masses.sum())
+
+    def _reweigh(self) -> None:
+        divergences = np.empty(self._rows.width, np.float32)
+        _divergences(self._state, divergences)
+        telling = np.maximum(divergences, 0) * self._trust
+        self._state.weights[:] = np.sqrt(telling / (np.average(telling, weights=self._masses) + 1e-9) + 0.3)
+
+
+@routine
+def _score(rows: Rows, state: _State, row: int, scores: Array, at: int) -> None:
+    """Writes the row's weighted log-likelihood under each cluster, from `at` on."""
+    features, values = row_of(rows.matrix, row)
+    stride, smoothing, zero = len(state.totals), same(state.smoothing), same(0)
+    mass = weighted_mass = np.float32(0)
+    for entry in range(len(features)):
+        mass += values[entry]
+        weighted_mass += values[entry] * state.weights[np.uint32(features[entry])]
+    for first in range(0, stride, OCTET):
+        own = multiply_add(load(state.shares, row * stride + first), same(-rows.left_out[row]), zero)
+        total = larger(multiply_add(own, same(mass), load(state.totals, first)), zero)
+        score = multiply_add(
+            log2(multiply_add(total, same(1), smoothing)), same(-weighted_mass), load(state.padding, first)
+        )
+        for entry in range(len(features)):
+            feature = np.uint32(features[entry])
+            count = multiply_add(own, same(values[entry]), load(state.counts, feature * stride + first))
+            smoothed = larger(multiply_add(count, same(state.rarities[feature]), smoothing), smoothing)
+            score = multiply_add(log2(smoothed), same(values[entry] * state.weights[feature]), score)
+        store(scores, at + first, score)
+
+
+@inlined
+def _best(scores: Array, at: int, stride: int) -> float:
+    best = load(scores, at)
+    for first in range(OCTET, stride, OCTET):
+        best = larger(best, load(scores, at + first))
+    return float(largest(best))
+
+
+@inlined
+def _soften(scores: Array, at: int, stride: int, sharpness: float, odds: Array) -> float:
+    """Writes each cluster's odds against the best one, and gives the best one's share."""
+    lowered, total = same(-_best(scores, at, stride)), same(0)
+    for first in range(0, stride, OCTET):
+        behind = multiply_add(load(scores, at + first), same(1), lowered)
+        own = exp2(multiply_add(behind, same(sharpness), same(0)))
+        store(odds, first, own)
+        total = multiply_add(own, same(1), total)
+    return float(1 / summed(total))
+
+
+@routine
+def _move(rows: Rows, state: _State, row: int, odds: Array, scale: float) -> None:
+    """Gives the row the shares `odds` times `scale`."""
+    features, values = row_of(rows.matrix, row)
+    stride = len(state.totals)
+    for first in range(0, stride, OCTET):
+        shares = multiply_add(load(odds, first), same(scale), same(0))
+        change = multiply_add(load(state.shares, row * stride + first), same(-1), shares)
+        if summed(multiply_add(change, change, same(0))) < 1e-6:
+            continue
+        store(state.shares, row * stride + first, shares)
+        change, mass = multiply_add(change, same(rows.copies[row]), same(0)), np.float32(0)
+        for entry in range(len(features)):
+            at = np.uint32(features[entry]) * stride + first
+            store(state.counts, at, multiply_add(change, same(values[entry]), load(state.counts, at)))
+            mass += values[entry]
+        store(state.totals, first, multiply_add(change, same(mass), load(state.totals, first)))
+
+
+@kernel
+def _take_votes(rows: Rows, state: _State, votes: Array, tally: Array) -> None:
+    voters, voted = votes.shape
+    for row in range(voted):
+        for first in range(0, len(state.totals), OCTET):
+            store(tally, first, same(0))
+        for voter in range(voters):
+            tally[votes[voter, row]] += 1
+        _move(rows, state, row, tally, 1 / voters)
+
+
+@kernel
+def _sharpness(rows: Rows, state: _State, wanted: float, scratch: Array) -> float:
+    """The inverse temperature at which the first rows give their best cluster the `wanted` share, on average."""
+    stride = len(state.totals)
+    probes = len(scratch) // stride - 1
+    for row in range(probes):
+        _score(rows, state, row, scratch, (row + 1) * stride)
+    low, high = 0.05, 2000.0
+    for _ in range(10):
+        middle, sureness = np.sqrt(low * high), 0.0
+        for row in range(probes):
+            sureness += _soften(scratch, (row + 1) * stride, stride, middle, scratch)
+        low, high = (middle, high) if sureness < wanted * probes else (low, middle)
+    return high
+
+
+@kernel
+def _share_out(rows: Rows, state: _State, start: int, stop: int, sharpness: float, scores: Array) -> None:
+    stride = len(state.totals)
+    for row in range(start, stop):
+        for feature in row_of(rows.matrix, min(row + 1, stop - 1))[0]:
+            prefetch(state.counts, feature * stride)
+        _score(rows, state, row, scores, int(np.intp(0)))
+        _move(rows, state, row, scores, _soften(scores, 0, stride, sharpness, scores))
+
+
+@kernel
+def _best_scores(rows: Rows, state: _State, scores: Array) -> float:
+    total = 0.0
+    for row in range(len(rows.copies)):
+        _score(rows, state, row, scores, int(np.intp(0)))
+        total += rows.copies[row] * _best(scores, 0, len(state.totals))
+    return total
+
+
+@kernel
+def _divergences(state: _State, divergences: Array) -> None:
+    """In bits, of each feature's spread over the clusters from the spread of all features."""
+    stride, least, whole = len(state.totals), same(1e-9), np.float32(0)
+    for total in state.totals:
+        whole += total
+    for feature in range(len(divergences)):
+        mass, bits = same(0), same(0)
+        for first in range(0, stride, OCTET):
+            count = larger(load(state.counts, feature * stride + first), least)
+            ratio = multiply_add(log2(larger(load(state.totals, first), least)), same(-1), log2(count))
+            mass, bits = multiply_add(count, same(1), mass), multiply_add(count, ratio, bits)
+        divergences[feature] = summed(bits) / summed(mass) + largest(log2(same(whole / summed(mass))))

@@ -1,0 +1,136 @@
+"""Says what each cluster is about: the terms that set it apart, and phrases from its documents that carry them."""
+
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.clusters.features import Features
+from nearkin.engine.clusters.phrases import Phrase, common_phrases
+from nearkin.engine.lexicon import Lexicon
+from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.strings import Strings
+
+TERMS, PHRASES, CANDIDATES = 20, 4, 250
+TEXT_CHARACTERS = 700
+"""Phrases come from the start of a text."""
+
+
+@dataclass(frozen=True)
+class Theme:
+    features: Array  # the strongest first
+    strengths: Array  # the first is 1
+    terms: list[str]  # the commonest form of each of the first features
+
+
+def find_themes(sums: Any, sizes: Array, terms: pa.Array, features: Features, emphasis: Array) -> list[Theme]:
+    """`sums` is sparse (clusters, terms). A strong feature is heavy in the cluster, and more so than elsewhere."""
+    overall = np.bincount(features.of_term, sums.sum(axis=0), features.width) / sizes.sum()
+    themes = []
+    for cluster, size in enumerate(sizes):
+        row = slice(sums.indptr[cluster], sums.indptr[cluster + 1])
+        order = np.lexsort((sums.indices[row], -sums.data[row]))[:2000]
+        present, weights = sums.indices[row][order], sums.data[row][order] / size
+        own, firsts, places = np.unique(features.of_term[present], return_index=True, return_inverse=True)
+        means = np.bincount(places, weights)
+        strengths = means * np.maximum(np.log(means / overall[own]), 0.01) * emphasis[present[firsts]]
+        best = np.lexsort((firsts, -strengths.round(12)))
+        spelled = terms.take(present[firsts[best[:TERMS]]]).to_pylist()
+        themes.append(Theme(own[best], strengths[best] / strengths[best[0]], spelled))
+    return themes
+
+
+def sample_texts(texts: pa.Array, fields: int, ranked: list[Array]) -> list[list[str]]:
+    """From each cluster's rows, which come most typical first, a bounded amount of text without the least typical."""
+    budget = np.clip(600_000 // len(ranked), 4_000, 40_000)
+    lengths = np.minimum(np.diff(Strings.of(texts).offsets), TEXT_CHARACTERS).reshape(-1, fields).sum(axis=1)
+    samples = []
+    for rows in ranked:
+        rows = rows[: max(20, len(rows) * 3 // 4)]
+        rows = rows[:: int(lengths[rows].sum() // budget) + 1]
+        places = (rows[:, None] * fields + np.arange(fields)).ravel()
+        parts = pc.utf8_slice_codeunits(texts.take(places), 0, TEXT_CHARACTERS).to_pylist()
+        samples.append(["\n".join(parts[first : first + fields]) for first in range(0, len(parts), fields)])
+    return samples
+
+
+def rank_phrases(
+    samples: list[list[str]],
+    themes: list[Theme],
+    lexicon: Lexicon,
+    features: Features,
+    weak: frozenset[str],
+    team: Team,
+) -> list[list[tuple[float, Phrase]]]:
+    """Each cluster's phrases with their merits, the best first. A phrase should not start or end in a `weak` word."""
+    found = [_candidates(texts, theme, weak) for texts, theme in team.tracked(list(zip(samples, themes, strict=True)))]
+    spelled = [phrase.text for own in found for _, phrase in own]
+    carried = lexicon.weigh(Corpus(Strings.of(spelled or [""])), Team(team.threads))
+    strengths, ranked = np.zeros(features.width), []
+    for own, theme, first in zip(found, themes, offsets_of(np.array([len(own) for own in found])), strict=False):
+        strengths[theme.features] = theme.strengths
+        rated = []
+        for row, (form, phrase) in enumerate(own, first):
+            terms = carried.terms[carried.offsets[row] : carried.offsets[row + 1]]
+            # Where a word is many terms, as under a character analyzer, it still counts once.
+            relevance = strengths[features.of_term[terms]].sum() * min(1, phrase.words / max(len(terms), 1))
+            rated.append((form * (float(relevance) + 1e-6), phrase))
+        strengths[theme.features] = 0
+        ranked.append(sorted(rated, key=lambda pair: (-round(pair[0], 9), pair[1].text)))
+    return ranked
+
+
+def distinct_labels(ranked: list[list[tuple[float, Phrase]]], themes: list[Theme]) -> list[str]:
+    """Where clusters want the same phrase, the one that it suits best has it."""
+    claims = [(-merit, cluster, phrase) for cluster, own in enumerate(ranked) for merit, phrase in own[:40]]
+    labels: dict[int, str] = {}
+    taken: set[str] = set()
+    for _, cluster, phrase in sorted(claims):
+        if cluster not in labels and (key := " ".join(phrase.units)) not in taken and phrase.text not in taken:
+            labels[cluster] = phrase.text
+            taken |= {key, phrase.text}
+    for cluster, own in enumerate(ranked):
+        if cluster not in labels:
+            name = own[0][1].text if own else themes[cluster].terms[0][:60]
+            numbered = (name if number == 1 else f"{name} ({number})" for number in count(1))
+            labels[cluster] = next(label for label in numbered if label.casefold() not in taken and label not in taken)
+            taken.add(labels[cluster].casefold())
+    return [labels[cluster] for cluster in range(len(ranked))]
+
+
+def other_phrases(ranked: list[tuple[float, Phrase]], label: str) -> list[str]:
+    """The next best, each mostly of words that no earlier one has."""
+    seen = {unit for _, phrase in ranked if phrase.text == label for unit in phrase.units}
+    others: list[str] = []
+    for merit, phrase in ranked:
+        if len(others) == PHRASES or merit < ranked[0][0] / 10:
+            break
+        if 2 * len(seen.intersection(phrase.units)) < len(phrase.units):
+            others.append(phrase.text)
+            seen.update(phrase.units)
+    return others
+
+
+def _candidates(texts: list[str], theme: Theme, weak: frozenset[str]) -> list[tuple[float, Phrase]]:
+    """Phrases, each with how good a label it would be whatever its words: common, a few words long, and whole."""
+    strong = dict(zip(theme.terms, theme.strengths.tolist(), strict=False))
+
+    def edge(unit: str) -> float:
+        is_weak = unit.replace("’", "'").partition("'")[0] in weak or unit.isdigit()
+        return min(1.0, 0.4 + 2 * strong.get(unit, 0)) if is_weak else 1.0
+
+    def form(phrase: Phrase) -> float:
+        length = phrase.words**2 if phrase.words < 1 else min(phrase.words, 3) ** 0.5
+        return float(
+            ((phrase.support - 0.7) / len(texts)) ** 0.5 * length * edge(phrase.units[0]) * edge(phrase.units[-1])
+        )
+
+    phrases = (len(texts) > 1 and common_phrases(texts, 2)) or []
+    if not phrases or (len(phrases) < 3 and len(texts) < 10):
+        phrases = common_phrases(texts[:10], 1)
+    return sorted(((form(phrase), phrase) for phrase in phrases), key=lambda pair: -pair[0])[:CANDIDATES]
