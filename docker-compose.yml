@@ -72,7 +72,7 @@ services:
         - python
         - -c
         - from nearkin.settings import Settings;
-          from nearkin.store.claims import has_worker;
+          from nearkin.store.upkeep import has_worker;
           from nearkin.store.connection import Store;
           assert has_worker(Store(Settings()))
 

@@ -35,9 +35,10 @@ def engine(corpus: Corpus) -> None:
     """Both sides get the same tokens, start from the queries' text, and take the top 10 on one thread."""
     import bm25s
 
-    from nearkin.engine.lookup.index import ALONE, Index
+    from nearkin.engine.lookup.index import Index
     from nearkin.engine.lookup.queries import query_at
     from nearkin.engine.lookup.segment import COSINE, KEYWORDS, build_segment
+    from nearkin.engine.team import ALONE
     from nearkin.engine.text.counting import Corpus as Texts
     from nearkin.engine.text.strings import Strings
     from nearkin.schema.vectorizer import Vectorizer
@@ -112,7 +113,8 @@ def http(corpus: Corpus) -> None:
     started = time.perf_counter()
     bm25s_index(texts)
     print(
-        f"A write and its lookup: {1000 * median(times):.1f} ms. Rebuilding bm25s: {time.perf_counter() - started:.1f} s"
+        f"A write and its lookup: {1000 * median(times):.1f} ms. Rebuilding bm25s: "
+        f"{time.perf_counter() - started:.1f} s"
     )
 
 
@@ -126,7 +128,7 @@ def restart(corpus: Corpus) -> None:
             ok(api.get(PATH))
             waits.append(time.perf_counter() - asked)
             time.sleep(0.02)
-        return f"first lookup {time.perf_counter() - started:.2f} s, other requests at most {1000 * max(waits):.0f} ms meanwhile"
+        return f"first lookup {time.perf_counter() - started:.2f} s, others at most {1000 * max(waits):.0f} ms"
 
     def own_megabytes(api: Api) -> float:
         return sum(child.memory_full_info().uss for child in psutil.Process(api.process.pid).children()) / 2**20
@@ -141,9 +143,7 @@ def restart(corpus: Corpus) -> None:
             print(f"With no index on disk: {first_lookup(first)}\nWith one: {first_lookup(second)}")
             for api in (first, second):
                 ok(api.post(f"{PATH}/similar", json=[{"id": each["id"]} for each in sample[:2000]]))
-            print(
-                f"The second process's own memory: {idle:.0f} MB idle, {own_megabytes(second):.0f} MB after 2,000 lookups"
-            )
+            print(f"The second one's own memory: {idle:.0f} MB idle, {own_megabytes(second):.0f} MB after lookups")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,8 @@ def topics(api: Api, corpus: Corpus) -> str:
 
     rows = api.rows(api.run("neighbors", texts))
     ours = sum(labels[each["id"]] == labels[row["id"]] for row in rows for each in row["neighbors"]) / (10 * len(rows))
-    return f"precision at 10: Nearkin {ours:.4f}; scikit-learn {peer():.4f}, with char_wb 2-3 {peer(analyzer='char_wb', ngram_range=(2, 3)):.3f}"
+    by_characters = peer(analyzer="char_wb", ngram_range=(2, 3))
+    return f"precision at 10: Nearkin {ours:.4f}; scikit-learn {peer():.4f}, with char_wb 2-3 {by_characters:.4f}"
 
 
 def queries(api: Api, corpus: Corpus) -> str:
@@ -58,7 +59,8 @@ def queries(api: Api, corpus: Corpus) -> str:
     peer.index(bm25s.tokenize(texts, stopwords=None, show_progress=False), show_progress=False)
     tokens = bm25s.tokenize([query["text"] for query in asked], stopwords=None, show_progress=False)
     theirs = [[ids[row] for row in rows] for rows in peer.retrieve(tokens, k=10, show_progress=False).documents]
-    return f"nDCG@10: Nearkin {ndcg([[hit['id'] for hit in each['results']] for each in answers]):.4f}; bm25s {ndcg(theirs):.4f}"
+    ours = [[hit["id"] for hit in each["results"]] for each in answers]
+    return f"nDCG@10: Nearkin {ndcg(ours):.4f}; bm25s {ndcg(theirs):.4f}"
 
 
 def matches(api: Api, corpus: Corpus) -> str:

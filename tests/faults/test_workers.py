@@ -37,7 +37,7 @@ def status(api, job):
 
 
 def attempts(redis, job):
-    return int(redis.hget(f"nearkin:job:{job['id']}", "token") or 0)
+    return int(redis.hget(f"nearkin:job:{job['id']}", "attempts") or 0)
 
 
 def test_a_killed_workers_job_ends_once_with_the_right_rows(redis_url, lone_api, redis, right_rows):
@@ -72,7 +72,8 @@ def test_a_job_that_keeps_killing_its_process_fails_after_three_attempts(redis_u
         for attempt in (1, 2, 3):
             eventually(lambda attempt=attempt: attempts(redis, job) == attempt)
             for child in psutil.Process(worker.pid).children():
-                child.kill()
+                if not child.children():  # the other is the pool for small jobs
+                    child.kill()
         assert lone_api.ended(job)["error"]["code"] == "worker_lost"
         assert lone_api.run("neighbors", ["a"])
 
@@ -89,7 +90,7 @@ def test_a_lost_message_is_sent_again_and_a_repeated_one_is_ignored(redis_url, l
 
 def test_canceling_frees_the_worker_and_expiry_frees_redis(redis_url, redis):
     with running_api(redis_url, job_ttl_seconds=2) as api, running_worker(redis_url, 1, 1):
-        running, queued = api.submit("neighbors", TEXTS * 3, k=100), api.submit("neighbors", ["a"])
+        running, queued = api.submit("neighbors", TEXTS * 3, k=100), api.submit("neighbors", TEXTS[:5000])
         eventually(lambda: status(api, running) == "running")
         assert [ok(api.post(f"/v1/jobs/{job['id']}/cancel"))["status"] for job in (queued, running)] == ["canceled"] * 2
         refused(api.get(f"/v1/jobs/{running['id']}/results"), 409, "not_ready", "canceled")

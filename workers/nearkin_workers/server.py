@@ -1,42 +1,69 @@
-"""Starts a Celery worker."""
+"""Starts a worker: a Celery pool for all jobs, and a second one that keeps a process free for small jobs."""
 
+import multiprocessing
 import os
-import socket
+import secrets
 import warnings
 
-from celery import signals
+from celery import platforms, signals
 from celery.exceptions import SecurityWarning
 from threadpoolctl import threadpool_limits
 
 from nearkin.analyses.warm_up import warm_up
+from nearkin.logs import start_logging
 from nearkin.settings import Settings
 from nearkin.store.connection import Store
-from nearkin.store.queue import RUN_JOB, celery_app
+from nearkin.store.queue import LANES, RUN_JOB, celery_app, own_queue
 from nearkin_workers.tasks import run_job
 from nearkin_workers.upkeep import start_upkeep
 
+RECYCLE_KILOBYTES = 700_000
+"""A process that has grown to this is replaced after its job, which gives all of the memory back."""
+
 
 def run_worker(settings: Settings, concurrency: int, threads: int) -> None:
+    start_logging(settings)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
+    # Celery's worry about running as root is pickle, which this app does not accept.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     # A sum's last digits depend on how BLAS splits it, and results must not depend on the number of threads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the copy that scipy loads later
     threadpool_limits(1)
-    warm_up()  # before the fork, so that every child starts with the kernels loaded
+    warm_up()  # before the forks, so that every child starts with the kernels loaded
 
+    name = secrets.token_hex(6)
+    small_lane = multiprocessing.get_context("fork").Process(target=_serve_small_jobs, args=[settings, name])
+    small_lane.start()
+    signals.worker_shutting_down.connect(lambda **_: small_lane.terminate(), weak=False)
+    try:
+        _serve(settings, name, [*LANES.values(), own_queue(name)], concurrency, threads, with_upkeep=True)
+    finally:
+        small_lane.terminate()
+        small_lane.join()
+
+
+def _serve_small_jobs(settings: Settings, name: str) -> None:
+    platforms.set_pdeathsig("SIGKILL")
+    _serve(settings, name, [LANES["small"]], 1, 1, with_upkeep=False)
+
+
+def _serve(settings: Settings, name: str, queues: list[str], concurrency: int, threads: int, with_upkeep: bool) -> None:
     app = celery_app(settings)
     store = Store(settings, persistent=True)  # it connects on first use, in the child
 
-    def task(job_id: str) -> None:
-        run_job(store, job_id, threads)
+    def task(job_id: str, helping: bool) -> None:
+        run_job(store, name, threads, job_id, helping)
 
     app.task(task, name=RUN_JOB)
-    signals.worker_process_init.connect(lambda **_: start_upkeep(store, app), weak=False)
-    # Celery's worry about running as root is pickle, which this app does not accept.
-    warnings.filterwarnings("ignore", category=SecurityWarning)
+    if with_upkeep:
+        signals.worker_process_init.connect(lambda **_: start_upkeep(store, app, name), weak=False)
     worker = app.Worker(
-        hostname=f"nearkin-{os.getpid()}@{socket.gethostname()}",
+        hostname=f"nearkin@{name}",
+        queues=queues,
         pool_cls="prefork",
         concurrency=concurrency,
-        loglevel="WARNING",
+        max_memory_per_child=RECYCLE_KILOBYTES,
+        redirect_stdouts=False,
         quiet=True,
         without_gossip=True,
         without_mingle=True,

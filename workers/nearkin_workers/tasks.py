@@ -1,4 +1,4 @@
-"""Runs one job, from its claim to its published result."""
+"""Runs one job, or a share of one, from its claim to its published result."""
 
 import logging
 import time
@@ -6,58 +6,69 @@ import time
 import msgspec
 from redis import RedisError
 
+from nearkin import logs
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
 from nearkin.analyses.registry import analyse
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.blobs import BlobGoneError
-from nearkin.store.claims import Claim
+from nearkin.store.claims import Claim, ClaimEndedError
 from nearkin.store.connection import Store, is_out_of_memory, store_full
 from nearkin.store.jobs import snapshots_of
 from nearkin.store.models import ModelRecord
-from nearkin_workers.lease import Lease, LeaseLostError
+from nearkin_workers.lease import Lease
 
 log = logging.getLogger(__name__)
 
 
-def run_job(store: Store, job_id: str, threads: int) -> None:
-    """If Redis stays away, this raises, the lease lapses, and the sweeper sends the job again."""
-    claim = Claim.take(store, job_id)
+def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool = False) -> None:
+    """A helper runs the same analysis, and so comes to the same parts.
+
+    If Redis stays away, this raises, the lease lapses, and the sweeper sends the job again.
+    """
+    logs.job_id.set(job_id)
+    claim = Claim.take(store, job_id, worker, helping=helping)
     if claim is None:
         return
+    logs.request_id.set(claim.record.get("request_id"))
     started = time.monotonic()
     with Lease(claim) as lease:
-        try:
-            team = Team(threads, lease.report)
-            result = analyse(_inputs(claim), claim.parameters(), team)
-            fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
-            claim.succeed(
-                result.tables, fields, (result.model.about, result.model.content) if result.model else None, team
-            )
-            log.info("Job %s took %.3f s", job_id, time.monotonic() - started)
-        except (LeaseLostError, BlobGoneError):
-            log.info("Job %s is no longer this worker's", job_id)
-        except Problem as problem:
-            claim.fail(problem)
-        except RedisError as error:
-            if not is_out_of_memory(error):
-                raise
-            claim.fail(store_full())
-        except MemoryError:
-            claim.fail(
-                Problem(Code.OUT_OF_MEMORY, "The worker ran out of memory. Give it more, or make the job smaller.")
-            )
-        except Exception:
-            log.exception("Job %s failed", job_id)
-            claim.fail(Problem(Code.INTERNAL, "This is a fault in Nearkin. The worker's log has the details."))
+        outcome = _attempt(claim, Team(threads, lease.report, claim if "divisible" in claim.record else None))
+    facts = {"type": claim.record["type"], "outcome": outcome, "seconds": round(time.monotonic() - started, 3)}
+    log.info("Job", extra=facts)
 
 
-def _inputs(claim: Claim) -> Inputs:
+def _attempt(claim: Claim, team: Team) -> str:
+    try:
+        result = analyse(_inputs(claim, team), claim.parameters(), team)
+        fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
+        claim.succeed(result.tables, fields, (result.model.about, result.model.content) if result.model else None, team)
+        return "done"
+    except (ClaimEndedError, BlobGoneError):
+        return "left"
+    except Problem as error:
+        if error.code is Code.UNAVAILABLE:
+            raise
+        problem = error
+    except RedisError as error:
+        if not is_out_of_memory(error):
+            raise
+        problem = store_full()
+    except MemoryError:
+        problem = Problem(Code.OUT_OF_MEMORY, "The worker ran out of memory. Give it more, or make the job smaller.")
+    except Exception:
+        log.exception("The job failed")
+        problem = Problem(Code.INTERNAL, "This is a fault in Nearkin. The worker's log has the details.")
+    claim.fail(problem)
+    return problem.code.name.lower()
+
+
+def _inputs(claim: Claim, team: Team) -> Inputs:
     own, against = snapshots_of(claim.store, claim.record)
     model = None
     if "model" in claim.record:
         record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
         model = Model(record.about, record.content(claim.store))
     fields = msgspec.json.decode(claim.record["against_fields"])
-    return Inputs(own.documents(), against.documents() if against.batches else None, fields, model)
+    return Inputs(own.documents(team), against.documents(team) if against.batches else None, fields, model)

@@ -1,41 +1,31 @@
-"""What each worker process does on the side: say that it is ready, sweep, and merge."""
+"""What each worker process does on the side: say that it is ready, sweep, merge, and deliver webhooks."""
 
 import logging
-import threading
-import time
-from collections.abc import Callable
+from functools import partial
 
 from celery import Celery
-from redis import RedisError
 
-from nearkin.schema.errors import Problem
-from nearkin.store.claims import announce_worker, sweep
+from nearkin.store.chores import repeat
 from nearkin.store.connection import Store
+from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
-from nearkin.store.queue import send_job
+from nearkin.store.queue import own_queue, send_job
+from nearkin.store.upkeep import announce_worker, sweep
+from nearkin_workers.webhooks import deliver_webhooks
 
-INTERVAL_SECONDS = 1.0
+PRESENCE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
-def start_upkeep(store: Store, app: Celery) -> None:
+def start_upkeep(store: Store, app: Celery, worker: str) -> None:
     def look_after_jobs() -> None:
-        announce_worker(store, 5 * INTERVAL_SECONDS)
         for job_id, queue in sweep(store).items():
-            log.warning("Job %s lost its worker or its message, and is sent again", job_id)
+            log.warning("The job lost its worker or its message, and is sent again", extra={"job_id": job_id})
             send_job(app, job_id, queue)
+        for job_id in announce_worker(store, worker, PRESENCE_SECONDS):
+            send_job(app, job_id, own_queue(worker), helping=True)
 
-    for chore in (look_after_jobs, lambda: tidy_collections(store)):
-        threading.Thread(target=_repeat, args=[chore], name="upkeep", daemon=True).start()
-
-
-def _repeat(chore: Callable[[], None]) -> None:
-    while True:
-        try:
-            chore()
-        except (RedisError, Problem) as error:
-            log.warning("Upkeep was skipped: %s", error)
-        except Exception:
-            log.exception("Upkeep failed")
-        time.sleep(INTERVAL_SECONDS)
+    repeat(look_after_jobs, 0.5)
+    repeat(partial(tidy_collections, store), 1)
+    repeat(partial(deliver_webhooks, store, Jobs(store)), 0.5)

@@ -12,7 +12,10 @@ from nearkin.analyses.registry import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.compiler import CACHE_FOLDER
-from nearkin.engine.team import Team
+from nearkin.engine.team import SMALLEST_SHARE, Team
+from nearkin.engine.text.counting import Corpus, count_terms
+from nearkin.engine.text.strings import Strings
+from nearkin.schema.vectorizer import Vectorizer
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import JOB_TYPES, parse_job
@@ -29,6 +32,7 @@ def warm_up() -> None:
     """Each analysis lists, as `WARM_UP`, the parameters that between them reach all of its kernels."""
     with compiling_once("jobs"):
         inputs = Inputs(tiny_documents())
+        count_terms(Corpus(Strings.of(["a " * SMALLEST_SHARE])), Vectorizer(), Team())  # tiny texts take a shortcut
         for job_type in JOB_TYPES:
             for parameters in import_module(f"nearkin.analyses.{job_type}").WARM_UP:
                 analyse(inputs, parse_job({"type": job_type, **parameters}), Team())

@@ -5,7 +5,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
-from flask import Flask, Response, request
+from flask import Flask, request
 from werkzeug.routing import BaseConverter
 
 from nearkin.api import routes
@@ -13,6 +13,7 @@ from nearkin.api.guards import check_access
 from nearkin.api.problems import problem_response
 from nearkin.api.routing import ROUTES, Access, Route
 from nearkin.api.service import Service
+from nearkin.api.tracing import end_trace, start_trace
 from nearkin.api.uploads import query_values
 from nearkin.schema.base import Parameters
 
@@ -35,13 +36,15 @@ def create_app(service: Service) -> Flask:
     for route in ROUTES:
         app.add_url_rule(route.rule, route.view.__name__, _guarded(route, service), methods=[route.method])
     app.register_error_handler(Exception, problem_response)
-    app.after_request(_forbid_sniffing)
+    app.before_request(start_trace)
+    app.after_request(end_trace)
     return app
 
 
 def _guarded(route: Route, service: Service) -> Callable[..., Any]:
     def view(**arguments: Any) -> Any:
-        check_access(route.access, service.settings)
+        if route.access is not Access.PUBLIC:
+            service.rate_limit.admit(check_access(route.access, service.settings))
         if route.query:
             arguments["query"] = route.query.parse(query_values(), typed=False)
         elif request.query_string and not route.file_options and route.access is not Access.PUBLIC:
@@ -49,8 +52,3 @@ def _guarded(route: Route, service: Service) -> Callable[..., Any]:
         return route.view(**arguments)
 
     return view
-
-
-def _forbid_sniffing(response: Response) -> Response:
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    return response

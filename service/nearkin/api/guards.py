@@ -16,16 +16,18 @@ def bearer_key() -> str:
     return key.strip() if scheme.lower() == "bearer" else ""
 
 
-def check_access(access: Access, settings: Settings) -> None:
-    if access is Access.PUBLIC:
-        return
+def check_access(access: Access, settings: Settings) -> str:
+    """Gives the caller's key, which is empty if the service has none."""
     if not settings.api_keys and not settings.read_keys:
         _require_local_caller()
-    elif not _is_among(bearer_key(), settings.api_keys):
-        if not _is_among(bearer_key(), settings.read_keys):
-            raise Problem(Code.UNAUTHORIZED, "Send a valid key as `Authorization: Bearer KEY`.")
-        if access is Access.WRITE:
-            raise Problem(Code.FORBIDDEN, "A read key changes nothing. Send one of NEARKIN_API_KEYS.")
+        return ""
+    key = bearer_key()
+    may_write, may_read = _is_among(key, settings.api_keys), _is_among(key, settings.read_keys)
+    if not may_write and not may_read:
+        raise Problem(Code.UNAUTHORIZED, "Send a valid key as `Authorization: Bearer KEY`.")
+    if access is Access.WRITE and not may_write:
+        raise Problem(Code.FORBIDDEN, "A read key changes nothing. Send one of NEARKIN_API_KEYS.")
+    return key
 
 
 def _is_among(sent: str, keys: list[str]) -> bool:

@@ -21,7 +21,7 @@ def problem_response(error: Exception) -> Response:
     response.content_type = "application/problem+json"
     if problem.code is Code.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
-    if problem.code is Code.UNAVAILABLE:
+    if problem.code.status in (429, 503):
         response.headers["Retry-After"] = "1"
     if isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(sorted(error.valid_methods or []))
@@ -43,7 +43,7 @@ def _as_problem(error: Exception) -> Problem:
     if isinstance(error, RedisError):
         if is_out_of_memory(error):
             return store_full()
-        log.warning("Redis failed: %s", error)
+        log.warning("Redis failed", extra={"reason": str(error)})
         return Problem(Code.UNAVAILABLE, "Redis does not answer. Try again; an `Idempotency-Key` makes that safe.")
-    log.error("%s %s failed", request.method, request.path, exc_info=error)
+    log.error("The request failed", exc_info=error)
     return Problem(Code.INTERNAL, "This is a fault in Nearkin. The API's log has the details.")

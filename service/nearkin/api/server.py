@@ -1,16 +1,18 @@
 """Serves the app with gunicorn."""
 
 import logging
+import os
 import threading
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from nearkin.logs import start_logging
 from nearkin.settings import Settings
 
 
 def run_api(settings: Settings, host: str, port: int) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    start_logging(settings)
     options = {
         "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
         "workers": settings.api_processes,
@@ -22,6 +24,9 @@ def run_api(settings: Settings, host: str, port: int) -> None:
         "limit_request_line": 8190,
         "loglevel": "warning",
         "control_socket_disable": True,
+        "on_starting": _log_through_root,
+        # gunicorn touches a file for each request, which is slow on a disk that Redis keeps syncing.
+        "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
     }
 
     class Server(BaseApplication):  # type: ignore[misc]
@@ -35,12 +40,20 @@ def run_api(settings: Settings, host: str, port: int) -> None:
     Server().run()
 
 
+def _log_through_root(arbiter: object) -> None:
+    errors = logging.getLogger("gunicorn.error")
+    errors.handlers, errors.propagate = [], True
+
+
 def _warming_app(settings: Settings) -> Flask:
     """Runs in each process after the fork. Jobs are accepted while the kernels load."""
+    import pyarrow as pa
+
     from nearkin.analyses.warm_up import warm_up
     from nearkin.api.app import create_app
     from nearkin.api.service import Service
     from nearkin.live.warm_up import warm_up_lookups
+    from nearkin.store.chores import repeat
 
     service = Service(settings)
     app = create_app(service)
@@ -49,7 +62,9 @@ def _warming_app(settings: Settings) -> Flask:
         warm_up_lookups()  # first, since a worker beside it starts with the others
         warm_up()
         service.is_warm.set()
-        service.indexes.keep_tidy()
+        repeat(service.indexes.tidy, 30)
+        repeat(service.metrics.flush, 5)
+        repeat(pa.default_memory_pool().release_unused, 5)
 
     threading.Thread(target=warm, name="warm-up", daemon=True).start()
     return app

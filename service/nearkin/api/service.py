@@ -4,11 +4,13 @@ import threading
 
 from flask import current_app
 
+from nearkin.api.rate_limit import RateLimit
 from nearkin.live.indexes import LiveIndexes
 from nearkin.settings import Settings
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
+from nearkin.store.metrics import Metrics
 from nearkin.store.models import Models
 
 
@@ -19,6 +21,8 @@ class Service:
         self.jobs = Jobs(self.store)
         self.collections = Collections(self.store)
         self.models = Models(self.store)
+        self.metrics = Metrics(self.store)
+        self.rate_limit = RateLimit(settings.max_requests_per_second)
         self.is_warm = threading.Event()
         # A long poll holds a thread, as does a lookup that waits for its index. Some must stay free.
         self.long_polls = threading.Semaphore(settings.api_threads * 3 // 4)

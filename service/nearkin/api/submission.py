@@ -9,6 +9,7 @@ from nearkin.schema.errors import Code, Problem
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import JobParameters
 from nearkin.schema.vectorizer import Vectorizer
+from nearkin.schema.webhooks import require_allowed
 from nearkin.store.jobs import Submission
 from nearkin.store.models import name_taken
 
@@ -19,6 +20,8 @@ def read_submission(sent: Sent) -> Submission:
     job, read_records = sent.parameters_and_documents(parse_job)
     if (read_records is None) == (job.collection is None):
         raise Problem(Code.INVALID_PARAMETER, "`documents`: Send either these or a `collection`, and not both.")
+    if job.webhook:
+        require_allowed(job.webhook, current.settings.webhook_hosts)
     if (saved := job.saves_model()) and not saved.overwrite and current.models.find(saved.name):
         raise name_taken(saved.name)
 

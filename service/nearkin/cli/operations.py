@@ -9,19 +9,20 @@ from nearkin.cli.errors import plain_errors
 
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, a key must be set.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+DataDir = Annotated[
+    Path | None, typer.Option(help="Where documents and jobs are kept.  [default: your user data folder]")
+]
 
 
 def add_commands(app: typer.Typer) -> None:
-    for command in (serve, api, worker):
+    for command in (serve, api, worker, backup, restore):
         app.command()(command)
 
 
 def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Where documents and jobs are kept.  [default: your user data folder]")
-    ] = None,
+    data_dir: DataDir = None,
     demo: Annotated[bool, typer.Option("--demo", help="Also run a sample and show what it found.")] = False,
 ) -> None:
     """Run the whole service on this machine.
@@ -66,3 +67,21 @@ def worker(
     from nearkin_workers.server import run_worker
 
     run_worker(settings, concurrency, threads or usable_cores())
+
+
+def backup(file: Path, data_dir: DataDir = None) -> None:
+    """Copy every collection, model and job into FILE. The service may be running."""
+    from nearkin.cli.environment import read_settings
+    from nearkin.local.backups import write_backup
+
+    with plain_errors():
+        typer.echo(f"Saved {write_backup(read_settings(needs_redis=False), data_dir, file)}.")
+
+
+def restore(file: Path, data_dir: DataDir = None) -> None:
+    """Load a backup into an empty store."""
+    from nearkin.cli.environment import read_settings
+    from nearkin.local.backups import restore_backup
+
+    with plain_errors():
+        typer.echo(f"Restored {restore_backup(read_settings(needs_redis=False), data_dir, file)}.")

@@ -13,10 +13,10 @@ from nearkin.formats.json_text import TEXT
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
+from nearkin.settings import limits
 
 CHUNK_ROWS = 10_000
 LONGEST_ID = 4096
-DEEPEST_NESTING = 64
 
 Id = str | int
 
@@ -89,9 +89,13 @@ def _refusal(records: Records, row: int, reason: str) -> Problem:
 
 
 def _decode(records: Records, start: int) -> list[Document]:
+    rows, longest = records.rows[start : start + CHUNK_ROWS], limits().max_document_bytes
+    if max(map(len, rows)) > longest:
+        place = records.place(start + next(place for place, row in enumerate(rows) if len(row) > longest))
+        raise Problem(Code.TOO_LARGE, f"{place} passes the limit of {longest:,} bytes (NEARKIN_MAX_DOCUMENT_BYTES).")
     documents: list[Document] = []
     try:
-        documents.extend(map(decode_document, records.rows[start : start + CHUNK_ROWS]))
+        documents.extend(map(decode_document, rows))
     except msgspec.ValidationError as error:
         reason = f"A document should be a string or an object ({error})."
         raise _refusal(records, start + len(documents), reason) from None
@@ -105,13 +109,15 @@ def _check_nesting(records: Records, start: int, documents: Sequence[Document]) 
     values = [value for document in documents if type(document) is dict for value in document.values()]
     if is_too_deep(values):
         place = next(place for place, document in enumerate(documents) if is_too_deep([document], depth=0))
-        raise _refusal(records, start + place, f"It is nested more than {DEEPEST_NESTING} levels deep.")
+        raise _refusal(
+            records, start + place, f"It is nested more than {limits().max_nesting} levels deep (NEARKIN_MAX_NESTING)."
+        )
 
 
 def is_too_deep(values: list[Any], depth: int = 1) -> bool:
     while not {list, dict}.isdisjoint(map(type, values)):
         depth += 1
-        if depth > DEEPEST_NESTING:
+        if depth > limits().max_nesting:
             return True
         containers = (
             value.values() if type(value) is dict else value for value in values if type(value) in (list, dict)

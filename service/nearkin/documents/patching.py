@@ -5,17 +5,18 @@ from typing import Any
 import msgspec
 
 from nearkin.documents.fields import field_values
-from nearkin.documents.intake import DEEPEST_NESTING, Intake, check_texts, is_too_deep
+from nearkin.documents.intake import Intake, check_texts, is_too_deep
 from nearkin.documents.table import Documents
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
+from nearkin.settings import limits
 
 
 def patched(stored: Documents, changes: dict[str, Any], collection: Collection) -> Intake:
     if is_too_deep([changes], depth=0):
-        raise Problem(Code.INVALID_DOCUMENT, f"The patch is nested more than {DEEPEST_NESTING} levels deep.")
+        raise Problem(Code.INVALID_DOCUMENT, f"The patch is nested more than {limits().max_nesting} levels deep.")
     before = next(stored.decoded())[0]
     after = _merged(before, changes)
     old_id, new_id = field_values([before, after], collection.id_field or "id")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -19,11 +19,20 @@ SMALLEST_SHARE = 1 << 16
 """Bytes or entries. Below this, a thread takes longer to start than to do the work."""
 
 
+class Pool(Protocol):
+    """A job's parts, which several workers draw from."""
+
+    def take_part(self, parts: int) -> int | None: ...
+
+    def exchange(self, collect: Callable[[], Piece]) -> list[Piece] | None: ...
+
+
 @dataclass(frozen=True)
 class Team:
     threads: int = 1
     report: Callable[[float], None] = lambda share: None
     """Is told, often and from any thread, what share is done. It may raise to stop the work."""
+    pool: Pool | None = None
 
     def stage(self, start: float, end: float) -> "Team":
         """The same team, for a step that takes the work from `start` to `end`."""
@@ -36,12 +45,33 @@ class Team:
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, items))
 
-    def spread(self, work: Callable[[int], Piece], parts: int) -> list[Piece]:
-        """As `map` over `range(parts)`, but other workers may take some parts. At most once in a job.
+    def divide(self, work: Callable[[int], object], parts: int, collect: Callable[[], Piece]) -> list[Piece]:
+        """Calls `work` on each of `range(parts)`, though other workers may take some. At most once in a job.
 
-        Those workers run the same job up to here, so neither `parts` nor a piece may depend on the machine.
+        Each worker's `collect` sums up the parts that it did. Only the last to end goes on, with all the pieces.
+        The others run the same job up to here, so no part may depend on the machine.
         """
-        return self.map(work, range(parts))
+        if (pool := self.pool) is None:
+            self.map(work, range(parts))
+            return [collect()]
+        while True:
+            self.map(lambda _: [work(part) for part in iter(lambda: pool.take_part(parts), None)], range(self.threads))
+            if pieces := pool.exchange(collect):
+                return pieces
+
+    def spread(self, work: Callable[[int], Piece], parts: int) -> list[Piece]:
+        """As `divide`, for parts that each give a piece of their own."""
+        done: Piece = {}
+
+        def keep(part: int) -> None:
+            done.update({f"{part} {name}": array for name, array in work(part).items()})
+
+        pieces: list[Piece] = [{} for _ in range(parts)]
+        for gathered in self.divide(keep, parts, lambda: done):
+            for label, array in gathered.items():
+                part, _, name = label.partition(" ")
+                pieces[int(part)][name] = array
+        return pieces
 
     def share(self, work: Callable[[int, int], Outcome], offsets: Array) -> list[Outcome]:
         """Calls `work(start, stop)` on one range of rows for each thread."""
@@ -52,6 +82,9 @@ class Team:
         for done, item in enumerate(items):
             self.report(done / len(items))
             yield item
+
+
+ALONE = Team()
 
 
 def row_ranges(offsets: Array, size: int) -> list[tuple[int, int]]:

@@ -11,11 +11,11 @@ from nearkin.documents.intake import Intake
 from nearkin.documents.table import texts_of
 from nearkin.engine.duplicates.prefixes import prefixes_of
 from nearkin.engine.duplicates.search import KEPT, Matches, keep_firsts
-from nearkin.engine.lookup.index import ALONE
 from nearkin.engine.lookup.queries import query_at
 from nearkin.engine.lookup.scan import Query
 from nearkin.engine.lookup.segment import COSINE
 from nearkin.engine.partition import kept_apart
+from nearkin.engine.team import ALONE
 from nearkin.live.collection import LiveCollection
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField

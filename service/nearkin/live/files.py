@@ -48,10 +48,11 @@ class IndexFiles:
             return read_sealed(path) if path else None
 
     def build(self, name: str) -> None:
+        team = Team(usable_cores())
         with Collections(self._store).pinned(name) as state:
-            documents = state.snapshot.documents()
+            documents = state.snapshot.documents(team)
         fields = TextField.parse_all(state.collection.text_fields)
-        sealed = seal(documents, state.sequence, fields, state.collection.vectorizer, Team(usable_cores()))
+        sealed = seal(documents, state.sequence, fields, state.collection.vectorizer, team)
         folder = self._folder(name)
         draft = folder / f"{os.getpid()}.draft"
         write_sealed(sealed, draft)

@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from redis import RedisError
-
 from nearkin.live.collection import LiveCollection
 from nearkin.live.files import IndexFiles
 from nearkin.schema.errors import Code, Problem
@@ -17,7 +15,6 @@ from nearkin.store.connection import Store
 
 MOST_INDEXES = 256
 """Each keeps a file open."""
-TIDY_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +42,13 @@ class LiveIndexes:
         self._drop(name)
         self._files.remove(name)
 
-    def keep_tidy(self) -> None:
+    def tidy(self) -> None:
         """A collection that was deleted through another process must not linger in this one, or on its disk."""
-        while True:
-            with suppress(RedisError, Problem, OSError):
-                held, folders, names = set(self._held), self._files.folders(), self._collections.names()
-                for name in held - set(names):
-                    self._drop(name)
-                self._files.remove_others(folders, names)
-            time.sleep(TIDY_SECONDS)
+        held, folders, names = {*self._held, *self._loading}, self._files.folders(), self._collections.names()
+        for name in held - set(names):
+            self._drop(name)
+            self._loading.pop(name, None)
+        self._files.remove_others(folders, names)
 
     def _catch_up(self, name: str, live: LiveCollection, sequence: int) -> bool:
         """False if the caller should start over."""
@@ -66,8 +61,8 @@ class LiveIndexes:
                 if state.identity != live.identity:
                     return False
                 live.catch_up(state)
-        if live.is_worn and self._lock_for(name).acquire(blocking=False):
-            threading.Thread(target=self._reseal, args=[name, live], name="reseal", daemon=True).start()
+        if live.is_worn and (loading := self._lock_for(name)).acquire(blocking=False):
+            threading.Thread(target=self._reseal, args=[name, live, loading], name="reseal", daemon=True).start()
         return live.sequence >= sequence
 
     def _load(self, name: str, outdated: LiveCollection | None) -> None:
@@ -76,15 +71,15 @@ class LiveIndexes:
                 state = self._collections.state(name)
                 self._replace(state, state.sequence - _longest_tail(state.collection.documents) // 2, set())
 
-    def _reseal(self, name: str, worn: LiveCollection) -> None:
+    def _reseal(self, name: str, worn: LiveCollection, loading: threading.Lock) -> None:
         try:
             if self._held.get(name) is worn:
                 self._replace(self._collections.state(name), worn.sealed.sequence + 1, worn.documents.fields_in_use)
         except Exception as error:
-            log.warning("The index of %s was not sealed anew, and serves as it is: %r", name, error)
+            log.warning("An index was not sealed anew, and serves as it is", extra={"reason": repr(error)})
             time.sleep(5)
         finally:
-            self._lock_for(name).release()
+            loading.release()
 
     def _replace(self, state: State, oldest: int, fields: set[str]) -> None:
         sealed = self._files.open(state, oldest)

@@ -1,9 +1,10 @@
 """Compiles or loads the kernels that lookups use."""
 
 from nearkin.analyses.warm_up import compiling_once
-from nearkin.engine.lookup.index import ALONE, Index
+from nearkin.engine.lookup.index import Index
 from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE, build_segment
+from nearkin.engine.team import ALONE
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.vectorizer import Vectorizer

@@ -42,6 +42,15 @@ def locked_data_folder(path: Path) -> Iterator[DataFolder]:
         yield DataFolder(root, store, lock.fileno())
 
 
+def is_locked(path: Path) -> bool:
+    with (path.expanduser() / "store" / "lock").open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def _acquire(descriptor: int) -> bool:
     deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
     while time.monotonic() < deadline:

@@ -1,6 +1,5 @@
 """A Redis-protocol server of our own, on a unix socket, that keeps every write it has answered."""
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,17 +11,14 @@ from urllib.parse import quote
 from redis import BusyLoadingError, Redis, RedisError
 
 from nearkin.local.child import Child
-from nearkin.local.data_folder import DataFolder, locked_data_folder
+from nearkin.local.data_folder import DataFolder, is_locked, locked_data_folder
 from nearkin.local.errors import CannotRun
 from nearkin.local.redis_program import redis_program
+from nearkin.settings import usable_memory
 
 SOCKET_NAME = "redis.sock"
 # A socket's path must fit in 104 bytes on macOS, and in 108 on Linux.
 LONGEST_SOCKET_PATH = 100
-CONTAINER_MEMORY_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
 
 
 class RedisServer(NamedTuple):
@@ -55,7 +51,16 @@ def starting_redis(folder: DataFolder) -> Iterator[RedisServer]:
             inherited_files=[folder.lock_descriptor],
         )
         with child:
+            (folder.store / "url").write_text(f"unix://{socket_path}")
             yield RedisServer(child, f"unix://{socket_path}")
+
+
+def url_if_running(data_dir: Path) -> str | None:
+    # A copied folder has the note too, but its lock is free.
+    with suppress(OSError):
+        if is_locked(data_dir):
+            return (data_dir.expanduser() / "store" / "url").read_text()
+    return None
 
 
 def require_reachable(url: str) -> None:
@@ -79,7 +84,7 @@ def _options(store: Path, socket_path: Path) -> list[str]:
         # Redis and Valkey cannot read each other's newer snapshots, but both replay plain commands.
         "aof-use-rdb-preamble": "no",
         # The other half is for the workers, and for the fork that rewrites the append-only file.
-        "maxmemory": str(_memory_bytes() // 2),
+        "maxmemory": str(usable_memory() // 2),
         "maxmemory-policy": "noeviction",
         "loglevel": "warning",
     }
@@ -99,14 +104,6 @@ def _socket_path(store: Path) -> Iterator[Path]:
 def _suits_a_socket(path: Path) -> bool:
     """Short enough, and free of the characters that clients unquote differently in a URL."""
     return quote(bytes(path)) == str(path) and len(bytes(path)) <= LONGEST_SOCKET_PATH
-
-
-def _memory_bytes() -> int:
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for path in CONTAINER_MEMORY_LIMITS:
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            limits.append(int(path.read_text()))
-    return min(limits)
 
 
 def _answers(url: str) -> bool:

@@ -33,9 +33,10 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
 
     # The stack stops them in reverse: the API, so that no new work arrives, then the worker, then Redis.
     with ExitStack() as stack:
-        children, environment = [], dict(os.environ)
+        children, environment = [], {"NEARKIN_LOG_LEVEL": "warning", **os.environ}
         if redis_url := settings.redis_url:
-            require_reachable(redis_url)
+            if not settings.redis_sentinels:
+                require_reachable(redis_url)
             require_free_port(host, port)
             print("Starting Nearkin, with its data at NEARKIN_REDIS_URL.", flush=True)
         else:

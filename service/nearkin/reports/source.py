@@ -1,6 +1,6 @@
 """What a report is made from, whether the job ran on the service or in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -25,6 +25,8 @@ class ReportSource:
     """The same for a job with `against`, whose `b_document` column refers to that collection."""
     breakdown: str | None = None
     """The field that the reader asked to see the results by."""
+    against_pieces: Callable[[], Iterable[pa.Table]] = tuple
+    """All of that collection, a piece at a time."""
 
 
 def render_report(source: ReportSource) -> str:

@@ -32,6 +32,8 @@ def single_values(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _split_commas(value: object) -> object:
+    if isinstance(value, str) and value.startswith('["'):  # for names that have a comma in them
+        return _decode_json(value)
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
@@ -39,7 +41,7 @@ def _decode_json(value: object) -> object:
     try:
         return msgspec.json.decode(value) if isinstance(value, str) else value
     except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(f"Should be a JSON object ({error})") from None
+        raise ValueError(f"Should be JSON ({error})") from None
 
 
 CommaSeparated = BeforeValidator(_split_commas)

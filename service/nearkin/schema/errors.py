@@ -29,9 +29,12 @@ class Code(Enum):
     IDEMPOTENCY_MISMATCH = 422, "The idempotency key was used for another request"
     NO_TERMS = 422, "No document has a term"
     RESULT_TOO_LARGE = 422, "The result would be too large"
+    TOO_MANY_REQUESTS = 429, "Too many requests"
+    QUEUE_FULL = 429, "Too many jobs are waiting"
     INTERNAL = 500, "Nearkin failed"
     WORKER_LOST = 500, "The job's workers kept dying"
     OUT_OF_MEMORY = 500, "The job ran out of memory"
+    TIMED_OUT = 500, "The job ran out of time"
     UNAVAILABLE = 503, "The service is not available"
     STORE_FULL = 507, "The store is full"
 

@@ -1,7 +1,7 @@
 """A job's parameters, and what the service says about a job."""
 
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -10,6 +10,7 @@ from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import ProblemBody
 from nearkin.schema.filters import Filter
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
+from nearkin.schema.webhooks import WebhookUrl
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 MAIN_TABLE = "rows"
@@ -26,6 +27,14 @@ class JobParameters(FieldChoice):
     collection: Name | None = Field(None, description="Runs on this collection, in place of `documents`.")
     filter: Filter | None = Field(None, description="Takes only the documents that pass.")
     vectorizer: VectorizerOption = Vectorizer()
+    webhook: WebhookUrl | None = Field(None, description="Gets a signed POST when the job ends.")
+
+    divides: ClassVar[bool] = False
+    """Whether its analysis cuts a large job into parts, which other workers can take."""
+
+    def effort(self) -> int:
+        """How many times it goes over its documents. That and their size decide its lane."""
+        return 1
 
     def matches_against(self) -> str | None:
         """The collection that it reads besides its own documents."""

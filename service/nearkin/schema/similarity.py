@@ -35,6 +35,7 @@ class NeighborsJob(MatchingJob):
     type: Literal["neighbors"]
     k: int = Field(10, ge=1, le=MOST_ROWS, description="How many neighbours each document gets, at most.")
     min_score: float = Field(0.0, ge=0, le=1, description="Leaves out neighbours below this cosine.")
+    divides = True
 
     def check_size(self, documents: int, max_cells: int) -> None:
         if documents * (self.k if self.against else min(self.k, documents)) > max_cells:

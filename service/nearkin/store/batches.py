@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 from nearkin.documents.intake import Intake
 from nearkin.documents.table import SCHEMA, Documents
 from nearkin.engine.arrays import Array, offsets_of
-from nearkin.engine.team import row_ranges
+from nearkin.engine.team import ALONE, Team, row_ranges
 from nearkin.settings import usable_cores
 from nearkin.store.blobs import BlobGoneError, Part, Stage, encode, read_parts
 from nearkin.store.connection import Store, key
@@ -95,8 +96,11 @@ class Snapshot:
                 dead = self.dead_in(batch)
                 yield table.filter(~np.isin(offsets + batch.first, dead)) if len(dead) else table
 
-    def documents(self, batches: Sequence[Batch] | None = None) -> Documents:
-        return Documents(pa.concat_tables([SCHEMA.empty_table(), *self.pieces(batches)]))
+    def documents(self, team: Team = ALONE, batches: Sequence[Batch] | None = None) -> Documents:
+        wanted = self.batches if batches is None else batches
+        groups = [wanted[start : start + _BATCHES_AT_ONCE] for start in range(0, len(wanted), _BATCHES_AT_ONCE)]
+        pieces = team.map(lambda group: list(self.pieces(group)), groups)
+        return Documents(pa.concat_tables([SCHEMA.empty_table(), *chain.from_iterable(pieces)]))
 
     def fetch(self, sequences: Array) -> Documents:
         """In the order asked for. Only the batches that hold them are read."""

@@ -77,7 +77,7 @@ def staging(store: Store) -> Iterator[Stage]:
                 store.run("blob_discard", blobs=stage.blobs)
 
 
-def read_parts(store: Store, parts: Sequence[Part]) -> list[pa.Table]:
+def read_contents(store: Store, parts: Sequence[Part]) -> list[bytes]:
     pipeline = store.redis.pipeline(transaction=False)
     for part in parts:
         for chunk in range(part.chunks):
@@ -86,6 +86,9 @@ def read_parts(store: Store, parts: Sequence[Part]) -> list[pa.Table]:
     if None in chunks:
         raise BlobGoneError
     remaining = iter(chunks)
-    contents = (b"".join([next(remaining) for _ in range(part.chunks)]) for part in parts)
+    return [b"".join([next(remaining) for _ in range(part.chunks)]) for part in parts]
+
+
+def read_parts(store: Store, parts: Sequence[Part]) -> list[pa.Table]:
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    return [pa.ipc.open_stream(content, options=options).read_all() for content in contents]
+    return [pa.ipc.open_stream(content, options=options).read_all() for content in read_contents(store, parts)]

@@ -1,40 +1,75 @@
 """Jobs as a worker sees them: claim one under a lease, renew that, and publish only while it holds."""
 
-from dataclasses import dataclass
+import io
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 
-from nearkin.engine.team import Team
-from nearkin.schema.errors import Code, Problem
+from nearkin import __version__
+from nearkin.engine.team import Piece, Team
+from nearkin.schema.errors import Problem
 from nearkin.schema.jobs import JobParameters
-from nearkin.store.blobs import encode, staging
+from nearkin.store.blobs import Part, encode, new_id, read_contents, staging
 from nearkin.store.connection import Store, milliseconds
-from nearkin.store.jobs import PATIENCE_SECONDS, Record, as_json, parameters_of
+from nearkin.store.jobs import Record, as_json, parameters_of
 from nearkin.store.models import name_taken
 from nearkin.store.tables import stage_table
 
-ATTEMPTS = 3
+
+class ClaimEndedError(Exception):
+    """The job was canceled, deleted or given to another worker, or others will finish it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Claim:
+    """Of a whole job or, when `helping`, of a share in one that another worker has claimed."""
+
     store: Store
     job_id: str
+    token: str
     record: Record
+    helping: bool
+    joined: bool = False
+    _asking: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
-    def take(cls, store: Store, job_id: str) -> "Claim | None":
-        record = store.run("job_claim", id=job_id, lease=milliseconds(store.settings.lease_seconds)).get("job")
-        return cls(store, job_id, record) if record else None
+    def take(cls, store: Store, job_id: str, worker: str, *, helping: bool) -> "Claim | None":
+        claim = cls(store, job_id, new_id(), {}, helping)
+        claim.record = claim._run("job_claim", worker=worker, release=__version__).get("job", {})
+        return claim if claim.record else None
 
     def parameters(self) -> JobParameters:
         return parameters_of(self.record)
 
     def renew(self, progress: float) -> bool:
-        """False once the job was canceled, deleted or given to another worker."""
-        lease = milliseconds(self.store.settings.lease_seconds)
-        return bool(self._run("job_renew", lease=lease, progress=progress)["held"])
+        return bool(self._run("job_renew", progress=progress)["held"])
+
+    def take_part(self, parts: int) -> int | None:
+        with self._asking:
+            answer = self._share(parts=parts)
+            self.joined = True
+        return answer.get("part")
+
+    def exchange(self, collect: Callable[[], Piece]) -> list[Piece] | None:
+        """Every worker's piece, if this one is the last. None if a dead worker's parts have come back."""
+        piece = collect()
+        answer = self._share()
+        while "wanted" in answer:
+            file = io.BytesIO()
+            np.savez(file, allow_pickle=False, **piece)
+            with staging(self.store) as stage:
+                part = stage.add(pa.py_buffer(file.getbuffer()), 0)
+                stage.flush()
+                answer = self._share(piece=part)
+        if "more" in answer:
+            return None
+        contents = read_contents(self.store, msgspec.json.decode(answer["pieces"], type=list[Part]))
+        return [piece, *(dict(np.load(io.BytesIO(content), allow_pickle=False)) for content in contents)]
 
     def succeed(
         self,
@@ -51,29 +86,20 @@ class Claim:
                 saved = {**name._asdict(), "about": as_json(model[0]), "part": stage.add(encode(model[1]), 1)}
             stage.flush()
             fields = {field: as_json(value) for field, value in (fields | {"tables": parts, "progress": 1}).items()}
-            if self._run("job_finish", status="succeeded", fields=fields, model=saved).get("taken") and name:
+            answer = self._run("job_finish", status="succeeded", fields=fields, model=saved)
+            stage.is_held = answer.get("held", False)
+            if "taken" in answer and name:
                 raise name_taken(name.name)
 
     def fail(self, problem: Problem) -> None:
         self._run("job_finish", status="failed", fields={"error": as_json(problem.body())})
 
+    def _share(self, **arguments: Any) -> dict[str, Any]:
+        answer = self._run("job_parts", **arguments)
+        if "lost" in answer:
+            raise ClaimEndedError
+        return answer
+
     def _run(self, script: str, **arguments: Any) -> dict[str, Any]:
-        return self.store.run(script, id=self.job_id, token=int(self.record["token"]), **arguments)
-
-
-def sweep(store: Store) -> dict[str, str]:
-    """Expires old jobs, and takes back those whose lease has lapsed. Gives the queue of each job to send again."""
-    lost = Problem(
-        Code.WORKER_LOST,
-        f"{ATTEMPTS} workers in a row died or stalled on this job. Most often they ran out of memory: see their logs.",
-    )
-    times = {"lease": milliseconds(store.settings.lease_seconds), "patience": milliseconds(PATIENCE_SECONDS)}
-    return dict(store.run("sweep", slow=False, attempts=ATTEMPTS, lost_error=as_json(lost.body()), **times)["resend"])
-
-
-def announce_worker(store: Store, seconds: float) -> None:
-    store.run("worker_announce", lifetime=milliseconds(seconds))
-
-
-def has_worker(store: Store) -> bool:
-    return bool(store.run("worker_present")["present"])
+        own: dict[str, Any] = {"id": self.job_id, "token": self.token, "helping": self.helping, "joined": self.joined}
+        return self.store.run(script, lease=milliseconds(self.store.settings.lease_seconds), **own, **arguments)

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
-from redis import Redis
+from redis import Redis, Sentinel
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.commands.core import Script
+from redis.connection import parse_url
 from redis.exceptions import BusyLoadingError, ConnectionError, OutOfMemoryError, RedisError, TimeoutError
 from redis.retry import Retry
 
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
-
-QUOTA = 0.8
-"""The share of `maxmemory` from which new work is refused, so that accepted work has room for its results."""
 
 _REFUSALS = {
     "format": (
@@ -32,6 +31,7 @@ _REFUSALS = {
         Code.CONFLICT,
         "The collection or the model changed during this request. Nothing was stored. Send it again.",
     ),
+    "queue": (Code.QUEUE_FULL, "The limit on unfinished jobs (NEARKIN_MAX_QUEUED_JOBS) is reached. Try again later."),
     "unstaged": (Code.UNAVAILABLE, "Redis lost part of the data before it was complete. Send it again."),
 }
 
@@ -54,17 +54,40 @@ def _source(name: str) -> str:
     return "\n".join((flags, (folder / "common.lua").read_text("utf-8"), script))
 
 
+def sentinel_options(settings: Settings) -> dict[str, Any]:
+    return {"password": settings.sentinel_password, "socket_timeout": 1, "retry": Retry(NoBackoff(), 0)}
+
+
+def _client(settings: Settings, retry: Retry, socket_timeout: float) -> Redis:
+    assert settings.redis_url
+    options: dict[str, Any] = {
+        "socket_connect_timeout": 2,
+        "socket_timeout": socket_timeout,
+        "retry": retry,
+        "max_connections": 10_000,
+    }
+    if not settings.redis_sentinels:
+        return Redis.from_url(settings.redis_url, **options)
+    # The URL's host is then the name under which the sentinels know the master.
+    addresses = [(host, int(port)) for host, _, port in (each.rpartition(":") for each in settings.redis_sentinels)]
+    login = {
+        name: value for name, value in parse_url(settings.redis_url).items() if name in ("username", "password", "db")
+    }
+    master = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
+    client: Redis = Sentinel(addresses, sentinel_kwargs=sentinel_options(settings)).master_for(
+        master, **login, **options
+    )
+    return client
+
+
 class Store:
     def __init__(self, settings: Settings, *, persistent: bool = False) -> None:
         """A `persistent` store waits for a Redis that is away, as a worker should. The API answers 503."""
-        assert settings.redis_url
         self.settings = settings
         retry = Retry(NoBackoff(), 0)
         if persistent:
             retry = Retry(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
-        options = {"socket_connect_timeout": 2, "retry": retry, "max_connections": 10_000}
-        self.redis = Redis.from_url(settings.redis_url, socket_timeout=4, **options)
-        self._patient = Redis.from_url(settings.redis_url, socket_timeout=120, **options)
+        self.redis, self._patient = (_client(settings, retry, socket_timeout) for socket_timeout in (4, 120))
         self._scripts: dict[str, Script] = {}
         self._own = threading.local()
         self._own_connections: list[Any] = []
@@ -95,8 +118,9 @@ class Store:
         return self.run("replay", idempotency=idempotency) if idempotency else {}
 
     def require_room(self, size: int) -> None:
+        """New work is refused well before `maxmemory`, so that accepted work has room for its results."""
         memory = self.run("memory_read")
-        if memory["most"] and memory["used"] + size > QUOTA * memory["most"]:
+        if memory["most"] and memory["used"] + size > self.settings.max_store_share * memory["most"]:
             raise store_full()
 
     def close(self) -> None:

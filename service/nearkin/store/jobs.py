@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from nearkin import logs
 from nearkin.documents.intake import Intake
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
@@ -17,10 +18,14 @@ from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
 from nearkin.store.batches import Snapshot, decode_batches, stage_documents
 from nearkin.store.blobs import Part, new_id, staging
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
-from nearkin.store.queue import QUEUE, celery_app, send_job
+from nearkin.store.queue import LANES, celery_app, send_job
 
 PATIENCE_SECONDS = 3
 """How long a job may wait in its queue before the sweeper checks that its message is still there."""
+
+SMALL_BYTES = 256 << 10
+"""Up to this size of its documents, a job takes a fraction of a second, and goes in the lane for small jobs."""
+DIVIDED_BYTES = 4 << 20
 
 Record = dict[str, str]
 
@@ -75,7 +80,8 @@ class Jobs:
             "params": parameters.model_dump_json(),
             "warnings": as_json(parameters.vectorizer.warnings()),
             "ttl": milliseconds(store.settings.job_ttl_seconds),
-            "queue": QUEUE,
+            "request_id": logs.request_id.get() or "",
+            **({"has_webhook": 1} if parameters.webhook else {}),
             "against_fields": as_json(submission.against_fields),
         }
         with staging(store) as stage:
@@ -89,11 +95,16 @@ class Jobs:
                 collection=parameters.collection,
                 against=parameters.matches_against(),
                 model=parameters.reads_model(),
+                most_queued=store.settings.max_queued_jobs,
+                lanes=LANES,
+                small=SMALL_BYTES // parameters.effort(),
+                divided=DIVIDED_BYTES // parameters.effort() if parameters.divides else None,
                 patience=milliseconds(PATIENCE_SECONDS),
                 idempotency=idempotency,
             )
             if answer["id"] == job_id:
-                send_job(self._celery, job_id, QUEUE)
+                stage.is_held = True
+                send_job(self._celery, job_id, answer["queue"])
         return str(answer["id"])
 
     def get(self, job_id: str) -> Job:

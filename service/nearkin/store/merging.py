@@ -55,7 +55,7 @@ def _is_worth_merging(snapshot: Snapshot, run: list[Batch]) -> bool:
 
 def _merge(snapshot: Snapshot, uuid: str, run: list[Batch]) -> None:
     store, first = snapshot.store, run[0].first
-    living = snapshot.documents(run)
+    living = snapshot.documents(batches=run)
     table = living.table.select(["id", "document"]).append_column("offset", pa.array(living.sequences() - first))
     dead = dead_lists(store, run)
     earlier = dead[dead < first]

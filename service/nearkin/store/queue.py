@@ -8,10 +8,10 @@ from kombu.exceptions import KombuError
 from redis import RedisError
 
 from nearkin.settings import Settings
-from nearkin.store.connection import key
+from nearkin.store.connection import key, sentinel_options
 
 RUN_JOB = "nearkin.run_job"
-QUEUE = key("queue", "jobs")
+LANES = {lane: key("queue", lane) for lane in ("small", "large")}
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def celery_app(settings: Settings) -> Celery:
     app = Celery("nearkin", set_as_current=False)
     app.conf.update(
         broker_url=_broker_url(settings.redis_url),
-        task_default_queue=QUEUE,
+        task_default_queue=LANES["large"],
         task_ignore_result=True,
         accept_content=["json"],
         # Leases and the sweeper do the redelivering. Celery's own takes an hour, and can run a task twice at once.
@@ -40,14 +40,26 @@ def celery_app(settings: Settings) -> Celery:
             "socket_connect_timeout": 2,
         },
     )
+    if settings.redis_sentinels:
+        url = urlsplit(settings.redis_url)
+        login, at, master = url.netloc.rpartition("@")
+        app.conf.broker_url = ";".join(
+            f"sentinel://{login}{at}{address}{url.path}" for address in settings.redis_sentinels
+        )
+        app.conf.broker_transport_options |= {"master_name": master, "sentinel_kwargs": sentinel_options(settings)}
     return app
 
 
-def send_job(app: Celery, job_id: str, queue: str) -> None:
+def own_queue(worker: str) -> str:
+    """Where a worker is asked to help with a large job."""
+    return key("queue", "worker", worker)
+
+
+def send_job(app: Celery, job_id: str, queue: str, *, helping: bool = False) -> None:
     try:
-        app.send_task(RUN_JOB, args=[job_id], queue=queue)
+        app.send_task(RUN_JOB, args=[job_id, helping], queue=queue)
     except (KombuError, RedisError, OSError) as error:
-        log.warning("Job %s was not sent to a worker, and waits for the sweeper: %s", job_id, error)
+        log.warning("The job was not sent, and waits for the sweeper", extra={"job_id": job_id, "reason": str(error)})
 
 
 def _broker_url(redis_url: str) -> str:

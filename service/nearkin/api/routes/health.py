@@ -6,7 +6,7 @@ from nearkin.api.responses import json_response
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.claims import has_worker
+from nearkin.store.upkeep import has_worker
 
 
 @route("GET", "/healthz", Access.PUBLIC, answers={200: None})

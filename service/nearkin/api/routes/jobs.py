@@ -8,6 +8,7 @@ from typing import Annotated
 from flask import Response, request
 from pydantic import Field, create_model
 
+from nearkin import logs
 from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
@@ -42,6 +43,7 @@ def submit_job() -> Response:
     idempotency = sent.idempotency()
     job_id = service().store.first_answer(idempotency).get("id")
     job_id = job_id or service().jobs.submit(read_submission(sent), idempotency)
+    logs.job_id.set(job_id)
     del sent  # a long poll should not hold the upload
     response = _job_response(job_id, unfinished_status=202)
     response.headers["Location"] = f"/v1/jobs/{job_id}"

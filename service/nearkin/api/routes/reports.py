@@ -25,5 +25,7 @@ def get_report(id: str, query: ReportQuery) -> Response:
         return pa.Table.from_batches(list(read_table(current.store, results.tables[name])))
 
     fetchers = results.snapshot.fetch, results.against.fetch
-    source = ReportSource(results.parameters, job.summary or {}, job.warnings, table, *fetchers, query.breakdown)
+    source = ReportSource(
+        results.parameters, job.summary or {}, job.warnings, table, *fetchers, query.breakdown, results.against.pieces
+    )
     return Response(render_report(source), content_type="text/html; charset=utf-8")

@@ -12,14 +12,13 @@ from nearkin.engine.lookup.scan import HIT, Query, Ranking, Workspace, best_rows
 from nearkin.engine.lookup.segment import CHUNK, COSINE, KEYWORDS, Segment, impacts_of, padded, schemes_of
 from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.selection import counts_unseen, select_terms
-from nearkin.engine.team import Team
+from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.strings import Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.engine.weighting import BM25, inverse_frequencies, weigh
 from nearkin.schema.vectorizer import Vectorizer
 
-ALONE = Team()
 _NO_BOOSTS = np.zeros(0)
 
 

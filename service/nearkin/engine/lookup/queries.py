@@ -4,10 +4,11 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import kernel
-from nearkin.engine.lookup.index import ALONE, Index
+from nearkin.engine.lookup.index import Index
 from nearkin.engine.lookup.scan import Query
 from nearkin.engine.lookup.segment import COSINE
 from nearkin.engine.score import Vectors, clear, score, spread, unit_vectors
+from nearkin.engine.team import ALONE
 from nearkin.engine.weighting import inverse_frequencies, weigh
 
 DISLIKE = 0.5

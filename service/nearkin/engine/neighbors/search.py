@@ -1,7 +1,8 @@
 """Scans the lower triangle of all pairs, block by block, on all threads."""
 
 import threading
-from itertools import count, pairwise
+from contextlib import nullcontext
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,12 +22,13 @@ from nearkin.engine.neighbors.tiles import (
 )
 from nearkin.engine.score import Vectors
 from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
-from nearkin.engine.team import Team
+from nearkin.engine.team import Piece, Team
 from nearkin.engine.twins import first_twins
 
 COMMON_SHARE = 1 / 32
 """From this share of the documents, a term is cheaper as a dense stretch than as postings."""
 MOST_COMMON_TERMS = 1024
+NOMINATIONS = 2 * TILE_ROWS * STRIP + 1
 
 
 def nearest_neighbors(vectors: Vectors, k: int, min_score: float, team: Team, first_query: int = 0) -> Matrix:
@@ -68,21 +70,27 @@ def best_scores(vectors: Vectors, queries: Array, candidates: int, team: Team) -
 
 def _best_entries(
     vectors: Vectors, frequencies: Array, rows: Array, first_query: int, k: int, min_score: float, team: Team
-) -> Array:
-    """The heaps of `rows[first_query:]`, with exact scores."""
-    floors = np.full(len(rows) + STRIP, np.inf, np.float32)
-    heaps = empty_heaps(vectors, rows, first_query, max(k, 1), min_score, floors)
-    _scan_blocks(_split_rows(vectors, rows, frequencies, team), heaps, vectors, team)
-    team.share(
-        lambda start, stop: settle_all(heaps, start, stop, vectors, np.zeros(vectors.width)),
-        np.arange(len(heaps.entries) + 1) * heaps.entries.shape[1],
-    )
-    return heaps.entries
+) -> Piece:
+    """For `rows[first_query:]`, the best `row`s and their exact `score`s, in order."""
+    floors, k = np.full(len(rows) + STRIP, np.inf, np.float32), max(k, 1)
+    heaps = empty_heaps(vectors, rows, first_query, k, min_score, floors)
+    scan = _Scan(_split_rows(vectors, rows, frequencies, team), heaps, vectors, team)
+
+    def settled() -> Piece:
+        team.share(
+            lambda start, stop: settle_all(heaps, start, stop, vectors, np.zeros(vectors.width)),
+            np.arange(len(heaps.entries) + 1) * k,
+        )
+        return {name: heaps.entries[name] for name in ("row", "score")}
+
+    pieces = team.divide(scan, scan.parts, settled)
+    others, scores = (np.hstack([piece[name] for piece in pieces]) for name in ("row", "score"))
+    order = np.lexsort((others, -scores))[:, :k]
+    return {"row": np.take_along_axis(others, order, 1), "score": np.take_along_axis(scores, order, 1)}
 
 
-def _as_matrix(entries: Array, places: Array) -> Matrix:
-    order = np.lexsort((entries["row"], -entries["score"]))
-    others, scores = (np.take_along_axis(entries[name], order, 1)[places] for name in ("row", "score"))
+def _as_matrix(entries: Piece, places: Array) -> Matrix:
+    others, scores = entries["row"][places], entries["score"][places]
     found = others != NOBODY
     return Matrix(offsets_of(found.sum(axis=1)), others[found], scores[found])
 
@@ -110,27 +118,33 @@ def _split_rows(vectors: Vectors, rows: Array, frequencies: Array, team: Team) -
     return SplitRows(next(parts), next(parts), int(common.sum()), int(rare.sum()))
 
 
-def _scan_blocks(rows: SplitRows, heaps: Heaps, vectors: Vectors, team: Team) -> None:
-    """Each block of queries meets itself and the blocks before it, or else the blocks before `first_query`."""
-    first_query = heaps.first_query
-    edges = [*range(0, first_query, BLOCK), *range(first_query, len(heaps.rows), BLOCK), len(heaps.rows)]
-    blocks, first_block = list(pairwise(edges)), edges.index(first_query)
-    partners = {block: range(first_block) or [block, *range(block)] for block in range(first_block, len(blocks))}
-    locks = [threading.RLock() for _ in blocks]
-    pairs_done, pairs = count(1), sum(map(len, partners.values()))
+class _Scan:
+    """A part is one block of queries. It meets itself and the blocks before it, or else those of the candidates."""
 
-    def scan_from(block: int) -> None:
-        """A score feeds the heaps of both its blocks, so it takes both locks, always the later block's first."""
-        columns = columns_of(rows, *blocks[block])
-        buffers = new_tile(columns), np.empty(2 * TILE_ROWS * STRIP + 1, NOMINATION), np.empty(1, ENTRY)
-        scratch = np.zeros(vectors.width)
-        with locks[block]:
-            for partner in partners[block]:
-                with locks[partner]:
-                    _scan(rows, *blocks[partner], columns, heaps, vectors, scratch, *buffers)
-                team.report(next(pairs_done) / pairs)
+    def __init__(self, rows: SplitRows, heaps: Heaps, vectors: Vectors, team: Team) -> None:
+        self._rows, self._heaps, self._vectors, self._team = rows, heaps, vectors, team
+        first_query, places = heaps.first_query, len(heaps.rows)
+        edges = [*range(0, first_query, BLOCK), *range(first_query, places, BLOCK), places]
+        self._blocks, self._first_block = list(pairwise(edges)), edges.index(first_query)
+        self._locks = [threading.RLock() for _ in self._blocks]
+        self.parts = len(self._blocks) - self._first_block
 
-    team.map(scan_from, list(partners))
+    def __call__(self, part: int) -> None:
+        block = self._first_block + part
+        partners = range(self._first_block) or [block, *range(block)]
+        columns = columns_of(self._rows, *self._blocks[block])
+        buffers = (
+            np.zeros(self._vectors.width),
+            new_tile(columns),
+            np.empty(NOMINATIONS, NOMINATION),
+            np.empty(1, ENTRY),
+        )
+        # A score feeds the heaps of both its blocks. Taking the later block's lock first rules out a deadlock.
+        with self._locks[block]:
+            for done, partner in enumerate(partners):
+                self._team.report(((part + done / len(partners)) / self.parts) ** (1 if self._first_block else 2))
+                with self._locks[partner] if not self._first_block else nullcontext():
+                    _scan(self._rows, *self._blocks[partner], columns, self._heaps, self._vectors, *buffers)
 
 
 @kernel

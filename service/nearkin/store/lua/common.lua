@@ -20,7 +20,11 @@
 --   jobs-expiring          zset    finished jobs, by when they expire
 --   dispatch               hash    counters, and the run id of the server that the sweeper last saw
 --   idempotency:HASH       hash    a request's fingerprint and its answer
---   workers                string  present while a worker is ready
+--   jobs-open              set     running jobs that have parts left for other workers
+--   job-parts:ID           hash    who has which of a job's parts, and their pieces: see job_parts.lua
+--   webhooks-due           zset    ended jobs, by when their webhook is next tried
+--   workers                zset    names, by when they count as gone
+--   counters               hash    for /metrics
 --   queue:*                list    Celery's messages
 
 local FORMAT = '1'
@@ -102,19 +106,44 @@ local function wake_waiters(id)
   redis.call('PEXPIRE', key('job-ended', id), 10000)
 end
 
+local function clear_pool(id)
+  for field, value in pairs(record_at(key('job-parts', id)) or {}) do
+    if string.find(field, '^piece:') then release({cjson.decode(value)}) end
+  end
+  redis.call('UNLINK', key('job-parts', id))
+  redis.call('SREM', key('jobs-open'), id)
+end
+
+-- In the buckets of store/metrics.py.
+local function count_job(id, status, error)
+  local job = redis.call('HMGET', key('job', id), 'type', 'created_at')
+  local seconds = math.max(now - job[2], 1) / 1000
+  local bucket = math.min(math.ceil(math.log(seconds) / math.log(2)) + 12, 27)
+  local code = error and cjson.decode(error).code or ''
+  redis.call('HINCRBY', key('counters'), table.concat({'ended', job[1], status, code}, ' '), 1)
+  redis.call('HINCRBY', key('counters'), 'job ' .. job[1] .. ' ' .. bucket, 1)
+  redis.call('HINCRBYFLOAT', key('counters'), 'job ' .. job[1] .. ' sum', seconds)
+end
+
 local function end_job(id, status, fields)
   local expires_at = now + redis.call('HGET', key('job', id), 'ttl')
   redis.call('HSET', key('job', id), 'status', status, 'finished_at', now, 'expires_at', expires_at)
   set_fields(key('job', id), fields)
   redis.call('ZREM', key('jobs-due'), id)
   redis.call('ZADD', key('jobs-expiring'), expires_at, id)
+  if redis.call('HEXISTS', key('job', id), 'has_webhook') == 1 then redis.call('ZADD', key('webhooks-due'), now, id) end
+  clear_pool(id)
+  count_job(id, status, fields.error)
   wake_waiters(id)
 end
 
-local function inputs_of(job)
+local function blobs_of(job)
   local parts = cjson.decode(job.batches)
   for _, batch in ipairs(cjson.decode(job.against or '[]')) do parts[#parts + 1] = batch end
   if job.model then parts[#parts + 1] = cjson.decode(cjson.decode(job.model).part) end
+  for _, table_parts in pairs(cjson.decode(job.tables or '{}')) do
+    for _, part in ipairs(table_parts) do parts[#parts + 1] = part end
+  end
   return parts
 end
 
@@ -129,17 +158,17 @@ end
 
 local function remove_job(id)
   local job = record_at(key('job', id))
-  for _, index in ipairs({'jobs', 'jobs-due', 'jobs-expiring'}) do redis.call('ZREM', key(index), id) end
+  for _, index in ipairs({'jobs', 'jobs-due', 'jobs-expiring', 'webhooks-due'}) do redis.call('ZREM', key(index), id) end
   if not job then return end
-  release(inputs_of(job))
-  for _, parts in pairs(cjson.decode(job.tables or '{}')) do release(parts) end
+  release(blobs_of(job))
+  clear_pool(id)
   redis.call('UNLINK', key('job', id))
 end
 
 -- The fencing token: only the latest claim of a running job may renew or finish it.
 local function holds_lease()
   local job = redis.call('HMGET', key('job', args.id), 'status', 'token')
-  return job[1] == 'running' and tonumber(job[2]) == args.token
+  return job[1] == 'running' and job[2] == args.token
 end
 
 local function create_collection(name, uuid)

@@ -1,6 +1,8 @@
 #!lua flags=allow-oom
 -- args: id, token, status, fields (with `tables`, staged, if it succeeded), model (name, overwrite, about, part)
-if not holds_lease() then return answer({held = false}) end
+-- A worker with a share in the job may fail it. Only its owner may publish.
+local has_share = redis.call('HEXISTS', key('job-parts', args.id), 'lease:' .. args.token) == 1
+if not holds_lease() and not (has_share and args.status == 'failed') then return answer({held = false}) end
 local outputs, model = {}, args.model
 for _, parts in pairs(cjson.decode(args.fields.tables or '{}')) do
   for _, part in ipairs(parts) do outputs[#outputs + 1] = part end

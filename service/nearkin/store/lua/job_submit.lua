@@ -1,8 +1,11 @@
 #!lua
--- args: id, fields, patience, idempotency; `batches` (staged) or `collection`; and `against` or `model` (names)
+-- args: id, fields, patience, idempotency; `batches` (staged) or `collection`; `against` or `model` (names);
+-- most_queued, lanes, and the sizes in bytes up to which it is `small`, and from which it is `divided`
 -- The job holds every blob that it will read, so that later writes and deletions cannot reach it.
 local first_answer = replay()
 if first_answer then return first_answer end
+
+if redis.call('ZCARD', key('jobs-due')) >= args.most_queued then return refuse('queue') end
 
 local inputs = {batches = args.batches}
 if args.batches and not all_staged(cjson.decode(args.batches)) then return refuse('unstaged') end
@@ -17,11 +20,16 @@ if args.model then
   inputs.model = cjson.encode(model)
 end
 
+local blobs, size = blobs_of(inputs), 0
+for _, blob in ipairs(blobs) do size = size + (blob.bytes or 0) end
+inputs.queue = size <= args.small and args.lanes.small or args.lanes.large
+inputs.divisible = args.divided and size >= args.divided and 1 or nil
+
 stamp_format()
-hold(inputs_of(inputs))
+hold(blobs)
 set_fields(key('job', args.id), inputs)
 set_fields(key('job', args.id), args.fields)
 redis.call('HSET', key('job', args.id), 'status', 'queued', 'created_at', now, 'sent_at', now)
 redis.call('ZADD', key('jobs'), redis.call('HINCRBY', key('dispatch'), 'jobs', 1), args.id)
 redis.call('ZADD', key('jobs-due'), now + args.patience, args.id)
-return remember({id = args.id})
+return remember({id = args.id, queue = inputs.queue})

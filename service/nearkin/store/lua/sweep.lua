@@ -14,6 +14,11 @@ end
 -- While the server was down, no worker could renew its lease. Give them one lease to do so.
 if redis.call('HGET', key('dispatch'), 'run_id') ~= run_id() then
   redis.call('HSET', key('dispatch'), 'run_id', run_id(), 'seen_since', now)
+  for _, worker in ipairs(redis.call('ZRANGE', key('workers'), 0, -1)) do redis.call('ZADD', key('workers'), 0, worker) end
+end
+for _, worker in ipairs(due('workers', 100)) do
+  redis.call('ZREM', key('workers'), worker)
+  redis.call('UNLINK', key('queue', 'worker', worker), '_kombu.binding.' .. key('queue', 'worker', worker))
 end
 local leases_count = now >= redis.call('HGET', key('dispatch'), 'seen_since') + args.lease
 
@@ -25,7 +30,7 @@ end
 
 local resend = {}
 for _, id in ipairs(due('jobs-due', 1000)) do
-  local fields = redis.call('HMGET', key('job', id), 'status', 'token', 'queue', 'sent_at')
+  local fields = redis.call('HMGET', key('job', id), 'status', 'attempts', 'queue', 'sent_at')
   local job = {status = fields[1], attempts = tonumber(fields[2] or 0), queue = fields[3], sent_at = fields[4]}
   local lapsed = job.status == 'running' and leases_count
   if lapsed and job.attempts >= args.attempts then
@@ -33,6 +38,7 @@ for _, id in ipairs(due('jobs-due', 1000)) do
   elseif lapsed or job.status == 'queued' then
     if lapsed or message_is_lost(job) then
       redis.call('HSET', key('job', id), 'status', 'queued', 'progress', 0, 'sent_at', now)
+      redis.call('SREM', key('jobs-open'), id)
       resend[id] = job.queue
     end
     redis.call('ZADD', key('jobs-due'), now + args.patience, id)

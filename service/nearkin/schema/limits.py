@@ -1,0 +1,19 @@
+"""The limits on what a request may bring. Each is a setting."""
+
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+
+
+class Limits(BaseModel):
+    max_body_bytes: PositiveInt = 1 << 30
+    max_unpacked_bytes: PositiveInt = 2 << 30
+    max_documents: PositiveInt = 5_000_000
+    max_document_bytes: PositiveInt = 128 << 20
+    max_nesting: int = Field(64, ge=1, le=200)
+    max_k: PositiveInt = 100_000
+    max_result_cells: PositiveInt = 100_000_000
+    max_trials: PositiveInt = 5000
+    max_queued_jobs: PositiveInt = 10_000
+    max_requests_per_second: PositiveInt = 10_000
+    max_wait_seconds: PositiveFloat = 60
+    max_job_seconds: PositiveFloat = 6 * 3600
+    max_store_share: float = Field(0.8, gt=0, le=1)

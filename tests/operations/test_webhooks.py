@@ -1,0 +1,83 @@
+import base64
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from redis import Redis
+from standardwebhooks import Webhook
+
+from nearkin.schema.errors import Problem
+from nearkin.schema.job_types import parse_job
+from nearkin.schema.webhooks import require_allowed
+from tests.service import eventually, refused, running_api, running_worker
+
+SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
+
+
+@contextmanager
+def receiver(statuses):
+    """Answers with these statuses in turn. A redirect points back at itself, under another path."""
+    calls = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.append((self.path, self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers)))
+            self.send_response(statuses[len(calls) - 1])
+            self.send_header("Location", "/redirected")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}", calls
+        server.shutdown()
+
+
+def test_it_is_signed_and_retried_and_follows_no_redirect(redis_url):
+    with receiver([307, 500, 204]) as (host, calls), Redis.from_url(redis_url) as redis:
+        settings = {"webhook_hosts": host, "webhook_secret": SECRET}
+        with running_api(redis_url, **settings) as api, running_worker(redis_url, 1, 1, **settings):
+            job = api.run("neighbors", ["a"], webhook=f"http://{host}/hook?a=1")
+            due = []
+            for tries in (1, 2):
+                eventually(lambda tries=tries: len(calls) == tries)
+                due.append(redis.zscore("nearkin:webhooks-due", job["id"]))
+                redis.zadd("nearkin:webhooks-due", {job["id"]: 0})  # in place of waiting
+            eventually(lambda: len(calls) == 3 and not redis.exists("nearkin:webhooks-due"))
+
+    assert due[1] - due[0] > 20_000
+    assert {(path, headers["webhook-id"]) for path, _, headers in calls} == {("/hook?a=1", f"msg_{job['id']}")}
+    for _, body, headers in calls:
+        assert Webhook(SECRET).verify(body, headers) == {
+            "type": "job.succeeded",
+            "timestamp": job["finished_at"],
+            "data": job,
+        }
+
+
+def test_by_default_no_host_is_allowed(api):
+    job = {"type": "neighbors", "documents": ["a"], "webhook": f"{api.base_url}/healthz"}
+    refused(api.post("/v1/jobs", json=job), 422, "invalid_parameter", "NEARKIN_WEBHOOK_HOSTS")
+
+
+def check(url):
+    require_allowed(parse_job({"type": "neighbors", "webhook": url}).webhook, ["Hooks.example", "other.example:8443"])
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://hooks.example:8443/",
+        "https://other.example/",
+        "https://hooks.example.evil.example/",
+        "https://hooks.example@evil.example/",
+        "https://evil.example\\@hooks.example/",
+        "https://evil.example#@hooks.example/",
+        "ftp://hooks.example/",
+    ],
+)
+def test_only_the_listed_hosts_and_ports_pass(url):
+    check("https://HOOKS.example/a")
+    check("http://other.example:8443")
+    with pytest.raises(Problem, match="webhook"):
+        check(url)
