@@ -87,7 +87,7 @@ def tune_nearkin(corpus: Corpus) -> Timing:
 
     def note(results: list) -> str:
         tested = [side == "test" for side in results[0].tables["rows"]["split"].to_pylist()]
-        return json.dumps({"tested": tested} | results[0].summary)
+        return json.dumps(results[0].summary | {"tested": tested})
 
     return best_of(lambda: run("train", documents, **TUNING), note)
 
