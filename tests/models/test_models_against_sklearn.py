@@ -8,6 +8,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from sklearn.utils.class_weight import compute_sample_weight
 
 from nearkin.engine.learning.splits import split_rows
 from tests.local_jobs import run
@@ -75,6 +76,22 @@ def test_probabilities_are_scikit_learns(algorithm, alpha, classes):
     assert all(row["probability"] == row["probabilities"][row["prediction"]] for row in rows)
     assert all(row["probability"] == max(row["probabilities"].values()) for row in rows)
     assert not [warning for warning in trained.warnings if "settled" in warning]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "estimator"),
+    [("linear_svm", LinearSVC()), ("logistic", LogisticRegression(tol=1e-9)), ("naive_bayes", MultinomialNB())],
+)
+def test_balanced_classes_are_scikit_learns_balanced_sample_weights(algorithm, estimator):
+    known = [each for row, each in enumerate(reviews(600)) if each["team"] == "t0" or row % 8 == 0]
+    new, labels, vectorizer = reviews(100, seed=1), column(known, "team"), TfidfVectorizer()
+    features = vectorizer.fit_transform(column(known, "text"))
+    estimator.fit(features, labels, sample_weight=compute_sample_weight("balanced", labels))
+    settings = {"algorithm": algorithm, "scoring": "macro_f1", "tune": {"class_weight": [None, "balanced"]}}
+    trained = result_of("train", known, target="team", vectorizer=SKLEARN, **settings)
+    assert trained.summary["best_params"] == {"class_weight": "balanced"}
+    expected = estimator.predict(vectorizer.transform(column(new, "text")))
+    assert column(predicted(trained, new), "prediction").tolist() == expected.tolist()
 
 
 def test_lsa_is_fitted_on_the_training_rows_and_folded_into_the_weights():

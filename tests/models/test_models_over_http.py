@@ -76,6 +76,16 @@ def test_a_collection_trains_and_is_predicted(api, name):
     assert set(column(rows, "prediction")) == {"t0", "t1"}
 
 
+def test_a_saved_clustering_predicts_through_the_route_and_as_a_job(api, name):
+    texts = [f"{topic} n{row}" for topic in ("red fox den", "blue jay nest") for row in range(10)]
+    clusters = column(api.rows(api.run("cluster", texts, k=2, model=name)), "cluster")
+    new = ["a jay's nest", "fox", "unknown"]
+    rows, job = predict(api, name, new), api.run("predict", new, model=name)
+    assert [row["prediction"] for row in rows] == [clusters[-1], clusters[0], None]
+    assert (api.rows(job), job["summary"]["empty"]) == (rows, 1)
+    assert rows[0]["label"] in api.get(f"/v1/jobs/{job['id']}/report").text
+
+
 def test_a_model_outlives_its_job_and_every_process_and_a_read_key_may_use_it(tmp_path, kernels):
     with running_redis(tmp_path) as url, running_worker(url, concurrency=1), running_api(url) as api:
         job = api.run("train", reviews(50), target="stars", model="kept")

@@ -2,7 +2,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from nearkin.engine.learning.splits import TEST, UNLABELLED, split_rows
@@ -149,6 +149,8 @@ def test_the_task_is_inferred_and_labels_come_back_as_they_were_sent(values, tas
         ([1, 2, 3] * 10, {}, ["task: classification"]),
         ([7, 7, 7, 7], {}, ["nothing to learn"]),
         (["Spam", "spam", "ham"] * 5, {}, ["'Spam' and 'spam'"]),
+        (["a"] * 195 + ["b"] * 5, {}, ["no better", "class_weight"]),
+        ([1, 2, 3, 4], {"tune": {"max_df": [0.9, 1]}}, ["write 1.0"]),
         ([1, 2, 3, 4], {"cv": 10}, ["3 folds"]),
         *[(["a", "b"] * 10 + ["c"], {"algorithm": name}, ["'c' (id 'r20')", "too few"]) for name in CLASSIFIERS],
         *[(["a", "a", "b"], {"algorithm": name, "tune": True}, ["too few"]) for name in CLASSIFIERS],
@@ -186,6 +188,8 @@ def test_a_target_that_cannot_be_learnt_is_refused_with_its_rows(values, paramet
         ({"task": "regression", "algorithm": "logistic"}, "contradict"),
         ({"scoring": "accuracy", "tune": {"algorithm": ["ridge"]}}, "contradict"),
         ({"algorithm": "linear", "alpha": 1}, "`alpha`"),
+        ({"algorithm": "linear", "tune": {"alpha": [1]}}, "`alpha`"),
+        ({"algorithm": "ridge", "class_weight": "balanced"}, "contradict"),
         ({"algorithm": "logistic", "alpha": 0}, "`alpha`"),
         ({"algorithm": "naive_bayes", "vectorizer": {"lsa": 5}}, "`lsa`"),
         ({"overwrite": True}, "`model`"),
@@ -222,8 +226,8 @@ def test_defaults_yield_to_the_user_even_once_the_parameters_have_been_stored():
 @pytest.mark.parametrize("algorithm", ["ridge", *CLASSIFIERS])
 def test_the_result_is_the_same_on_any_number_of_threads_and_from_its_own_params(algorithm):
     documents = [document | {"text": document["text"] * 8} for document in reviews(400)]
-    settings = {"target": "stars" if algorithm == "ridge" else "team", "algorithm": algorithm, "tune": True}
-    first = result_of("train", documents, team=Team(1), **settings)
+    asked = {"target": "stars" if algorithm == "ridge" else "team", "algorithm": algorithm, "tune": True}
+    first = result_of("train", documents, team=Team(1), **asked)
     again = result_of("train", documents, team=Team(3), **first.job.model_dump(exclude={"type"}))
     assert (first.tables, first.summary) == (again.tables, again.summary)
     assert first.model.content == again.model.content
@@ -251,3 +255,35 @@ def test_terms_and_mistakes_point_at_what_was_planted():
     assert (result.terms[0]["term"], result.terms[0]["class"]) == ("superb", None)
     assert min(column(result.terms, "weight")) < 0
     assert result.mistakes[0]["id"] == "r200"
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["the", "red", "fox", "hens", "7", "北京", "!"]), max_size=5), min_size=3, max_size=14
+    ),
+    st.sampled_from(["ridge", "linear", *CLASSIFIERS]),
+    st.sampled_from([None, 1e-10, 1e12]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "preset": st.sampled_from(["sklearn", "textbook"]),
+            "tf": st.sampled_from(["bm25", "augmented", "binary"]),
+            "norm": st.sampled_from(["l1", None]),
+            "lsa": st.integers(1, 9),
+            "min_df": st.integers(1, 3),
+            "max_features": st.integers(1, 3),
+        },
+    ),
+    st.booleans(),
+)
+def test_any_small_job_is_refused_or_gives_finite_numbers(texts, algorithm, alpha, vectorizer, tune):
+    documents = [{"text": " ".join(words), "y": row % 3 * 1e20} for row, words in enumerate(texts)]
+    parameters = {"algorithm": algorithm, "alpha": alpha, "vectorizer": vectorizer, "tune": tune}
+    try:
+        trained = result_of("train", documents, target="y", **parameters)
+    except Problem:
+        reject()
+    assert all(np.isfinite(array).all() for array in trained.model.arrays.values())
+    assert np.isfinite([value or 0 for value in trained.summary["metrics"].values()]).all()
+    for row in predicted(trained, documents):
+        assert np.isfinite([row["prediction"], row.get("probability", 0)]).all()

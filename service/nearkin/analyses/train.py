@@ -15,7 +15,7 @@ from nearkin.analyses.train_trials import run_trials, trials_table
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import Counter
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES
-from nearkin.engine.learning.metrics import measure
+from nearkin.engine.learning.metrics import LOWER_IS_BETTER, measure
 from nearkin.engine.learning.search import Search
 from nearkin.engine.learning.splits import TEST, Split, split_rows
 from nearkin.engine.learning.training import Trained, train_recipe
@@ -37,7 +37,8 @@ def train(study: Study, job: TrainJob) -> Outcome:
     count = Counter(study.corpus, team.stage(0, 0))
     job = with_defaults(job, target, count).model_copy(update={"cv": split.folds})
     tuning_share = 0.8 if job.tune else 0.0
-    trials = run_trials(job, Search(count, target.targets, split, str(job.scoring)), team.stage(0, tuning_share))
+    search = Search(count, target.targets, split, str(job.scoring))
+    trials = run_trials(job, search, study.warnings, team.stage(0, tuning_share))
     best_params = trials[0].params if trials else None
     recipe = job.recipe(best_params or {})
     trained = train_recipe(count(recipe.vectorizer), target.targets, split, recipe, team.stage(tuning_share, 1))
@@ -54,6 +55,9 @@ def train(study: Study, job: TrainJob) -> Outcome:
     if target.labels:
         tables["classes"] = classes_table(trained, target, test)
     quality = _quality(target, split, trained) | {"best_params": best_params}
+    if len(test) >= FEW_TESTED and not _beats_baseline(quality, search.scoring):
+        advice = "If a class is rare, try `class_weight: balanced`" if target.labels else "Try `tune: true`"
+        study.warnings.append(f"By `{job.scoring}`, the model is no better than one that ignores the text. {advice}.")
     summary = {
         "empty": trained.empty,
         "terms": len(trained.lexicon.terms),
@@ -113,6 +117,11 @@ def _quality(target: Target, split: Split, trained: Trained) -> dict[str, Any]:
     }
 
 
+def _beats_baseline(quality: dict[str, Any], scoring: str) -> bool:
+    own, baseline = (quality[side][scoring] or 0 for side in ("metrics", "baseline"))
+    return bool(own < baseline if scoring in LOWER_IS_BETTER else own > baseline)
+
+
 def _rows(study: Study, target: Target, split: Split, trained: Trained, recipe: Recipe) -> pa.Table:
     columns = {
         "prediction": pa.array(trained.predictions),
@@ -132,6 +141,7 @@ def _model(job: TrainJob, target: Target, recipe: Recipe, trained: Trained, qual
         "target": job.target,
         "algorithm": recipe.algorithm,
         "alpha": recipe.alpha,
+        "class_weight": recipe.class_weight,
         "classes": target.labels or None,
         "documents": int(target.labelled.sum()),
         **quality,

@@ -38,20 +38,23 @@ def with_defaults(job: TrainJob, target: Target, count: Counter) -> TrainJob:
     job = job.model_copy(update=settings)
     if job.tune is True:
         job = job.model_copy(update={"tune": _grids(job, free)})
-    if not job.tune:
-        job = job.model_copy(update={"alpha": job.recipe({}).alpha})
+    if job.alpha is None and not any("algorithm" in grid for grid in job.grids()):
+        job = job.model_copy(update={"alpha": job.default_alpha(settings["algorithm"])})
     return job
 
 
 def _chosen_vectorizer(options: Vectorizer, free: set[str], target: Target, count: Counter) -> Vectorizer:
     """It goes by the task and the size of the corpus, and never by a score, which would leak the test."""
+    room = USUAL_WEIGHTS // max(target.targets.classes, 1)
     if "ngram_range" in free and options.analyzer != "word":
         options = options.model_copy(update={"ngram_range": CHARACTER_GRAMS})
     elif "ngram_range" in free and target.labels and target.labelled.sum() >= ENOUGH_FOR_PAIRS:
-        options = options.model_copy(update={"ngram_range": WORD_GRAMS})
+        paired = options.model_copy(update={"ngram_range": WORD_GRAMS})
+        # About a quarter of them recur. Where even those do not fit, common pairs would crowd out telling words.
+        options = paired if len(count(paired).terms) <= 4 * room else options
     if not free & {"min_df", "max_features"}:
         return options
-    terms, room = len(count(options).terms), USUAL_WEIGHTS // max(target.targets.classes, 1)
+    terms = len(count(options).terms)
     if "min_df" in free and terms > MANY_TERMS and frequency_bounds(options, int(target.labelled.sum()))[1] >= 4:
         options = options.model_copy(update={"min_df": 2})
     return options.model_copy(update={"max_features": room}) if "max_features" in free and terms > room else options
@@ -62,6 +65,8 @@ def _grids(job: TrainJob, free: set[str]) -> list[Grid]:
     shared: Grid = {"min_df": [1, 2]} if "min_df" in free and options.min_df == 1 else {}
     if job.algorithm in ALPHA_PATHS:
         shared["alpha"] = ALPHA_PATHS[job.algorithm] if job.alpha is None else [job.alpha]
+    if job.scoring == "macro_f1" and not job.class_weight:
+        shared["class_weight"] = [None, "balanced"]
     if "ngram_range" not in free:
         return [shared or {"ngram_range": [options.ngram_range]}]
     if options.analyzer != "word":

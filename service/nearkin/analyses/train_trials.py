@@ -19,16 +19,17 @@ class Trial(NamedTuple):
     error: str | None
 
 
-def run_trials(job: TrainJob, search: Search, team: Team) -> list[Trial]:
+def run_trials(job: TrainJob, search: Search, warnings: list[str], team: Team) -> list[Trial]:
     """Best first, and in the grid's order where they tie. The failed ones are last."""
     grid = job.trials()
     recipes: dict[int, Recipe] = {}
     verdicts: dict[int, list[Verdict]] = {}
-    for number, params in enumerate(grid):
+    for number, params in enumerate(team.stage(0, 0).tracked(grid)):
         try:
             recipes[number] = job.recipe(params)
         except Problem as problem:
             verdicts[number] = [problem.detail]
+    warnings += sorted({text for recipe in recipes.values() for text in recipe.vectorizer.warnings()} - {*warnings})
     if recipes:
         verdicts |= zip(recipes, cross_validate(search, list(recipes.values()), team), strict=True)
 

@@ -46,6 +46,7 @@ def render(source: ReportSource) -> str:
         trials=[trial | {"params": msgspec.json.decode(trial["params"])} for trial in trials[:TRIALS]],
         errors=Counter(trial["error"] for trial in trials if trial["error"]).most_common(3),
         precise=precise,
+        has_pieces=_has_pieces(source),
         **(_regression if summary["task"] == "regression" else _classification)(source, test),
     )
 
@@ -66,8 +67,19 @@ def label_text(json: str) -> str:
     return charts.shortened(msgspec.json.decode(json) if json.startswith('"') else json, 60)
 
 
+def _has_pieces(source: ReportSource) -> bool:
+    analyzer: str = (source.summary["best_params"] or {}).get("analyzer", source.job.vectorizer.analyzer)
+    return analyzer != "word"
+
+
+def _terms(source: ReportSource) -> pa.Table:
+    """In a run of characters, a space at either end would not show."""
+    terms = source.table("terms")
+    return terms.set_column(0, "term", pc.replace_substring(terms["term"], " ", "·")) if _has_pieces(source) else terms
+
+
 def _regression(source: ReportSource, test: pa.Table) -> dict[str, Any]:
-    sample, terms = test.take(np.arange(0, len(test), -(-len(test) // POINTS))), source.table("terms")
+    sample, terms = test.take(np.arange(0, len(test), -(-len(test) // POINTS))), _terms(source)
     hover = {"text": [excerpt.text for excerpt in excerpts(source, sample["document"], 140)]}
     hover |= {"actual": spelled(sample["actual"]), "predicted": spelled(sample["prediction"])}
 
@@ -88,7 +100,7 @@ def _regression(source: ReportSource, test: pa.Table) -> dict[str, Any]:
 def _classification(source: ReportSource, test: pa.Table) -> dict[str, Any]:
     classes = source.table("classes").to_pylist()
     terms: dict[str, list[str]] = {each["class"]: [] for each in classes}
-    for row in source.table("terms").to_pylist():
+    for row in _terms(source).to_pylist():
         terms[row["class"]].append(row["term"])
     pairs = Counter(zip(test["actual"].to_pylist(), test["prediction"].to_pylist(), strict=True))
 

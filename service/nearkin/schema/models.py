@@ -16,6 +16,7 @@ from nearkin.schema.vectorizer import TF_CONSTANTS, Vectorizer
 Task = Literal["regression", "classification"]
 Algorithm = Literal["ridge", "linear", "logistic", "naive_bayes", "linear_svm"]
 Metric = Literal["mae", "mse", "r2", "accuracy", "macro_f1"]
+ClassWeight = Literal["balanced"] | None
 Choosable = Literal["analyzer", "ngram_range", "min_df", "max_features"]
 Alpha = Annotated[float, Field(ge=0, le=1e12)]
 Grid = dict[str, list[Any]]
@@ -26,7 +27,7 @@ SMALLEST_ALPHA = 1e-10
 ALPHAS = {"ridge": 1.0, "linear": 0.0, "logistic": 0.05, "naive_bayes": 0.1, "linear_svm": 1.0}
 """Each algorithm's default. scikit-learn's is 1 for all that have one."""
 
-_REGRESSION = frozenset({"ridge", "linear", "mae", "mse", "r2"})
+_REGRESSION = frozenset({"regression", "ridge", "linear", "mae", "mse", "r2"})
 _SKLEARN_METRICS = {"neg_mean_absolute_error": "mae", "neg_mean_squared_error": "mse", "f1_macro": "macro_f1"}
 
 
@@ -36,11 +37,13 @@ class Recipe(NamedTuple):
     vectorizer: Vectorizer
     algorithm: Algorithm
     alpha: float
+    class_weight: ClassWeight
 
 
 class _Estimator(Parameters):
     algorithm: Algorithm | None = None
     alpha: Alpha | None = None
+    class_weight: ClassWeight = None
 
 
 def _check_tune(tune: object) -> bool | Grid | list[Grid]:
@@ -89,11 +92,12 @@ class TrainJob(JobParameters):
     task: Task | None = Field(None, description="By default inferred from the target.")
     algorithm: Algorithm | None = Field(None, description="By default `ridge` or `linear_svm`.")
     alpha: Alpha | None = Field(None, description="The penalty (1 / C), or the smoothing of `naive_bayes`.")
+    class_weight: ClassWeight = Field(None, description="`balanced` makes each class count as much as any other.")
     test_size: float = Field(0.2, gt=0, lt=1, description="The share of the documents that is held out for metrics.")
     cv: int = Field(3, ge=2, le=20, description="Into how many folds the other documents are cut.")
     scoring: Scoring | None = Field(None, description="What tuning goes by. By default `mae` or `accuracy`.")
     seed: int = Field(0, ge=0, lt=2**63, description="Decides the split and the folds.")
-    tune: Tune = Field(False, description="true, or a grid of the vectorizer's options, `alpha` and `algorithm`.")
+    tune: Tune = Field(False, description="true, or a grid of the vectorizer's options and the algorithm's.")
     auto: Annotated[list[Choosable], CommaSeparated] | None = Field(
         None, description="The vectorizer's options to choose from the data. By default, those that are not given."
     )
@@ -106,7 +110,8 @@ class TrainJob(JobParameters):
             raise ValueError(f"These contradict each other: {found}")
         if self.overwrite and not self.model:
             raise ValueError("`overwrite` needs a `model` to save under")
-        if self.algorithm == "linear" and self.alpha:
+        tunes_alpha = any("alpha" in grid and "algorithm" not in grid for grid in self.grids())
+        if self.algorithm == "linear" and (self.alpha or tunes_alpha):
             raise ValueError("`alpha` contradicts `algorithm: linear`, which has no penalty. Use `ridge`")
         if self.algorithm and not self.tune:
             self.recipe({})
@@ -129,18 +134,21 @@ class TrainJob(JobParameters):
         """The job's settings, with a trial's in their place. Raises a `Problem` if they contradict each other."""
         algorithm = trial.get("algorithm") or self.algorithm
         assert algorithm
-        vectorizer = _overridden(self.vectorizer, {name: trial[name] for name in trial.keys() - {"algorithm", "alpha"}})
+        vectorizer = _overridden(
+            self.vectorizer, {name: trial[name] for name in trial.keys() - _Estimator.model_fields}
+        )
         alpha = trial.get("alpha", self.alpha)
-        if algorithm == "linear":
-            alpha = 0.0
-        elif alpha is None:
-            alpha = 1.0 if vectorizer.preset == "sklearn" else ALPHAS[algorithm]
+        if alpha is None or algorithm == "linear":
+            alpha = self.default_alpha(algorithm)
         if alpha < SMALLEST_ALPHA and algorithm not in _REGRESSION:
             raise Problem(Code.INVALID_PARAMETER, f"`alpha`: `{algorithm}` needs at least {SMALLEST_ALPHA}.")
         if algorithm == "naive_bayes" and vectorizer.lsa:
             detail = "`lsa` gives negative values, and contradicts `algorithm: naive_bayes`. Leave one of them out."
             raise Problem(Code.INVALID_PARAMETER, detail)
-        return Recipe(vectorizer, algorithm, float(alpha))
+        return Recipe(vectorizer, algorithm, float(alpha), trial.get("class_weight", self.class_weight))
+
+    def default_alpha(self, algorithm: Algorithm) -> float:
+        return 1.0 if self.vectorizer.preset == "sklearn" and algorithm != "linear" else ALPHAS[algorithm]
 
     def other_fields(self) -> dict[str, str]:
         return {"target": self.target}
@@ -154,15 +162,12 @@ class TrainJob(JobParameters):
             raise Problem(Code.INVALID_PARAMETER, f"`documents`: {detail}")
 
     def _implied_tasks(self) -> dict[str, Task]:
-        tried = [("algorithm", name) for grid in self.grids() for name in grid.get("algorithm", [])]
+        names = ("task", "algorithm", "scoring", "class_weight")
+        settings = [(name, getattr(self, name)) for name in names]
+        settings += [(name, value) for grid in self.grids() for name in names for value in grid.get(name, [])]
         return {
-            f"`{setting}: {value}`": "regression" if value in {"regression", *_REGRESSION} else "classification"
-            for setting, value in [
-                ("task", self.task),
-                ("algorithm", self.algorithm),
-                ("scoring", self.scoring),
-                *tried,
-            ]
+            f"`{name}: {value}`": "regression" if value in _REGRESSION else "classification"
+            for name, value in settings
             if value
         }
 

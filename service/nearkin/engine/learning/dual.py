@@ -25,6 +25,7 @@ _SMALLEST = 1e-30
 
 class _State(NamedTuple):
     labels: Array  # int64 (rows)
+    emphasis: Array  # float64 (rows): how much each row's loss counts
     squares: Array  # float64 (rows): each row's product with itself
     duals: Array  # float32 (rows, classes)
     weights: Array  # float32 (terms * classes, padded)
@@ -37,7 +38,14 @@ class _State(NamedTuple):
 
 
 def fit_dual(
-    features: Matrix, width: int, labels: Array, alphas: list[float], logistic: bool, rough: bool, team: Team
+    features: Matrix,
+    width: int,
+    labels: Array,
+    emphasis: Array,
+    alphas: list[float],
+    logistic: bool,
+    rough: bool,
+    team: Team,
 ) -> Iterator[Linear]:
     """`alphas` fall, and each starts from the last one's solution, which it overwrites. No class is without a row."""
     rows, classes = features.rows, int(labels.max()) + 1
@@ -45,19 +53,21 @@ def fit_dual(
     _square_rows(features, squares)
     fitted = np.zeros((rows, classes), np.float32), padded_zeros(width * classes), np.zeros(classes, np.float32)
     buffers = padded_zeros(classes), padded_zeros(classes), np.empty((3, classes))
-    state = _State(labels, squares, *fitted, *buffers, 1.0, logistic)
+    state = _State(labels, emphasis, squares, *fitted, *buffers, 1.0, logistic)
     shuffler = np.random.default_rng(0)
     shares = 1 + (len(features.terms) + 50 * rows) * (classes + 32) // WORK_BETWEEN_REPORTS
     tolerance = (0.05 if rough else 0.001) * (0.2 if logistic else 1)
 
-    for alpha in alphas:
+    for done, alpha in enumerate(alphas):
         # Two softmax columns each hold half of the one sigmoid's weights, which halves their penalty.
         cost, unsettled = (0.5 if logistic and classes == 2 else 1) / alpha, 0
         if logistic:  # here the constant only sets how fast the intercepts move
             state = state._replace(constant=0.1 * float(squares.mean()) + 0.1 / cost)
-        for _ in range(MOST_PASSES // 10 if rough else MOST_PASSES):
-            orders = np.array_split(shuffler.permutation(rows), shares)
-            unsettled = sum(_visit(features, order, state, cost, tolerance) for order in team.tracked(orders))
+        for passes in range(MOST_PASSES // 10 if rough else MOST_PASSES):
+            unsettled = 0
+            for order in np.array_split(shuffler.permutation(rows), shares):
+                team.report((done + 1 - 0.9**passes) / len(alphas))  # how many passes it takes is not known
+                unsettled += _visit(features, order, state, cost, tolerance)
             if not unsettled:
                 break
             if logistic:  # its intercepts have no penalty, so the method of multipliers moves their centre after them
@@ -139,9 +149,9 @@ def _visit(features: Matrix, order: Array, state: _State, cost: float, tolerance
         for column in range(classes):
             state.scores[column] += state.intercepts[column]
         if state.logistic:
-            unsettled += _softmax_step(state, row, cost, tolerance)
+            unsettled += _softmax_step(state, row, cost * state.emphasis[row], tolerance)
         else:
-            unsettled += _hinge_step(state, row, cost, tolerance)
+            unsettled += _hinge_step(state, row, cost * state.emphasis[row], tolerance)
         duals, moved = state.duals[row], 0
         for column in range(classes):
             duals[column] += state.changes[column]

@@ -76,13 +76,19 @@ def fit_alphas(
     if classes is None:
         path = fit_ridge(features, width, values, alphas, rough, team)
     elif recipe.algorithm == "naive_bayes":
-        path = fit_bayes(features, width, values, alphas, team)
+        path = fit_bayes(features, width, values, _emphasis(values, recipe), alphas, team)
     else:
-        path = fit_dual(features, width, values, alphas, recipe.algorithm == "logistic", rough, team)
+        logistic = recipe.algorithm == "logistic"
+        path = fit_dual(features, width, values, _emphasis(values, recipe), alphas, logistic, rough, team)
     for linear in path:
         if components is not None:  # a projection is linear too, so the weights can go back onto the terms
             linear = Linear.of(components @ linear.weights, linear.intercepts, linear.converged)
         yield Fit(linear, classes)
+
+
+def _emphasis(labels: Array, recipe: Recipe) -> Array:
+    sizes = np.bincount(labels)
+    return (sizes.mean() / sizes)[labels] if recipe.class_weight else np.ones(len(labels))
 
 
 def _check_size(terms: int, rows: int, classes: int) -> None:

@@ -17,7 +17,7 @@ from nearkin.engine.learning.metrics import measure
 from nearkin.engine.learning.splits import Split
 from nearkin.engine.team import Piece, Team
 from nearkin.schema.errors import Problem
-from nearkin.schema.models import Recipe
+from nearkin.schema.models import ClassWeight, Recipe
 
 Verdict = float | str | None
 """On one fold: the score, or why the fit failed, or None where the metric is undefined."""
@@ -33,7 +33,7 @@ class Search(NamedTuple):
 def cross_validate(search: Search, recipes: list[Recipe], team: Team) -> list[list[Verdict]]:
     """For each recipe, its verdict on each fold."""
     families: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for number, (options, _, _) in enumerate(recipes):
+    for number, (options, *_) in enumerate(recipes):
         families[counting_key(options), options.model_dump_json(exclude=SELECTING)].append(number)
     parts = [(families[key], fold) for key in sorted(families) for fold in range(search.split.folds)]
     progress = one_thread_each(team, len(parts))
@@ -58,7 +58,7 @@ def _try_family(search: Search, recipes: list[Recipe], fold: int, team: Team) ->
 
     verdicts: list[Verdict] = [None] * len(recipes)
     paths = list(_paths(sample, recipes).items())
-    for done, ((packed, _), numbers) in enumerate(paths):
+    for done, ((packed, *_), numbers) in enumerate(paths):
         stage = team.stage(done / len(paths), (done + 1) / len(paths))
         kept, recipe = (
             np.unpackbits(np.frombuffer(packed, np.uint8), count=sample.width).view(bool),
@@ -83,13 +83,13 @@ def _try_family(search: Search, recipes: list[Recipe], fold: int, team: Team) ->
     return verdicts
 
 
-def _paths(sample: Sample, recipes: list[Recipe]) -> dict[tuple[bytes, str], list[int]]:
-    """The recipes, by the terms that they keep (a bit for each) and their algorithm."""
+def _paths(sample: Sample, recipes: list[Recipe]) -> dict[tuple[bytes, str, ClassWeight], list[int]]:
+    """The recipes, by the terms that they keep (a bit for each) and all else but `alpha`."""
     selections: dict[str, bytes] = {}
-    paths: dict[tuple[bytes, str], list[int]] = defaultdict(list)
-    for number, (options, algorithm, _) in enumerate(recipes):
+    paths: dict[tuple[bytes, str, ClassWeight], list[int]] = defaultdict(list)
+    for number, (options, algorithm, _, class_weight) in enumerate(recipes):
         limits = options.model_dump_json(include=SELECTING)
         if limits not in selections:
             selections[limits] = np.packbits(sample.select(options)).tobytes()
-        paths[selections[limits], algorithm].append(number)
+        paths[selections[limits], algorithm, class_weight].append(number)
     return paths
