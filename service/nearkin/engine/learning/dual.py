@@ -57,6 +57,7 @@ def fit_dual(
     shuffler = np.random.default_rng(0)
     shares = 1 + (len(features.terms) + 50 * rows) * (classes + 32) // WORK_BETWEEN_REPORTS
     tolerance = (0.05 if rough else 0.001) * (0.2 if logistic else 1)
+    stragglers = rows // 100 if rough else 0  # waiting for the last of them would double the passes
 
     for done, alpha in enumerate(alphas):
         # Two softmax columns each hold half of the one sigmoid's weights, which halves their penalty.
@@ -68,11 +69,11 @@ def fit_dual(
             for order in np.array_split(shuffler.permutation(rows), shares):
                 team.report((done + 1 - 0.9**passes) / len(alphas))  # how many passes it takes is not known
                 unsettled += _visit(features, order, state, cost, tolerance)
-            if not unsettled:
+            if unsettled <= stragglers:
                 break
             if logistic:  # its intercepts have no penalty, so the method of multipliers moves their centre after them
                 state.intercepts[:] += state.constant * state.duals.sum(axis=0, dtype=np.float64)
-        yield Linear(state.weights, state.intercepts.astype(np.float64), not unsettled)
+        yield Linear(state.weights, state.intercepts.astype(np.float64), unsettled <= stragglers)
 
 
 @kernel
