@@ -75,7 +75,7 @@ def _with_probabilities(blocks: Iterable[Array], labels: list[Any], listed: int)
 
 
 def _check_size(documents: int, listed: int) -> None:
-    if documents * listed > 1_000_000 and documents * listed > (limit := Settings().max_result_cells):
+    if listed and documents * listed > (limit := Settings().max_result_cells):
         raise Problem(
             Code.RESULT_TOO_LARGE,
             f"`top_classes`: {listed:,} probabilities for each of {documents:,} documents pass the limit of "
