@@ -1,0 +1,72 @@
+"""Keyword arguments that several methods share. The service checks them, and fills in their defaults."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from nearkin.client.progress import Watcher
+from nearkin.client.tables import Fields
+
+Settings = Mapping[str, Any]
+
+
+class ReadingOptions(TypedDict, total=False):
+    id_field: str
+    text_fields: Fields
+    sheet: str
+    encoding: str
+
+
+class JobOptions(ReadingOptions, total=False):
+    collection: str
+    filter: Settings
+    vectorizer: Settings
+
+    fields: Fields
+    wait: bool
+    progress: bool | Watcher
+
+
+class MatchingOptions(JobOptions, total=False):
+    against: str
+    within: Fields
+
+
+class NeighborsOptions(MatchingOptions, total=False):
+    min_score: float
+    recall: float
+
+
+class DuplicatesOptions(MatchingOptions, total=False):
+    max_pairs: int
+
+
+class FittingOptions(JobOptions, total=False):
+    algorithm: str
+    seed: int
+    model: str
+    overwrite: bool
+
+
+class TrainOptions(FittingOptions, total=False):
+    task: str
+    alpha: float
+    test_size: float
+    cv: int
+    scoring: str
+    tune: bool | Mapping[str, Sequence[Any]]
+
+
+class LookupOptions(TypedDict, total=False):
+    k: int
+    filter: Settings
+    explain: bool
+    fields: Fields
+
+
+class SimilarOptions(LookupOptions, total=False):
+    like: Sequence[Settings]
+    unlike: Sequence[Settings]
+    min_score: float
+    diversity: float
+    collapse: float
+    decay: Settings
