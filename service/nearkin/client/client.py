@@ -17,11 +17,14 @@ from nearkin.client.options import (
     FittingOptions,
     JobOptions,
     NeighborsOptions,
+    PredictOptions,
     Settings,
     TrainOptions,
 )
 from nearkin.client.progress import Watcher
-from nearkin.client.tables import Fields
+from nearkin.client.tables import Fields, Table
+
+__all__ = ["Client", "Collection", "Job", "Model", "NearkinError", "Table"]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -78,7 +81,7 @@ class Client:
         """Learns the field `target` from the text. `summary["metrics"]` says how well, and `model` saves it."""
         return self.run("train", documents, target=target, **options)
 
-    def predict(self, documents: Source = None, *, model: str, **options: Unpack[JobOptions]) -> Job:
+    def predict(self, documents: Source = None, *, model: str, **options: Unpack[PredictOptions]) -> Job:
         """Rows of `{id, prediction}`, from a saved model."""
         return self.run("predict", documents, model=model, **options)
 

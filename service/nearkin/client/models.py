@@ -20,9 +20,10 @@ class Model:
     def info(self) -> Json:
         return dict(self._connection.call("GET", self._path))
 
-    def predict(self, documents: Documents, **options: Unpack[ReadingOptions]) -> list[Json]:
+    def predict(self, documents: Documents, *, top_classes: int | None = None, **options: Unpack[ReadingOptions]) -> list[Json]:
         """Answers at once. `Client.predict` runs a job, for any number of documents."""
-        return list(self._connection.upload(f"{self._path}/predict", documents, options)["rows"])
+        parameters = {"top_classes": top_classes, **options}
+        return list(self._connection.upload(f"{self._path}/predict", documents, parameters)["rows"])
 
     def update(self, **changes: Any) -> Json:
         """Renames or merges a clustering's clusters."""

@@ -53,7 +53,12 @@ class TrainOptions(FittingOptions, total=False):
     test_size: float
     cv: int
     scoring: str
-    tune: bool | Mapping[str, Sequence[Any]]
+    tune: bool | Settings | Sequence[Settings]
+    auto: Sequence[str]
+
+
+class PredictOptions(JobOptions, total=False):
+    top_classes: int
 
 
 class LookupOptions(TypedDict, total=False):
