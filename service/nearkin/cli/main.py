@@ -1,13 +1,59 @@
 """The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
 
-from typing import Annotated
+import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from nearkin import __version__
-from nearkin.cli import operations
+from nearkin.cli import collections, jobs, models, operations
+from nearkin.cli.errors import plain_errors
+from nearkin.cli.terminal import say
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _Program(TyperGroup):
+    """Builds a job type's command only when it is called."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands and args[0] in self._name_job_types():
+            from nearkin.cli.job_commands import job_command
+
+            self.add_command(job_command(args[0]))
+        return super().resolve_command(ctx, args)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        self._name_job_types()
+        return super().list_commands(ctx)
+
+    def _name_job_types(self) -> list[str]:
+        from nearkin.schema.job_types import JOB_TYPES
+
+        named = {name: TyperCommand(name, help=job.__doc__) for name, job in JOB_TYPES.items()}
+        self.commands = {**named, **self.commands}
+        return list(named)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            with plain_errors():
+                outcome = super().invoke(ctx)
+                sys.stdout.flush()
+                return outcome
+        except typer.TyperException as error:
+            context = getattr(error, "ctx", None) or ctx
+            if error.format_message() == context.get_help():  # a group that was called with nothing
+                raise
+            say(
+                f"nearkin: {error.format_message().rstrip('.')}. See `{context.command_path} --help`.".replace(
+                    "?.", "?"
+                )
+            )
+            raise typer.Exit(error.exit_code) from None
+
+
+app = typer.Typer(
+    cls=_Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -24,8 +70,16 @@ def main(
 ) -> None:
     """Find the neighbours, duplicates and clusters of documents.
 
+    \b
+      nearkin duplicates products.xlsx --table kept -o clean.xlsx
+      nearkin cluster answers.csv -o report.html
+      nearkin serve --demo
+
     Settings are NEARKIN_* environment variables.
     """
 
 
 operations.add_commands(app)
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(collections.app, name="collections")
+app.add_typer(models.app, name="models")

@@ -57,7 +57,9 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def vectorize(self, documents: Source = None, *, top_terms: int | None = None, **options: Unpack[JobOptions]) -> Job:
+    def vectorize(
+        self, documents: Source = None, *, top_terms: int | None = None, **options: Unpack[JobOptions]
+    ) -> Job:
         """Rows of `{id, terms}`, and the table `vocabulary`."""
         return self.run("vectorize", documents, top_terms=top_terms, **options)
 

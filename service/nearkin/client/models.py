@@ -20,7 +20,9 @@ class Model:
     def info(self) -> Json:
         return dict(self._connection.call("GET", self._path))
 
-    def predict(self, documents: Documents, *, top_classes: int | None = None, **options: Unpack[ReadingOptions]) -> list[Json]:
+    def predict(
+        self, documents: Documents, *, top_classes: int | None = None, **options: Unpack[ReadingOptions]
+    ) -> list[Json]:
         """Answers at once. `Client.predict` runs a job, for any number of documents."""
         parameters = {"top_classes": top_classes, **options}
         return list(self._connection.upload(f"{self._path}/predict", documents, parameters)["rows"])

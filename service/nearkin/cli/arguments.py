@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from nearkin.local.errors import CannotRun
+
+if TYPE_CHECKING:
+    from nearkin.client.client import Client
+
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", envvar="NEARKIN_URL", help="The service. Its key comes from NEARKIN_API_KEY."),
+]
+File = Annotated[
+    str | None, typer.Argument(metavar="FILE", help="A file, a folder of text files, or - for standard input.")
+]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="Writes .csv, .xlsx, .ndjson or .npz, or the report as .html. May be given several times.",
+    ),
+]
+OutputFormat = Annotated[
+    Literal["ndjson", "csv"] | None, typer.Option("--format", help="Prints the whole table so, even on a terminal.")
+]
+TableName = Annotated[
+    str | None,
+    typer.Option("--table", metavar="NAME", help="The table to give, such as kept, pairs, clusters or vocabulary."),
+]
+Fields = Annotated[str | None, typer.Option(metavar="A,B", help="The documents' own fields to add, or '*' for all.")]
+Breakdown = Annotated[str | None, typer.Option(metavar="FIELD", help="Breaks a clustering's report down by a field.")]
+IdField = Annotated[str | None, typer.Option(metavar="FIELD", help="By default `id`, in any letter case.")]
+TextFields = Annotated[str | None, typer.Option(metavar="A,B", help="By default `text`, or the only free-text column.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook. By default the first.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of a text file that is not UTF-8.")]
+InputFormat = Annotated[
+    Literal["csv", "tsv", "json", "ndjson", "txt"] | None,
+    typer.Option(help="For standard input, or a file whose extension does not tell."),
+]
+Filter = Annotated[str | None, typer.Option(metavar="JSON", help="Takes only the documents that pass.")]
+
+
+def connected(url: str | None) -> "Client":
+    from nearkin.client.client import Client
+
+    return Client(url)
+
+
+def json_option(name: str, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise CannotRun(f"--{name} should be JSON ({error}).") from None

@@ -1,0 +1,166 @@
+"""One command for each job type, with options that follow from its schema."""
+
+import json
+from contextlib import suppress
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from nearkin.cli import arguments as shared
+from nearkin.cli.inputs import with_input
+from nearkin.cli.outputs import Destination
+from nearkin.cli.terminal import show_record, watching
+from nearkin.local.errors import CannotRun
+from nearkin.schema.job_types import JOB_TYPES
+from nearkin.schema.options import Option, options_of
+from nearkin.schema.vectorizer import Vectorizer
+
+_PLACEHOLDERS = {"integer": "N", "number": "X", "array": "A,B", "object": "JSON", "string": "NAME"}
+_LOCAL_MEANINGS = {
+    "against": "Without --url: a file.",
+    "model": "Without --url: a name, or the path of a .nearkin file.",
+    "collection": "Needs --url.",
+    "vectorizer": "How text becomes a vector. See below.",
+}
+_VECTORIZER = "vectorizer_"
+
+
+def job_command(job_type: str) -> Any:
+    options = options_of(JOB_TYPES[job_type])
+    # These are switches that may also take a value, which typer has no form for.
+    switches = {_flag(option.name) for option in options if "boolean" in option.kinds and len(option.kinds) > 1}
+
+    class Command(TyperCommand):
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            pairs = zip(args, [*args[1:], ""], strict=False)
+            return super().parse_args(
+                ctx, [f"{word}=true" if word in switches and not _is_value(after) else word for word, after in pairs]
+            )
+
+    def command(**values: Any) -> None:
+        _run(job_type, **values)
+
+    file, *general = list(signature(_run).parameters.values())[1:-1]
+    parameters = [file, *map(_parameter, options), *general, *map(_vectorizer_parameter, Vectorizer.model_fields)]
+    parameters = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in parameters]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    epilog = (
+        "Each key of --vectorizer is an option too, as in --stem --stop-words english --ngram-range 1,2. "
+        f"The keys are {', '.join(Vectorizer.model_fields)}."
+    )
+    description = f"{JOB_TYPES[job_type].__doc__}\n\nRuns in this process, or on the service at --url."
+    app.command(job_type, cls=Command, help=description, epilog=epilog)(command)
+    return typer.main.get_command(app)
+
+
+def _run(
+    job_type: str,
+    file: shared.File = None,
+    output: shared.Outputs = None,
+    table: shared.TableName = None,
+    fields: shared.Fields = None,
+    format: shared.OutputFormat = None,
+    breakdown: shared.Breakdown = None,
+    input_format: shared.InputFormat = None,
+    sheet: shared.Sheet = None,
+    encoding: shared.Encoding = None,
+    url: shared.Url = None,
+    detach: Annotated[bool, typer.Option("--detach", help="With --url: submits the job, and does not wait.")] = False,
+    **values: Any,
+) -> None:
+    parameters = _job_parameters(values) | _given({"sheet": sheet, "encoding": encoding})
+    on_collection = "collection" in parameters
+    destination = Destination(output or [], format, table, fields, breakdown)
+    if not url and (detach or on_collection):
+        raise CannotRun(f"{'--detach' if detach else '--collection'} needs a service. Add --url.")
+    if on_collection and (file or input_format):
+        raise CannotRun("Give either a FILE or --collection, and not both.")
+    if detach and destination != Destination([]):
+        raise CannotRun("--detach gives no results. Read them later with `nearkin jobs results ID`.")
+    destination.check([] if on_collection else [file or "-", None if url else parameters.get("against")])
+
+    if not url:
+        from nearkin.cli.this_process import run_and_exit
+
+        run_and_exit(job_type, parameters, file, input_format, destination)
+
+    with shared.connected(url) as client:
+
+        def run(body: Any) -> Any:
+            with watching(job_type) as watch:
+                return client.run(job_type, body, wait=not detach, progress=watch or False, **parameters)
+
+        job = run(None) if on_collection else with_input(file, input_format, run)
+        if detach:
+            show_record({"id": job.id, "type": job.type, "status": job.status})
+        else:
+            destination.deliver(job)
+
+
+def _job_parameters(values: dict[str, Any]) -> dict[str, str]:
+    """As a query string carries them, so that this process and the service read the very same."""
+    given = _given(values)
+    keys = {name.removeprefix(_VECTORIZER): given.pop(name) for name in list(given) if name.startswith(_VECTORIZER)}
+    if keys:
+        others = shared.json_option("vectorizer", given.get("vectorizer", "{}"))
+        if not isinstance(others, dict):
+            raise CannotRun("--vectorizer should be a JSON object.")
+        given["vectorizer"] = json.dumps(others | {name: _typed(value) for name, value in keys.items()})
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in given.items()}
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _typed(value: str | bool) -> Any:
+    """2 is a number, 1,2 and a,b are lists, and english is a string."""
+    if isinstance(value, bool):
+        return value
+    for spelling in (value, f"[{value}]"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(spelling)
+    return [word for word in value.split(",") if word] if "," in value else value
+
+
+def _is_value(word: str) -> bool:
+    return word.lstrip().startswith(("{", "[")) or word in ("true", "false")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _switch(name: str) -> str:
+    return f"{_flag(name)}/{_flag('no_' + name)}"
+
+
+def _parameter(option: Option) -> Parameter:
+    default = option.shown_default and f"[default: {option.shown_default}]"
+    help = " ".join(filter(None, [option.description, _LOCAL_MEANINGS.get(option.name), default]))
+    if option.kinds == ("boolean",):
+        flag = _switch(option.name) if option.default else _flag(option.name)
+        annotation: Any = Annotated[bool | None, typer.Option(flag, help=help, show_default=False)]
+    else:
+        forms = [
+            _PLACEHOLDERS[kind]
+            for kind in option.kinds
+            if kind != "string" or not option.choices
+            if kind in _PLACEHOLDERS
+        ]
+        metavar = "[JSON]" if "boolean" in option.kinds else "|".join([*forms, *option.choices])
+        annotation = Annotated[str | None, typer.Option(_flag(option.name), metavar=metavar, help=help)]
+    default_value = Parameter.empty if option.is_required else None
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default_value, annotation=annotation)
+
+
+def _vectorizer_parameter(name: str) -> Parameter:
+    annotation: Any = Annotated[str | None, typer.Option(_flag(name), hidden=True)]
+    if Vectorizer.model_fields[name].annotation is bool:
+        annotation = Annotated[bool | None, typer.Option(_switch(name), hidden=True)]
+    return Parameter(_VECTORIZER + name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,59 @@
+"""Models that are saved with no service: one Arrow file each, with the description as JSON in its metadata."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import pyarrow as pa
+from platformdirs import user_data_path
+
+from nearkin.client.saving import replacing
+from nearkin.local.errors import CannotRun
+
+if TYPE_CHECKING:
+    from nearkin.analyses.model import Model
+
+EXTENSION = ".nearkin"
+_ABOUT = b"nearkin.model.1"
+
+
+def is_path(name: str) -> bool:
+    return name.endswith(EXTENSION) or Path(name).name != name
+
+
+def model_path(name: str) -> Path:
+    return Path(name).expanduser() if is_path(name) else _folder() / f"{name}{EXTENSION}"
+
+
+def save_model(name: str, model: "Model") -> None:
+    if not is_path(name):
+        _folder().mkdir(parents=True, exist_ok=True)
+    about = msgspec.json.encode(model.about | {"created_at": datetime.now(UTC)})
+    table = model.content.replace_schema_metadata({**model.content.schema.metadata, _ABOUT: about})
+    with replacing(model_path(name)) as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table)
+
+
+def read_model(name: str) -> tuple[dict[str, Any], pa.Table]:
+    path = model_path(name)
+    if not path.is_file():
+        raise CannotRun(f"There is no model {name!r} on this machine. For one on a service, add --url.")
+    try:
+        table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+        table.validate(full=True)
+        return msgspec.json.decode(table.schema.metadata[_ABOUT]), table
+    except (pa.ArrowException, KeyError, TypeError, msgspec.DecodeError):
+        raise CannotRun(f"{path} is not a model that this version of Nearkin saved.") from None
+
+
+def described(name: str) -> dict[str, Any]:
+    return {"name": name, **read_model(name)[0], "path": str(model_path(name))}
+
+
+def saved_names() -> list[str]:
+    return sorted(path.stem for path in _folder().glob(f"*{EXTENSION}"))
+
+
+def _folder() -> Path:
+    return user_data_path("nearkin") / "models"

@@ -1,0 +1,79 @@
+"""Makes this process one that runs a single job: quick to start, quick to stop, and as exact as a worker."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.abc import MetaPathFinder
+from typing import NoReturn
+
+from pydantic import ValidationError
+
+from nearkin.cli.inputs import with_input
+from nearkin.cli.outputs import Destination
+from nearkin.cli.terminal import watching
+from nearkin.client.bodies import Body
+
+
+def run_and_exit(
+    job_type: str, parameters: dict[str, str], file: str | None, input_format: str | None, destination: Destination
+) -> NoReturn:
+    # A sum's last digits depend on how BLAS splits it, and results must equal the service's. numpy is not loaded yet.
+    os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
+    gc.disable()  # the collector would only walk the libraries and the documents over and over
+
+    with _dying_on_interrupt():
+        _keep_pandas_out()
+        with _explaining_settings():
+            from nearkin.cli.local_job import LocalJob
+
+        job = LocalJob(job_type, parameters)
+        job.check(destination)
+
+        def run(body: Body) -> None:
+            with watching(job_type) as watch:
+                job.run(body, watch)
+
+        with_input(file, input_format, run)
+    job.save_model()
+    destination.deliver(job)
+    sys.stdout.flush()
+    os._exit(0)  # taking the compiler apart costs more than a small job does
+
+
+@contextmanager
+def _dying_on_interrupt() -> Iterator[None]:
+    """Python's own handler waits for compiled code to return. Nothing is written yet, so nothing needs tidying."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _keep_pandas_out() -> None:
+    """pyarrow imports pandas, where that is installed, to make its first array. It looks for it only once."""
+    import pyarrow as pa
+
+    class Refusal(MetaPathFinder):
+        def find_spec(self, name: str, *_: object, **__: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    pa.array([])
+    sys.meta_path.remove(refusal)
+
+
+@contextmanager
+def _explaining_settings() -> Iterator[None]:
+    """Checking them first would import the Redis client, for nothing."""
+    try:
+        yield
+    except (ValidationError, OSError):
+        from nearkin.cli.environment import read_settings
+
+        read_settings(needs_redis=False)
+        raise

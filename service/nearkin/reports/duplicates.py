@@ -1,0 +1,97 @@
+"""The report of a duplicates job: groups side by side, with the words that differ marked."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.engine.arrays import Array
+from nearkin.reports import charts
+from nearkin.reports.page import render_page
+from nearkin.reports.passages import Passage, differences, passage, texts_in
+from nearkin.reports.source import ReportSource
+
+LARGEST_GROUPS, WEAKEST_MATCHES = 30, 10
+_COPIES_OF_EACH = 3
+_WORDS = 90
+
+
+class Copy(NamedTuple):
+    passage: Passage
+    score: float
+    is_identical: bool
+
+
+class Group(NamedTuple):
+    kept: Passage
+    copies: list[Copy]
+    size: int
+
+
+def render(source: ReportSource) -> str:
+    summary, groups, rows = source.summary, source.table("groups"), source.table("rows")
+    copies = rows.filter(pc.is_valid(rows["score"])).combine_chunks()
+    owners = pc.index_in(_storage(copies["duplicate_of"]), _storage(groups["kept"])).to_numpy(zero_copy_only=False)
+    scores, identical = copies["score"].to_numpy(), copies["identical"].to_numpy()
+    least_alike_first = np.lexsort((identical, scores))
+    owners_in_order = owners[least_alike_first]
+
+    shown = [
+        (number, least_alike_first[owners_in_order == number][:_COPIES_OF_EACH])
+        for number in range(min(len(groups), LARGEST_GROUPS))
+    ]
+    doubtful = least_alike_first[(owners_in_order >= LARGEST_GROUPS) & ~identical[least_alike_first]]
+    shown += [(int(owners[place]), np.array([place])) for place in doubtful[:WEAKEST_MATCHES]]
+    compared = _compared(source, groups, copies, shown)
+
+    figures = {
+        "documents": summary["documents"],
+        "duplicates": summary["duplicates"],
+        "of them identical": int(identical.sum()),
+        "groups": summary["groups"],
+        "kept": summary["kept"],
+        "without words": summary["empty"] or None,
+    }
+    edges, counts = np.array(summary["histogram"]["edges"]), summary["histogram"]["counts"]
+    best_scores = np.repeat((edges[:-1] + edges[1:]) / 2, counts)
+    return render_page(
+        source,
+        "duplicates.html",
+        _title(summary["duplicates"], summary["documents"]),
+        figures,
+        largest=compared[:LARGEST_GROUPS],
+        weakest=compared[LARGEST_GROUPS:],
+        histogram=charts.histogram(best_scores, "score of the closest document", bins=edges),
+    )
+
+
+def _title(duplicates: int, documents: int) -> str:
+    found = {0: "No duplicates", 1: "1 duplicate"}.get(duplicates, f"{duplicates:,} duplicates")
+    return f"{found} in {documents:,} document{'s' * (documents != 1)}"
+
+
+def _storage(ids: pa.ChunkedArray) -> pa.Array:
+    return ids.combine_chunks().storage
+
+
+def _compared(source: ReportSource, groups: pa.Table, copies: pa.Table, shown: list[tuple[int, Array]]) -> list[Group]:
+    """`shown` has rows of `groups`, each with some rows of `copies`."""
+    if not shown:
+        return []
+    heads = groups.take([number for number, _ in shown])
+    column, fetch = ("b_document", source.fetch_against) if source.job.matches_against() else ("document", source.fetch)
+    kept_texts = texts_in(fetch(heads[column].to_numpy()), source.job.text_fields)
+    rows = copies.take(np.concatenate([places for _, places in shown]))
+    texts = texts_in(source.fetch(rows["document"].to_numpy()), source.job.text_fields)
+    members = zip(texts, rows["score"].to_pylist(), rows["identical"].to_pylist(), strict=True)
+
+    compared = []
+    for kept, size, (_, places) in zip(kept_texts, heads["size"].to_pylist(), shown, strict=True):
+        kept_marks, own = np.zeros(len(kept.words), np.bool_), []
+        for text, score, is_identical in (next(members) for _ in places):
+            missing, added = differences(kept, text)
+            kept_marks |= np.array(missing, np.bool_)
+            own.append(Copy(passage(text, added, _WORDS), score, is_identical))
+        compared.append(Group(passage(kept, kept_marks.tolist(), _WORDS), own, size))
+    return compared

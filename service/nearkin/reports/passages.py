@@ -1,0 +1,102 @@
+"""Documents' texts cut into words, so that a page can mark some of them and leave out what lies far from those."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import regex
+
+from nearkin.documents.fields import MISSING, Document, field_values
+from nearkin.documents.table import Documents, texts_of
+from nearkin.engine.arrays import Array
+from nearkin.reports.charts import shortened
+from nearkin.schema.documents import TextField
+
+LONGEST_TEXT = 8000
+"""Characters. Comparing two texts takes time that is quadratic in their length."""
+
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
+_WORD = regex.compile(rf"(?:(?={UNSPACED.pattern})\X|[\w--{UNSPACED.pattern}]{{1,60}}|\X) ?", regex.VERSION1)
+_CONTEXT_WORDS = 8
+
+
+class Text(NamedTuple):
+    id: str
+    words: list[str]
+    """Each with the space after it. In a script without spaces, a character is a word."""
+    is_cut: bool
+
+
+class Passage(NamedTuple):
+    id: str
+    pieces: list[tuple[str, bool]]
+    """Runs of text, and whether each is marked."""
+
+    @property
+    def has_marks(self) -> bool:
+        return any(is_marked for _, is_marked in self.pieces)
+
+
+def evenly(total: int, most: int) -> Array:
+    return np.linspace(0, total - 1, min(total, most)).round().astype(np.int64)
+
+
+def lines_of(documents: Documents, text_fields: list[str] | None) -> list[str]:
+    """Each text on one line, and at most a little over `LONGEST_TEXT`."""
+    fields = TextField.parse_all(text_fields)
+
+    def line(document: Document) -> str:
+        parts = texts_of([document], fields)
+        if not any(parts) and isinstance(document, dict) and not _has_any(document, fields):
+            # Another collection may keep its text in other fields.
+            parts = [max((value for value in document.values() if isinstance(value, str)), key=len, default="")]
+        return " · ".join(filter(None, (" ".join(part[: 2 * LONGEST_TEXT].split()) for part in parts)))
+
+    return [line(document)[: LONGEST_TEXT + 1] for chunk in documents.decoded() for document in chunk]
+
+
+def _has_any(document: Document, fields: list[TextField]) -> bool:
+    return any(field_values([document], field.name)[0] is not MISSING for field in fields)
+
+
+def texts_in(documents: Documents, text_fields: list[str] | None) -> list[Text]:
+    return [
+        Text(shown_id(id), _WORD.findall(line[:LONGEST_TEXT]), len(line) > LONGEST_TEXT)
+        for id, line in zip(documents.table["id"].to_pylist(), lines_of(documents, text_fields), strict=True)
+    ]
+
+
+def shown_id(id_json: str) -> str:
+    return shortened(str(msgspec.json.decode(id_json)), 60)
+
+
+def differences(left: Text, right: Text) -> tuple[list[bool], list[bool]]:
+    """For each word of each text, whether the other lacks it at that place."""
+    sides = [[word.rstrip() for word in text.words] for text in (left, right)]
+    differs = [True] * len(left.words), [True] * len(right.words)
+    for *starts, size in SequenceMatcher(None, sides[0], sides[1], autojunk=len(sides[1]) > 500).get_matching_blocks():
+        for marks, start in zip(differs, starts, strict=True):
+            marks[start : start + size] = [False] * size
+    return differs
+
+
+def passage(text: Text, marks: Sequence[bool], most_words: int) -> Passage:
+    """A long text keeps its start, and what surrounds its first marks."""
+    wanted = set(range(2 * _CONTEXT_WORDS if any(marks) and len(marks) > most_words else most_words))
+    for place in np.flatnonzero(marks).tolist():
+        if len(wanted) < most_words:
+            wanted.update(range(place - _CONTEXT_WORDS, place + _CONTEXT_WORDS + 1))
+    words: list[tuple[str, bool]] = []
+    for is_wanted, places in groupby(range(len(marks)), wanted.__contains__):
+        words += [(text.words[place], marks[place]) for place in places] if is_wanted else [("… ", False)]
+    if text.is_cut and len(marks) - 1 in wanted:
+        words.append(("…", False))
+
+    pieces = []
+    for is_marked, run in groupby(words, lambda word: word[1]):
+        joined = "".join(word for word, _ in run)
+        pieces += [(joined.rstrip(), is_marked), *[(" ", False)] * joined.endswith(" ")]
+    return Passage(text.id, pieces)
