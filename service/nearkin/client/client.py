@@ -99,7 +99,7 @@ class Client:
     ) -> Job:
         """A job of any type. With `wait=False` it is only submitted. Ctrl-C while it waits cancels the job."""
         if isinstance(documents, Collection):
-            documents, parameters["collection"] = None, documents.name
+            parameters["collection"], documents = documents.name, None
         parameters = given({"type": type, **parameters})
         if documents is None:
             info = self._connection.call("POST", "/v1/jobs", parameters)

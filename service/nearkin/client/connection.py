@@ -33,18 +33,18 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 class Connection:
     def __init__(self, url: str, key: str | None, timeout: float, retry_seconds: float) -> None:
         address = _address(url)
-        headers = {"User-Agent": f"nearkin/{__version__}".encode()}
+        headers = {b"User-Agent": f"nearkin/{__version__}".encode()}
         if key := (key or "").strip():
             if not key.isprintable():
                 raise NearkinError("invalid_parameter", "The key has a line break or a control character in it.")
-            headers["Authorization"] = f"Bearer {key}".encode()
+            headers[b"Authorization"] = f"Bearer {key}".encode()
         self.url = str(address.copy_with(username=None, password=None)).rstrip("/")
         self.timeout = timeout
         self.retry_seconds = retry_seconds
         self._has_answered = False
         self._http = httpx.Client(
             base_url=address,
-            headers=httpx.Headers(list(headers.items())),
+            headers=headers,
             trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy cannot reach this machine
         )
 

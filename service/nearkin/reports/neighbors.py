@@ -69,7 +69,9 @@ def _entries(source: ReportSource, rows: pa.Table, chosen: pa.Table) -> list[Ent
     reader = _Reader(Analyzer(source.job.vectorizer), lines_of(sample, fields))
 
     entries = []
-    for text, own_ids, found in zip(texts_in(source.fetch(chosen["document"].to_numpy()), fields), ids, lists, strict=True):
+    for text, own_ids, found in zip(
+        texts_in(source.fetch(chosen["document"].to_numpy()), fields), ids, lists, strict=True
+    ):
         neighbors = [by_id.get(id) or Text(shown_id(id), [], False) for id in own_ids]
         shared = reader.shared_terms(text, neighbors)
         matches = [

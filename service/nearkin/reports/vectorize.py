@@ -59,7 +59,10 @@ def _telling_terms(rows: pa.Table, vocabulary: pa.Table) -> dict[str, float]:
 def _spread(frequencies: Array) -> tuple[list[str], Array]:
     """How many terms are in 1 document, in 2 to 3, in 4 to 7, and so on."""
     counts = np.bincount(np.log2(frequencies).astype(np.int64))
-    return ["in 1 document", *(f"in {2**power:,} to {2 ** (power + 1) - 1:,}" for power in range(1, len(counts)))], counts
+    return [
+        "in 1 document",
+        *(f"in {2**power:,} to {2 ** (power + 1) - 1:,}" for power in range(1, len(counts))),
+    ], counts
 
 
 def _whole_bins(highest: int) -> Array:
