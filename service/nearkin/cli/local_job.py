@@ -1,7 +1,7 @@
 """One job with no service: the steps of the API and of a worker, on the same functions."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import IO, Any
 
 import msgspec
@@ -113,8 +113,9 @@ class LocalJob:
             lambda sequences: self._fetch("document", sequences),
             lambda sequences: self._fetch("b_document", sequences),
             breakdown,
+            against_pieces=lambda: [against.table] if against else [],
         )
-        file.write(render_report(replace(source, against_pieces=lambda: [against.table] if against else [])).encode())
+        file.write(render_report(source).encode())
 
     def _records(self, body: Body, sheet: str | None) -> Records:
         body.file.seek(0)

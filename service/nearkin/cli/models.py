@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nearkin.cli.arguments import Url, connected
+from nearkin.cli.arguments import Url, connected, json_option
 from nearkin.cli.terminal import show_record, show_rows
 
 app = typer.Typer(help="List and delete saved models, here or at --url.", no_args_is_help=True)
@@ -27,6 +27,24 @@ def show(name: Name, url: Url = None) -> None:
     from nearkin.cli.model_files import described
 
     show_record(connected(url).model(name).info() if url else described(name))
+
+
+@app.command()
+def update(
+    name: Name,
+    merge: Annotated[str | None, typer.Option(metavar="JSON", help="Groups of clusters, as in [[0, 3]].")] = None,
+    rename: Annotated[str | None, typer.Option(metavar="JSON", help='New labels, as in {"0": "billing"}.')] = None,
+    url: Url = None,
+) -> None:
+    """Merge or rename the clusters of a clustering."""
+    from nearkin.schema.clusters import ClusteringChange
+
+    changes = {"merge": json_option("merge", merge or "[]"), "rename": json_option("rename", rename or "{}")}
+    change = ClusteringChange.parse(changes)
+    if url:
+        show_record(connected(url).model(name).update(**changes))
+    else:
+        LOCAL
 
 
 @app.command()

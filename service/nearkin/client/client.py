@@ -13,8 +13,8 @@ from nearkin.client.errors import NearkinError
 from nearkin.client.jobs import Job
 from nearkin.client.models import Model
 from nearkin.client.options import (
+    ClusterOptions,
     DuplicatesOptions,
-    FittingOptions,
     JobOptions,
     NeighborsOptions,
     PredictOptions,
@@ -74,7 +74,7 @@ class Client:
         return self.run("duplicates", documents, threshold=threshold, **options)
 
     def cluster(
-        self, documents: Source = None, *, k: int | Literal["auto"] | None = None, **options: Unpack[FittingOptions]
+        self, documents: Source = None, *, k: int | Literal["auto"] | None = None, **options: Unpack[ClusterOptions]
     ) -> Job:
         """Rows of `{id, cluster, label, score}`, and the table `clusters`."""
         return self.run("cluster", documents, k=k, **options)

@@ -1,10 +1,11 @@
 """A model that a `train` or a `cluster` job saved on the service."""
 
-from typing import Any, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 from nearkin.client.bodies import Documents
 from nearkin.client.connection import Connection
-from nearkin.client.encoding import Json, segment
+from nearkin.client.encoding import Json, given, segment
 from nearkin.client.options import ReadingOptions
 
 
@@ -27,8 +28,9 @@ class Model:
         parameters = {"top_classes": top_classes, **options}
         return list(self._connection.upload(f"{self._path}/predict", documents, parameters)["rows"])
 
-    def update(self, **changes: Any) -> Json:
-        """Renames or merges a clustering's clusters."""
+    def update(self, *, merge: Sequence[Sequence[int]] | None = None, rename: Mapping[int, str] | None = None) -> Json:
+        """Changes a clustering. Each group in `merge` becomes its first cluster, and `rename` gives new labels."""
+        changes = given({"merge": merge, "rename": rename and {str(number): label for number, label in rename.items()}})
         return dict(self._connection.call("PATCH", self._path, changes, repeatable=False))
 
     def delete(self) -> None:

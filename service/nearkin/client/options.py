@@ -47,6 +47,11 @@ class FittingOptions(JobOptions, total=False):
     overwrite: bool
 
 
+class ClusterOptions(FittingOptions, total=False):
+    word_forms: str
+    function_words: str
+
+
 class TrainOptions(FittingOptions, total=False):
     task: str
     alpha: float
