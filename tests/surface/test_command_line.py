@@ -80,6 +80,13 @@ def test_a_model_saved_here_predicts_as_one_on_a_service(client, name, tmp_path)
     assert "is not a model" in error_from("models", "delete", tmp_path / "notes.nearkin")
 
 
+def test_a_clustering_in_a_file_is_renamed(tmp_path):
+    path = tmp_path / "topics.nearkin"
+    rows_from("cluster", SAMPLE, "--k", 2, "--model", path)
+    rows_from("models", "update", path, "--merge", "[[0, 1]]", "--rename", '{"0": "all"}')
+    assert {row["label"] for row in rows_from("predict", SAMPLE, "--model", path)} == {"all"}
+
+
 def test_jobs_and_collections(url, name, monkeypatch):
     monkeypatch.setenv("NEARKIN_URL", url)
     rows_from("collections", "add", name, stdin=SAMPLE.read_bytes())

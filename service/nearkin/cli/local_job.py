@@ -88,8 +88,8 @@ class LocalJob:
         self.warnings = self._result.warnings
 
     def save_model(self) -> None:
-        if self._job.saves_model() and self._result.model:
-            model_files.save_model(self._model_name, self._result.model)
+        if self._job.saves_model() and (model := self._result.model):
+            model_files.save_model(self._model_name, model.about, model.content)
 
     def table(self, name: str, *, fields: str | None) -> "LocalTable":
         tables, chosen = self._result.tables, TableQuery.parse({"fields": fields}).fields

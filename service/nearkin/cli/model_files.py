@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -10,9 +10,6 @@ from platformdirs import user_data_path
 
 from nearkin.client.saving import replacing
 from nearkin.local.errors import CannotRun
-
-if TYPE_CHECKING:
-    from nearkin.analyses.model import Model
 
 EXTENSION = ".nearkin"
 _ABOUT = b"nearkin.model.1"
@@ -26,11 +23,11 @@ def model_path(name: str) -> Path:
     return Path(name).expanduser() if is_path(name) else _folder() / f"{name}{EXTENSION}"
 
 
-def save_model(name: str, model: "Model") -> None:
+def save_model(name: str, about: dict[str, Any], content: pa.Table) -> None:
     if not is_path(name):
         _folder().mkdir(parents=True, exist_ok=True)
-    about = msgspec.json.encode(model.about | {"created_at": datetime.now(UTC)})
-    table = model.content.replace_schema_metadata({**model.content.schema.metadata, _ABOUT: about})
+    description = msgspec.json.encode({"created_at": datetime.now(UTC)} | about)
+    table = content.replace_schema_metadata({**content.schema.metadata, _ABOUT: description})
     with replacing(model_path(name)) as file, pa.ipc.new_file(file, table.schema) as writer:
         writer.write_table(table)
 

@@ -7,7 +7,7 @@ import typer
 from nearkin.cli.arguments import Url, connected, json_option
 from nearkin.cli.terminal import show_record, show_rows
 
-app = typer.Typer(help="List and delete saved models, here or at --url.", no_args_is_help=True)
+app = typer.Typer(help="List and manage saved models, here or at --url.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -43,8 +43,14 @@ def update(
     change = ClusteringChange.parse(changes)
     if url:
         show_record(connected(url).model(name).update(**changes))
-    else:
-        LOCAL
+        return
+
+    from nearkin.analyses.cluster_changes import changed
+    from nearkin.cli.model_files import described, read_model, save_model
+
+    about, content = read_model(name)
+    save_model(name, changed(about, change), content)
+    show_record(described(name))
 
 
 @app.command()
