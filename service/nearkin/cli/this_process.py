@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.abc import MetaPathFinder
 from typing import NoReturn
 
@@ -25,7 +26,7 @@ def run_and_exit(
     gc.disable()  # the collector would only walk the libraries and the documents over and over
 
     with _dying_on_interrupt():
-        _keep_pandas_out()
+        _load_libraries_lightly()
         with _explaining_settings():
             from nearkin.cli.local_job import LocalJob
 
@@ -53,18 +54,26 @@ def _dying_on_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _keep_pandas_out() -> None:
-    """pyarrow imports pandas, where that is installed, to make its first array. It looks for it only once."""
-    import pyarrow as pa
+def _load_libraries_lightly() -> None:
+    """Each looks, once, for another library that it can do without and that takes long to import."""
+    with _hidden("pandas"):
+        import_module("pyarrow").array([])
+    with _hidden("scipy.linalg"):  # only for np.convolve inside kernels
+        import_module("numba.np.arraymath")
 
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
     class Refusal(MetaPathFinder):
         def find_spec(self, name: str, *_: object, **__: object) -> None:
-            if name == "pandas":
+            if name == module:
                 raise ModuleNotFoundError(name)
 
     sys.meta_path.insert(0, refusal := Refusal())
-    pa.array([])
-    sys.meta_path.remove(refusal)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(refusal)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.documents.table import SCHEMA, Documents
+from nearkin.engine.arrays import Array
 from nearkin.engine.text.analyzer import Analyzer
 from nearkin.engine.text.strings import Strings
 from nearkin.reports import charts
@@ -37,8 +38,7 @@ class Entry(NamedTuple):
 def render(source: ReportSource) -> str:
     rows, summary = source.table("rows"), source.summary
     lengths = pc.list_value_length(rows["neighbors"]).to_numpy()
-    firsts = pc.list_flatten(pc.list_slice(rows["neighbors"], 0, 1))
-    best, matched = pc.struct_field(firsts, "score").to_numpy(), np.flatnonzero(lengths)
+    best, matched = np.concatenate(list(map(_best_scores, rows["neighbors"].chunks))), np.flatnonzero(lengths)
     figures = {
         "documents": summary["documents"],
         "neighbours": summary["neighbors"],
@@ -57,6 +57,12 @@ def render(source: ReportSource) -> str:
         most_neighbors=SHOWN_NEIGHBORS,
         histogram=charts.histogram(best, "score of the nearest neighbour", bins=np.arange(41) / 40),
     )
+
+
+def _best_scores(lists: pa.Array) -> Array:
+    offsets = lists.offsets.to_numpy()
+    scores: Array = lists.values.field("score").to_numpy()[offsets[:-1][np.diff(offsets) > 0]]
+    return scores
 
 
 def _entries(source: ReportSource, rows: pa.Table, chosen: pa.Table) -> list[Entry]:

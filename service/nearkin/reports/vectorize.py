@@ -53,7 +53,9 @@ def _telling_terms(rows: pa.Table, vocabulary: pa.Table) -> dict[str, float]:
     frequencies = vocabulary["df"].take(pc.index_in(sums["term"], vocabulary["term"].combine_chunks())).to_numpy()
     weights = sums["weight_sum"].to_numpy() * np.log((1 + len(rows)) / frequencies) ** 2
     best = np.argsort(-weights, kind="stable")[:_CLOUD_WORDS]
-    return dict(zip(sums["term"].take(best).to_pylist(), weights[best].tolist(), strict=True))
+    # The heaviest terms weigh much alike, and would all get one size.
+    sizes = (weights[best] - 0.95 * weights[best].min()) ** 2
+    return dict(zip(sums["term"].take(best).to_pylist(), sizes.tolist(), strict=True))
 
 
 def _spread(frequencies: Array) -> tuple[list[str], Array]:

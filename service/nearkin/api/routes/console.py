@@ -118,6 +118,9 @@ def preview_columns() -> Response:
         name: [charts.shortened(as_text(value), 160) for value in field_values(objects[:_PREVIEW_ROWS], name)]
         for name in field_names(objects)[:_PREVIEW_COLUMNS]
     }
+    # In a wide table, the likely text would be out of sight.
+    order = sorted(columns, key=lambda name: (name not in chosen, -"".join(columns[name]).count(" ")))
+    columns = {name: columns[name] for name in order}
     return _html("columns.html", {"problem": None, "columns": columns, "chosen": chosen, "total": len(records.rows)})
 
 
@@ -133,13 +136,13 @@ def console_asset(asset: str) -> Response:
 
 def _first_documents(records: Records) -> list[Document]:
     """As many as a job chooses the text field by."""
-    if not records.rows:
-        raise Problem(Code.INVALID_FILE, "The file has no documents.")
     documents: list[Document] = []
     try:
         documents.extend(map(decode_document, records.rows[:CHUNK_ROWS]))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Problem(Code.INVALID_DOCUMENT, f"{records.place(len(documents))} is no document ({error}).") from None
+    if not any(documents):
+        raise Problem(Code.INVALID_FILE, "The file has no documents.")
     if is_too_deep(documents, depth=0):
         raise Problem(Code.INVALID_DOCUMENT, "A document is nested too deeply.")
     return documents
