@@ -22,6 +22,7 @@ _LOCAL_MEANINGS = {
     "against": "Without --url: a file.",
     "model": "Without --url: a name, or the path of a .nearkin file.",
     "collection": "Needs --url.",
+    "webhook": "Needs --url.",
     "vectorizer": "How text becomes a vector. See below.",
 }
 _VECTORIZER = "vectorizer_"
@@ -76,8 +77,9 @@ def _run(
     parameters = _job_parameters(values) | _given({"sheet": sheet, "encoding": encoding})
     on_collection = "collection" in parameters
     destination = Destination(output or [], format, table, fields, breakdown)
-    if not url and (detach or on_collection):
-        raise CannotRun(f"{'--detach' if detach else '--collection'} needs a service. Add --url.")
+    for_service = [name for name in ("collection", "webhook") if name in parameters] + ["detach"] * detach
+    if for_service and not url:
+        raise CannotRun(f"--{for_service[0]} needs a service. Add --url.")
     if on_collection and (file or input_format):
         raise CannotRun("Give either a FILE or --collection, and not both.")
     if detach and destination != Destination([]):

@@ -20,6 +20,7 @@ class JobOptions(ReadingOptions, total=False):
     collection: str
     filter: Settings
     vectorizer: Settings
+    webhook: str
 
     fields: Fields
     wait: bool
