@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
 
+import gc
 import sys
 from typing import Annotated, Any
 
@@ -27,7 +28,11 @@ class _Program(TyperGroup):
         return super().list_commands(ctx)
 
     def _name_job_types(self) -> list[str]:
+        gc.disable()  # what an import makes is there to stay, and need not be walked now or on leaving
         from nearkin.schema.job_types import JOB_TYPES
+
+        gc.freeze()
+        gc.enable()
 
         named = {name: TyperCommand(name, help=job.__doc__) for name, job in JOB_TYPES.items()}
         self.commands = {**named, **self.commands}

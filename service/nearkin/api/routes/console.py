@@ -43,7 +43,7 @@ def page(rule: str) -> Callable[[Callable[..., Page]], Callable[..., Response]]:
         @wraps(view)
         def guarded(**arguments: str) -> Response:
             try:
-                check_access(Access.READ, service().settings)
+                service().rate_limit.admit(check_access(Access.READ, service().settings))
                 return _html(*view(**arguments))
             except Problem as problem:
                 if problem.code is Code.UNAUTHORIZED:
