@@ -101,7 +101,7 @@ def test_jobs_and_collections(url, name, monkeypatch):
     ("words", "mention"),
     [
         ("neighbors missing.csv", "No such file"),
-        ("neighbors in.csv --k 0", "`k`"),
+        ("neighbors in.csv --k 0", "`--k`"),
         ("neighbors in.csv --kk 1", "No such option"),
         ("neighbors in.csv -o link.csv", "is an input"),
         ("neighbors . -o in.csv", "is an input"),
@@ -109,6 +109,7 @@ def test_jobs_and_collections(url, name, monkeypatch):
         ("neighbors in.csv -o no/out.csv", "no such folder"),
         ("neighbors in.csv --detach", "--url"),
         ("neighbors", "empty"),
+        ("--nonsense", "No such option"),
         ("neighbors in.csv --stop-words english -o out.csv", "stop_words"),
         ("jobs list --url http://127.0.0.1:{port}", "Is Nearkin running?"),
     ],

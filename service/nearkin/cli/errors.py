@@ -1,7 +1,9 @@
 """An error is one plain line and a non-zero exit."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import typer
 
@@ -28,7 +30,7 @@ def _message(error: Exception) -> str | None:
     from nearkin.schema.errors import Problem
 
     if isinstance(error, Problem | NearkinError):
-        return error.detail
+        return _in_options(error.detail)
     if isinstance(error, CannotRun):
         return str(error)
     if isinstance(error, MemoryError):
@@ -36,3 +38,27 @@ def _message(error: Exception) -> str | None:
     if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
         return f"{error.strerror or error}: {error.filename}" if error.filename else str(error.strerror or error)
     return None
+
+
+def _in_options(detail: str) -> str:
+    """The service names `text_fields` and `encoding=X`, where a command takes `--text-fields` and `--encoding X`."""
+    from nearkin.schema.job_types import JOB_TYPES
+
+    names = {"sheet", "encoding", *(name for job in JOB_TYPES.values() for name in job.model_fields)} - {"type"}
+
+    def option(found: re.Match[str]) -> str:
+        return f"`--{found[1].replace('_', '-')} {found[2] or ''}".rstrip() + "`" if found[1] in names else found[0]
+
+    return re.sub(r"`(\w+)(?:=([^`]*))?`", option, detail)
+
+
+@contextmanager
+def plain_usage_errors(context: Any) -> Iterator[None]:
+    try:
+        yield
+    except typer.TyperException as error:
+        context, message = getattr(error, "ctx", None) or context, error.format_message()
+        if message == context.get_help():  # a group that was called with nothing
+            raise
+        say(f"nearkin: {message}{'.' * (message[-1] not in '.?')} See `{context.command_path} --help`.")
+        raise typer.Exit(error.exit_code) from None

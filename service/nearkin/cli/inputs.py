@@ -15,9 +15,9 @@ Outcome = TypeVar("Outcome")
 
 def with_input(file: str | None, input_format: str | None, use: Callable[[Body], Outcome]) -> Outcome:
     """Standard input that is neither JSON nor a table has a document a line."""
-    if file is None and sys.stdin.isatty():
-        raise CannotRun("Name a FILE, or pipe documents in. --help has more.")
     is_piped = file in (None, "-")
+    if is_piped and (sys.stdin is None or (file is None and sys.stdin.isatty())):
+        raise CannotRun("Name a FILE, or pipe documents in. --help has more.")
     with body_of(sys.stdin.buffer if file is None or is_piped else file) as body:
         if input_format:
             return use(body._replace(media_type=media_type_of(f"input.{input_format}")))

@@ -9,8 +9,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from nearkin import __version__
 from nearkin.cli import collections, jobs, models, operations
-from nearkin.cli.errors import plain_errors
-from nearkin.cli.terminal import say
+from nearkin.cli.errors import plain_errors, plain_usage_errors
 
 
 class _Program(TyperGroup):
@@ -38,22 +37,14 @@ class _Program(TyperGroup):
         self.commands = {**named, **self.commands}
         return list(named)
 
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            with plain_errors():
-                outcome = super().invoke(ctx)
-                sys.stdout.flush()
-                return outcome
-        except typer.TyperException as error:
-            context = getattr(error, "ctx", None) or ctx
-            if error.format_message() == context.get_help():  # a group that was called with nothing
-                raise
-            say(
-                f"nearkin: {error.format_message().rstrip('.')}. See `{context.command_path} --help`.".replace(
-                    "?.", "?"
-                )
-            )
-            raise typer.Exit(error.exit_code) from None
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with plain_usage_errors(ctx):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        with plain_usage_errors(ctx), plain_errors():
+            super().invoke(ctx)
+            sys.stdout.flush()  # while a full disk can still be reported
 
 
 app = typer.Typer(

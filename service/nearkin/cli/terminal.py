@@ -11,7 +11,7 @@ from nearkin.client.progress import Watcher, progress_bar
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_CELL = 400
-_NARROWEST_COLUMN = 12
+_NARROWEST_COLUMN = 24
 
 
 def printable(text: str) -> str:

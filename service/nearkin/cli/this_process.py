@@ -29,12 +29,14 @@ def run_and_exit(
         _load_libraries_lightly()
         with _explaining_settings():
             from nearkin.cli.local_job import LocalJob
+            from nearkin.engine.compiler import CACHE_FOLDER
 
         job = LocalJob(job_type, parameters)
         job.check(destination)
 
         def run(body: Body) -> None:
-            with watching(job_type) as watch:
+            is_first = not any(CACHE_FOLDER.iterdir())
+            with watching(job_type + " (the first run compiles)" * is_first) as watch:
                 job.run(body, watch)
 
         with_input(file, input_format, run)

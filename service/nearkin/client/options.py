@@ -55,6 +55,7 @@ class ClusterOptions(FittingOptions, total=False):
 
 class TrainOptions(FittingOptions, total=False):
     task: str
+    class_weight: str
     alpha: float
     test_size: float
     cv: int

@@ -97,13 +97,16 @@ class Table:
 
 
 def flat_columns(rows: list[Json], *, spread: bool = True) -> dict[str, list[Any]]:
-    """With `spread`, the documents' own fields become columns, named as in a CSV download."""
+    """With `spread`, the documents' own fields become columns. One whose name is taken gets a prefix."""
     names = dict.fromkeys(key for row in rows for key in row)
     columns: dict[str, list[Any]] = {name: [row.get(name) for row in rows] for name in names}
     for name, prefix in {"document": "", "a_document": "a.", "b_document": "b."}.items():
         if spread and name in columns and all(isinstance(value, dict) for value in columns[name]):
             for field, values in flat_columns(columns.pop(name), spread=False).items():
-                columns[f"document.{field}" if prefix + field in columns else prefix + field] = values
+                if prefix + field not in columns:
+                    columns[prefix + field] = values
+                elif field != "id" or values != columns["id"]:
+                    columns[f"document.{field}"] = values
     return columns
 
 
