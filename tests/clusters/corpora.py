@@ -9,7 +9,7 @@ COMPLAINTS = {
                       "The courier made a late delivery", "A late delivery ruined the parcel"],
     "reset password": ["I cannot reset password online", "Reset password link expired", "How to reset password?",
                        "The reset password link is missing", "Please reset password for me"],
-}  # fmt: skip
+}
 COMPLAINT_TEXTS = [text for texts in COMPLAINTS.values() for text in texts]
 
 

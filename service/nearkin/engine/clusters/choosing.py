@@ -16,12 +16,13 @@ from nearkin.engine.team import Team
 LADDER = (*range(1, 9), 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
 ROWS, ENTRIES = 20_000, 800_000
 """The search sees a sample of about this size, at most."""
-SETTLING = (0.65, 0.78, 0.9)
+SETTLING = (0.7, 0.9)
 
 
 class Candidate(NamedTuple):
     k: int
     information: float  # bits for each word, saved against one cluster
+    entropy: float  # bits that it takes to name a document's cluster
     merit: float
 
 
@@ -30,22 +31,25 @@ def weigh_candidates(documents: Any, copies: Array, seed: int, team: Team) -> li
     most = int(min(LADDER[-1], 2 * np.sqrt(copies.sum())))
     sample = Sample(documents, copies, most, seed)
     if (most := min(most, len(sample.places))) < 2:
-        return [Candidate(1, 0.0, 0.0)]
+        return [Candidate(1, 0.0, 0.0, 0.0)]
     rows = sample.head(ROWS, ENTRIES, 10 * most)
     pool = Pool(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, team.stage(0, 0.45))
-    information: dict[int, float] = {}
+    measures: dict[int, tuple[float, float]] = {}
 
     def measure(ks: list[int], stage: Team) -> list[Candidate]:
-        def settle(place: int) -> float:
+        def settle(place: int) -> tuple[float, float]:
             mixture = Mixture(rows, ks[place], pool.votes(ks[place]))
-            mixture.anneal(SETTLING, stage.stage(place / len(ks), (place + 1) / len(ks)))
-            return mixture.information()
+            own = stage.stage(place / len(ks), (place + 1) / len(ks))
+            mixture.anneal(SETTLING, own.stage(0, 0.7))
+            mixture.freeze(1, own.stage(0.7, 1))
+            shares = np.bincount(mixture.labels(), rows.copies) / rows.copies.sum()
+            return mixture.information(), float(-shares @ np.log2(shares.clip(1e-12)))
 
-        information.update(zip(ks, team.map(settle, range(len(ks))), strict=True))
-        return _rated(information)
+        measures.update(zip(ks, team.map(settle, range(len(ks))), strict=True))
+        return _rated(measures, float(rows.copies.sum()))
 
     best = choice_of(measure([k for k in LADDER if k < most] + [most], team.stage(0.45, 0.9)))
-    between = [k for k in range(max(2, best - 3), min(most, best + 4)) if k not in information and best <= 32]
+    between = [k for k in range(max(2, best - 3), min(most, best + 4)) if k not in measures and best <= 32]
     return measure(between, team.stage(0.9, 1))
 
 
@@ -53,16 +57,19 @@ def choice_of(candidates: list[Candidate]) -> int:
     return max(candidates, key=lambda candidate: candidate.merit).k
 
 
-def _rated(information: dict[int, float]) -> list[Candidate]:
-    ks = sorted(information)
-    bits, gains = np.log2(ks), np.array([information[k] - information[1] for k in ks])
+def _rated(measures: dict[int, tuple[float, float]], documents: float) -> list[Candidate]:
+    """From each k's information, and the entropy of its clusters' sizes."""
+    ks = sorted(measures)
+    information, entropies = np.array([measures[k] for k in ks]).T
+    bits, gains = np.maximum.accumulate(abs(entropies)), information - information[0]
 
     def slope_to(ends: Array) -> Array:
         slopes: Array = (np.interp(ends, bits, gains) - gains) / np.where(ends == bits, 1, ends - bits)
         return slopes
 
     before, after = slope_to(np.maximum(bits - 1, 0)), slope_to(np.minimum(bits + 1, bits[-1]))
-    after[-1] = before[-1]
+    after = np.where(bits < bits[-1], after, before)
     bends = (before - after) / (abs(before) + abs(after) + 1e-9)
-    merits = gains / (bits + 0.4) * np.exp(0.6 * bends)
-    return list(map(Candidate, ks, gains.round(4).tolist(), merits.round(4).tolist()))
+    chance = np.square(ks) / documents  # clusters of few documents gain, and then bend, by chance
+    merits = gains / (bits + 0.5) * np.exp(0.6 * bends - 0.08 * chance)
+    return list(map(Candidate, ks, gains.round(4).tolist(), bits.round(4).tolist(), merits.round(4).tolist()))

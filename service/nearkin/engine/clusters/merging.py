@@ -15,8 +15,9 @@ def merge_order(counts: Any, team: Team) -> list[tuple[int, int]]:
 
     Each pair joins the groups that its two rows are in by then.
     """
-    sizes = counts.sum(axis=1).astype(np.float64)
-    products = _products(counts, sizes, team)
+    masses = counts.sum(axis=1).astype(np.float64)
+    products = _products(counts, masses, team)
+    sizes = np.sqrt(masses)  # at full weight, the halves of a large topic would stay apart while small topics merge
     costs = (np.diag(products)[:, None] + np.diag(products) - 2 * products) / (1 / sizes[:, None] + 1 / sizes)
     np.fill_diagonal(costs, np.inf)
 

@@ -57,7 +57,7 @@ class _State(NamedTuple):
     counts: Array  # (features, clusters), flat
     totals: Array  # (clusters)
     shares: Array  # (rows, clusters), flat
-    padding: Array  # (clusters): 0, or hugely negative where there is no cluster
+    biases: Array  # (clusters): added to every score; hugely negative where there is no cluster
     weights: Array  # (features)
     rarities: Array  # (features)
     smoothing: float
@@ -84,15 +84,24 @@ class Mixture:
 
     def anneal(self, sureness: Iterable[float], team: Team) -> None:
         """One pass for each value: how sure documents are of their cluster, from 0 (not at all) to 1."""
-        rows, state, schedule = self._rows, self._state, list(sureness)
-        ranges = row_ranges(rows.matrix.offsets, WORK_BETWEEN_REPORTS // self._stride)
+        schedule = list(sureness)
         for done, level in enumerate(schedule):
-            sharpness = _sharpness(rows, state, level + (1 - level) / self._k, self._scratch)
-            for start, stop in ranges:
-                team.report((done + start / rows.matrix.rows) / len(schedule))
-                _share_out(rows, state, start, stop, sharpness, self._scratch)
+            sharpness = _sharpness(self._rows, self._state, level + (1 - level) / self._k, self._scratch)
+            self._pass(sharpness, team.stage(done / len(schedule), (done + 1) / len(schedule)))
             if done % 3 == 2:
                 self._reweigh()
+
+    def freeze(self, passes: int, team: Team) -> None:
+        """Cold passes, in which a document that could go either way joins the larger cluster.
+
+        Annealing evens out the sizes, which finds better topics but pads the small ones with strays.
+        """
+        state, k = self._state, self._k
+        sharpness = 1 / float(self._rows.matrix.values.mean())  # a word then counts as one observation
+        for done in range(passes):
+            state.biases[:k] = 2 * np.log2(state.totals[:k].clip(0) + 0.1 * state.smoothing) / sharpness
+            self._pass(sharpness, team.stage(done / passes, (done + 1) / passes))
+        state.biases[:k] = 0
 
     def labels(self) -> Array:
         labels: Array = self._state.shares.reshape(-1, self._stride).argmax(axis=1).astype(np.int32)
@@ -105,6 +114,10 @@ class Mixture:
         """Bits for each word, with all features weighing the same, that a document's best cluster saves."""
         plain = self._state._replace(weights=np.ones_like(self._state.weights))
         return _best_scores(self._rows, plain, self._scratch) / float(self._masses.sum())
+
+    def _pass(self, sharpness: float, team: Team) -> None:
+        for start, stop in team.tracked(row_ranges(self._rows.matrix.offsets, WORK_BETWEEN_REPORTS // self._stride)):
+            _share_out(self._rows, self._state, start, stop, sharpness, self._scratch)
 
     def _reweigh(self) -> None:
         divergences = np.empty(self._rows.width, np.float32)
@@ -126,7 +139,7 @@ def _score(rows: Rows, state: _State, row: int, scores: Array, at: int) -> None:
         own = multiply_add(load(state.shares, row * stride + first), same(-rows.left_out[row]), zero)
         total = larger(multiply_add(own, same(mass), load(state.totals, first)), zero)
         score = multiply_add(
-            log2(multiply_add(total, same(1), smoothing)), same(-weighted_mass), load(state.padding, first)
+            log2(multiply_add(total, same(1), smoothing)), same(-weighted_mass), load(state.biases, first)
         )
         for entry in range(len(features)):
             feature = np.uint32(features[entry])
@@ -157,7 +170,7 @@ def _soften(scores: Array, at: int, stride: int, sharpness: float, odds: Array) 
 
 
 @routine
-def _move(rows: Rows, state: _State, row: int, odds: Array, scale: float) -> None:
+def _shift(rows: Rows, state: _State, row: int, odds: Array, scale: float) -> None:
     """Gives the row the shares `odds` times `scale`."""
     features, values = row_of(rows.matrix, row)
     stride = len(state.totals)
@@ -183,7 +196,7 @@ def _take_votes(rows: Rows, state: _State, votes: Array, tally: Array) -> None:
             store(tally, first, same(0))
         for voter in range(voters):
             tally[votes[voter, row]] += 1
-        _move(rows, state, row, tally, 1 / voters)
+        _shift(rows, state, row, tally, 1 / voters)
 
 
 @kernel
@@ -209,7 +222,7 @@ def _share_out(rows: Rows, state: _State, start: int, stop: int, sharpness: floa
         for feature in row_of(rows.matrix, min(row + 1, stop - 1))[0]:
             prefetch(state.counts, feature * stride)
         _score(rows, state, row, scores, int(np.intp(0)))
-        _move(rows, state, row, scores, _soften(scores, 0, stride, sharpness, scores))
+        _shift(rows, state, row, scores, _soften(scores, 0, stride, sharpness, scores))
 
 
 @kernel

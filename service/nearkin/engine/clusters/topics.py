@@ -16,13 +16,14 @@ from nearkin.engine.clusters.profiles import Profiles
 from nearkin.engine.lsa import as_scipy
 from nearkin.engine.team import Piece, Team
 
-EXPLORING, REFINING = np.linspace(0.35, 0.75, 16), np.linspace(0.6, 0.9, 10)
-START_ROWS, START_ENTRIES = 100_000, 4_000_000
+EXPLORING, REFINING = np.linspace(0.35, 0.75, 16), np.linspace(0.65, 0.92, 8)
+FREEZING_PASSES = 3
+START_ROWS, START_ENTRIES = 100_000, 1_200_000
 """A start sees a sample of about this size, at most."""
 CELLS = 1 << 27
 """Bounds rows times clusters. Further rows are placed in the finished clusters."""
 FEATURE_CELLS = 1 << 25
-SPREAD_WORK = 1 << 27
+SPREAD_WORK = 1 << 26
 """Entries times clusters, from which a start is worth sending to another worker."""
 
 
@@ -57,7 +58,8 @@ def find_topics(documents: Any, copies: Array, k: int, seed: int, team: Team) ->
         votes = _pool_for(sample, k, seed, team.stage(0, 0.7)).votes(k)
         rows = sample.rows.head(min(len(sample.places), max(CELLS // k, votes.shape[1])))
         mixture = Mixture(rows, k, votes)
-        mixture.anneal(REFINING, team.stage(0.7, 0.95))
+        mixture.anneal(REFINING, team.stage(0.7, 0.87))
+        mixture.freeze(FREEZING_PASSES, team.stage(0.87, 0.95))
         labels[sample.places[: rows.matrix.rows]], weights[sample.features] = mixture.labels(), mixture.weights()
         if len(rest := sample.places[rows.matrix.rows :]):
             profiles = Profiles.of(cluster_sums(documents, labels, k, copies), weights)
@@ -99,7 +101,7 @@ def _explore(rows: Rows, k: int, random: np.random.Generator, team: Team) -> Arr
 
 def _pool_for(sample: Sample, k: int, seed: int, team: Team) -> Pool:
     surplus = k + min(k // 2 + 1, 64)
-    rows = sample.head(min(START_ROWS, CELLS // 4 // surplus), START_ENTRIES, 10 * k)
+    rows = sample.head(min(START_ROWS, CELLS // 4 // surplus), START_ENTRIES, 40 * k)
     work = len(rows.matrix.terms) * max(surplus, OCTET)
     starts = 2 if k > 400 else 4 if work > 1 << 20 else 8
     return Pool(rows, surplus, starts, seed, team, spread=work >= SPREAD_WORK)
