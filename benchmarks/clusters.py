@@ -8,7 +8,6 @@ import json
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from pathlib import Path
 from statistics import fmean
 
 from benchmarks.harness import CORES, Corpus, Timing, alone, peak_megabytes
@@ -105,9 +104,7 @@ def main() -> None:
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("nearkin", "scikit-learn", "sib-clustering"))
     print(f"{CORES} cores; {libraries}\n\n| corpus | contestant | time | peak | NMI | clusters |\n{'|---' * 6}|")
-    for spelling in arguments.corpora:
-        paths, _, limit = spelling.partition(":")
-        corpus = Corpus(tuple(map(Path, paths.split("+"))), int(limit) if limit else None)
+    for corpus in map(Corpus.parse, arguments.corpora):
         usual = {"seeds": arguments.seeds, "k": arguments.k or len(set(map(str, corpus.column("label"))))}
         for name in arguments.only:
             function, options = CONTESTANTS[name]

@@ -3,12 +3,27 @@
 import numpy as np
 
 COMPLAINTS = {
-    "card not working": ["My card not working at the shop", "Card not working since Monday", "Why is the card not working?",
-                         "New card not working abroad", "Help, card not working again"],
-    "late delivery": ["Another late delivery from the courier", "Late delivery of my parcel", "Refund for late delivery?",
-                      "The courier made a late delivery", "A late delivery ruined the parcel"],
-    "reset password": ["I cannot reset password online", "Reset password link expired", "How to reset password?",
-                       "The reset password link is missing", "Please reset password for me"],
+    "card not working": [
+        "My card not working at the shop",
+        "Card not working since Monday",
+        "Why is the card not working?",
+        "New card not working abroad",
+        "Help, card not working again",
+    ],
+    "late delivery": [
+        "Another late delivery from the courier",
+        "Late delivery of my parcel",
+        "Refund for late delivery?",
+        "The courier made a late delivery",
+        "A late delivery ruined the parcel",
+    ],
+    "reset password": [
+        "I cannot reset password online",
+        "Reset password link expired",
+        "How to reset password?",
+        "The reset password link is missing",
+        "Please reset password for me",
+    ],
 }
 COMPLAINT_TEXTS = [text for texts in COMPLAINTS.values() for text in texts]
 

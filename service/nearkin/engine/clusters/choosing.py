@@ -61,15 +61,16 @@ def _rated(measures: dict[int, tuple[float, float]], documents: float) -> list[C
     """From each k's information, and the entropy of its clusters' sizes."""
     ks = sorted(measures)
     information, entropies = np.array([measures[k] for k in ks]).T
-    bits, gains = np.maximum.accumulate(abs(entropies)), information - information[0]
+    entropies, gains = np.maximum.accumulate(abs(entropies)), information - information[0]
+    bits = 0.6 * entropies + 0.4 * np.log2(ks)  # entropy alone would make tiny clusters free
 
     def slope_to(ends: Array) -> Array:
         slopes: Array = (np.interp(ends, bits, gains) - gains) / np.where(ends == bits, 1, ends - bits)
         return slopes
 
     before, after = slope_to(np.maximum(bits - 1, 0)), slope_to(np.minimum(bits + 1, bits[-1]))
-    after = np.where(bits < bits[-1], after, before)
+    after[-1] = before[-1]
     bends = (before - after) / (abs(before) + abs(after) + 1e-9)
     chance = np.square(ks) / documents  # clusters of few documents gain, and then bend, by chance
-    merits = gains / (bits + 0.5) * np.exp(0.6 * bends - 0.08 * chance)
-    return list(map(Candidate, ks, gains.round(4).tolist(), bits.round(4).tolist(), merits.round(4).tolist()))
+    merits = gains / (entropies + 0.5) * np.exp(0.6 * bends - 0.1 * chance)
+    return list(map(Candidate, ks, gains.round(4).tolist(), entropies.round(4).tolist(), merits.round(4).tolist()))

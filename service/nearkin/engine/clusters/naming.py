@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,15 @@ import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.clusters.features import Features
-from nearkin.engine.clusters.phrases import Phrase, common_phrases
+from nearkin.engine.clusters.phrases import MOST_CHARACTERS, Phrase, common_phrases
 from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
 
-TERMS, PHRASES, CANDIDATES = 20, 4, 250
+TERMS, PHRASES, CANDIDATES, MOST_TEXTS = 20, 4, 250, 200
+LENGTH_MERITS = (1.0, 1.6, 1.75, 1.5)
+"""Of labels with one to four words."""
 TEXT_CHARACTERS = 700
 """Phrases come from the start of a text."""
 
@@ -26,6 +28,12 @@ class Theme:
     features: Array  # the strongest first
     strengths: Array  # the first is 1
     terms: list[str]  # the commonest form of each of the first features
+
+
+class Rated(NamedTuple):
+    merit: float
+    phrase: Phrase
+    gist: frozenset[int] | str  # equal for phrases that differ only in their words' forms or order
 
 
 def find_themes(sums: Any, sizes: Array, terms: pa.Array, features: Features, emphasis: Array) -> list[Theme]:
@@ -52,7 +60,7 @@ def sample_texts(texts: pa.Array, fields: int, ranked: list[Array]) -> list[list
     samples = []
     for rows in ranked:
         rows = rows[: max(20, len(rows) * 3 // 4)]
-        rows = rows[:: int(lengths[rows].sum() // budget) + 1]
+        rows = rows[:: max(int(lengths[rows].sum() // budget), len(rows) // MOST_TEXTS) + 1]
         places = (rows[:, None] * fields + np.arange(fields)).ravel()
         parts = pc.utf8_slice_codeunits(texts.take(places), 0, TEXT_CHARACTERS).to_pylist()
         samples.append(["\n".join(parts[first : first + fields]) for first in range(0, len(parts), fields)])
@@ -66,7 +74,7 @@ def rank_phrases(
     features: Features,
     weak: frozenset[str],
     team: Team,
-) -> list[list[tuple[float, Phrase]]]:
+) -> list[list[Rated]]:
     """Each cluster's phrases with their merits, the best first. A phrase should not start or end in a `weak` word."""
     found = [_candidates(texts, theme, weak) for texts, theme in team.tracked(list(zip(samples, themes, strict=True)))]
     spelled = [phrase.text for own in found for _, phrase in own]
@@ -76,39 +84,39 @@ def rank_phrases(
         strengths[theme.features] = theme.strengths
         rated = []
         for row, (form, phrase) in enumerate(own, first):
-            terms = carried.terms[carried.offsets[row] : carried.offsets[row + 1]]
+            terms = features.of_term[carried.terms[carried.offsets[row] : carried.offsets[row + 1]]]
             # Where a word is many terms, as under a character analyzer, it still counts once.
-            relevance = strengths[features.of_term[terms]].sum() * min(1, phrase.words / max(len(terms), 1))
-            rated.append((form * (float(relevance) + 1e-6), phrase))
+            relevance = strengths[terms].sum() * min(1, phrase.words / max(len(terms), 1))
+            rated.append(Rated(form * (float(relevance) + 1e-6), phrase, frozenset(terms.tolist()) or phrase.text))
         strengths[theme.features] = 0
-        ranked.append(sorted(rated, key=lambda pair: (-round(pair[0], 9), pair[1].text)))
+        ranked.append(sorted(rated, key=lambda each: (-round(each.merit, 9), each.phrase.text)))
     return ranked
 
 
-def distinct_labels(ranked: list[list[tuple[float, Phrase]]], themes: list[Theme]) -> list[str]:
+def distinct_labels(ranked: list[list[Rated]], themes: list[Theme]) -> list[str]:
     """Where clusters want the same phrase, the one that it suits best has it."""
-    claims = [(-merit, cluster, phrase) for cluster, own in enumerate(ranked) for merit, phrase in own[:40]]
+    claims = [(rated, cluster) for cluster, own in enumerate(ranked) for rated in own[:40]]
     labels: dict[int, str] = {}
-    taken: set[str] = set()
-    for _, cluster, phrase in sorted(claims):
-        if cluster not in labels and (key := " ".join(phrase.units)) not in taken and phrase.text not in taken:
+    taken: set[frozenset[int] | str] = set()
+    for (_, phrase, gist), cluster in sorted(claims, key=lambda claim: -claim[0].merit):
+        if cluster not in labels and taken.isdisjoint(keys := {gist, phrase.text.casefold()}):
             labels[cluster] = phrase.text
-            taken |= {key, phrase.text}
+            taken |= keys
     for cluster, own in enumerate(ranked):
         if cluster not in labels:
-            name = own[0][1].text if own else themes[cluster].terms[0][:60]
+            name = own[0].phrase.text if own else themes[cluster].terms[0][:MOST_CHARACTERS]
             numbered = (name if number == 1 else f"{name} ({number})" for number in count(1))
-            labels[cluster] = next(label for label in numbered if label.casefold() not in taken and label not in taken)
+            labels[cluster] = next(label for label in numbered if label.casefold() not in taken)
             taken.add(labels[cluster].casefold())
     return [labels[cluster] for cluster in range(len(ranked))]
 
 
-def other_phrases(ranked: list[tuple[float, Phrase]], label: str) -> list[str]:
+def other_phrases(ranked: list[Rated], label: str) -> list[str]:
     """The next best, each mostly of words that no earlier one has."""
-    seen = {unit for _, phrase in ranked if phrase.text == label for unit in phrase.units}
+    seen = {unit for _, phrase, _ in ranked if phrase.text == label for unit in phrase.units}
     others: list[str] = []
-    for merit, phrase in ranked:
-        if len(others) == PHRASES or merit < ranked[0][0] / 10:
+    for merit, phrase, _ in ranked:
+        if len(others) == PHRASES or merit < ranked[0].merit / 10:
             break
         if 2 * len(seen.intersection(phrase.units)) < len(phrase.units):
             others.append(phrase.text)
@@ -125,9 +133,9 @@ def _candidates(texts: list[str], theme: Theme, weak: frozenset[str]) -> list[tu
         return min(1.0, 0.4 + 2 * strong.get(unit, 0)) if is_weak else 1.0
 
     def form(phrase: Phrase) -> float:
-        length = phrase.words**2 if phrase.words < 1 else min(phrase.words, 3) ** 0.5
+        length = phrase.words**2 if phrase.words < 1 else LENGTH_MERITS[round(phrase.words) - 1]
         return float(
-            ((phrase.support - 0.7) / len(texts)) ** 0.5 * length * edge(phrase.units[0]) * edge(phrase.units[-1])
+            ((phrase.support - 0.7) / len(texts)) ** 0.45 * length * edge(phrase.units[0]) * edge(phrase.units[-1])
         )
 
     phrases = (len(texts) > 1 and common_phrases(texts, 2)) or []

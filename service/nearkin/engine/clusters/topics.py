@@ -18,8 +18,8 @@ from nearkin.engine.team import Piece, Team
 
 EXPLORING, REFINING = np.linspace(0.35, 0.75, 16), np.linspace(0.65, 0.92, 8)
 FREEZING_PASSES = 3
-START_ROWS, START_ENTRIES = 100_000, 1_200_000
-"""A start sees a sample of about this size, at most."""
+START_ENTRIES = 1_200_000
+"""A start sees a sample of at most this size, unless that leaves a cluster very few rows."""
 CELLS = 1 << 27
 """Bounds rows times clusters. Further rows are placed in the finished clusters."""
 FEATURE_CELLS = 1 << 25
@@ -101,7 +101,7 @@ def _explore(rows: Rows, k: int, random: np.random.Generator, team: Team) -> Arr
 
 def _pool_for(sample: Sample, k: int, seed: int, team: Team) -> Pool:
     surplus = k + min(k // 2 + 1, 64)
-    rows = sample.head(min(START_ROWS, CELLS // 4 // surplus), START_ENTRIES, 40 * k)
+    rows = sample.head(min(30_000 + 700 * k, CELLS // 4 // surplus), START_ENTRIES, 40 * k)
     work = len(rows.matrix.terms) * max(surplus, OCTET)
     starts = 2 if k > 400 else 4 if work > 1 << 20 else 8
     return Pool(rows, surplus, starts, seed, team, spread=work >= SPREAD_WORK)
