@@ -33,6 +33,8 @@ def _on_seeds(corpus: Corpus, work: Callable[[int], list], seeds: int) -> Timing
 
 
 def nearkin(corpus: Corpus, seeds: int, **parameters) -> Timing:
+    from threadpoolctl import threadpool_limits
+
     from nearkin.analyses.base import Inputs
     from nearkin.analyses.registry import analyse
     from nearkin.analyses.warm_up import warm_up
@@ -44,6 +46,7 @@ def nearkin(corpus: Corpus, seeds: int, **parameters) -> Timing:
     from nearkin.schema.job_types import parse_job
 
     warm_up()
+    threadpool_limits(1)  # as in a worker
     rows = [json.dumps(text).encode() for text in corpus.column("text")]
     inputs = Inputs(Documents.of(take_in(Records(rows, str), FieldChoice())))
 
