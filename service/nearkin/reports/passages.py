@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -75,12 +75,19 @@ def shown_id(id_json: str) -> str:
 
 def differences(left: Text, right: Text) -> tuple[list[bool], list[bool]]:
     """For each word of each text, whether the other lacks it at that place."""
-    sides = [[word.rstrip() for word in text.words] for text in (left, right)]
-    differs = [True] * len(left.words), [True] * len(right.words)
-    for *starts, size in SequenceMatcher(None, sides[0], sides[1], autojunk=len(sides[1]) > 500).get_matching_blocks():
-        for marks, start in zip(differs, starts, strict=True):
-            marks[start : start + size] = [False] * size
-    return differs
+    ours, theirs = ([word.rstrip() for word in text.words] for text in (left, right))
+    start = _common_start(ours, theirs)
+    end = _common_start(ours[start:][::-1], theirs[start:][::-1])
+    middles = [words[start : len(words) - end] for words in (ours, theirs)]
+    differs = [[False] * start + [True] * len(middle) + [False] * end for middle in middles]
+    for *places, size in SequenceMatcher(None, middles[0], middles[1]).get_matching_blocks():
+        for marks, place in zip(differs, places, strict=True):
+            marks[start + place : start + place + size] = [False] * size
+    return differs[0], differs[1]
+
+
+def _common_start(ours: list[str], theirs: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, ours, theirs)))
 
 
 def passage(text: Text, marks: Sequence[bool], most_words: int) -> Passage:
