@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.clusters.features import cluster_sums
@@ -27,10 +28,11 @@ def lay_out(texts: list[str], labels: Array, scores: Array, sizes: Array) -> Lay
     vectors = _vectors(texts)
     sums = cluster_sums(vectors, labels, len(sizes))
     radii = np.sqrt(sizes / sizes.sum()).clip(0.02)
-    centres = _pushed_apart(_plane(_cosines(sums)), radii)
     points = np.empty((len(texts), 2))
-    for cluster, rows in enumerate(members_of(labels, len(sizes))):
-        points[rows] = centres[cluster] + radii[cluster] * _disc(_plane(_cosines(vectors[rows])), scores[rows])
+    with threadpool_limits(1):  # on matrices this small, LAPACK's threads only wait for each other
+        centres = _pushed_apart(_plane(_cosines(sums)), radii)
+        for cluster, rows in enumerate(members_of(labels, len(sizes))):
+            points[rows] = centres[cluster] + radii[cluster] * _disc(_plane(_cosines(vectors[rows])), scores[rows])
     return Layout(points, centres)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.clusters.mixture import Mixture
-from nearkin.engine.clusters.topics import Pool, Sample
+from nearkin.engine.clusters.topics import Pool, Sample, crew_for
 from nearkin.engine.team import Team
 
 LADDER = (*range(1, 9), 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
@@ -28,11 +28,13 @@ class Candidate(NamedTuple):
 
 def weigh_candidates(documents: Any, copies: Array, seed: int, team: Team) -> list[Candidate]:
     """By rising k. The one of highest merit is the choice, and that is 1 if no clustering saves anything."""
-    most = int(min(LADDER[-1], 2 * np.sqrt(copies.sum())))
+    root = np.sqrt(copies.sum())
+    most = int(min(LADDER[-1], 2 * root, 20 + root))
     sample = Sample(documents, copies, most, seed)
     if (most := min(most, len(sample.places))) < 2:
         return [Candidate(1, 0.0, 0.0, 0.0)]
     rows = sample.head(ROWS, ENTRIES, 10 * most)
+    team = crew_for(rows, team)
     pool = Pool(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, team.stage(0, 0.45))
     measures: dict[int, tuple[float, float]] = {}
 

@@ -129,7 +129,8 @@ def _candidates(texts: list[str], theme: Theme, weak: frozenset[str]) -> list[tu
     strong = dict(zip(theme.terms, theme.strengths.tolist(), strict=False))
 
     def edge(unit: str) -> float:
-        is_weak = unit.replace("’", "'").partition("'")[0] in weak or unit.isdigit()
+        """Hiragana mostly spell endings and particles."""
+        is_weak = unit.replace("’", "'").partition("'")[0] in weak or unit.isdigit() or "ぁ" <= unit <= "ゟ"
         return min(1.0, 0.4 + 2 * strong.get(unit, 0)) if is_weak else 1.0
 
     def form(phrase: Phrase) -> float:

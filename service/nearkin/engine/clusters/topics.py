@@ -3,6 +3,7 @@
 A topic that one start misses or cuts up is whole in the others, so the pool is better than the best start.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,11 @@ class Sample:
     def head(self, rows: int, entries: int, fewest: int) -> Rows:
         fitting = min(rows, int(np.searchsorted(self.rows.matrix.offsets, entries)))
         return self.rows.head(min(max(fitting, fewest), len(self.places)))
+
+
+def crew_for(rows: Rows, team: Team) -> Team:
+    """On few rows, threads would only pass the GIL back and forth."""
+    return team if len(rows.matrix.terms) > 5000 else replace(team, threads=1)
 
 
 def find_topics(documents: Any, copies: Array, k: int, seed: int, team: Team) -> tuple[Array, Array]:
@@ -103,8 +109,8 @@ def _pool_for(sample: Sample, k: int, seed: int, team: Team) -> Pool:
     surplus = k + min(k // 2 + 1, 64)
     rows = sample.head(min(30_000 + 700 * k, CELLS // 4 // surplus), START_ENTRIES, 40 * k)
     work = len(rows.matrix.terms) * max(surplus, OCTET)
-    starts = 2 if k > 400 else 4 if work > 1 << 20 else 8
-    return Pool(rows, surplus, starts, seed, team, spread=work >= SPREAD_WORK)
+    starts = 2 if k > 400 else 8 if 1 << 10 < work < 1 << 20 else 4
+    return Pool(rows, surplus, starts, seed, crew_for(rows, team), spread=work >= SPREAD_WORK)
 
 
 def _complete(documents: Any, copies: Array, labels: Array, k: int) -> None:
