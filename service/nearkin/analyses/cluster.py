@@ -52,12 +52,14 @@ def cluster(study: Study, job: ClusterJob) -> Outcome:
 
     sums = cluster_sums(as_scipy(study.vectors.matrix, study.vectors.width), found.labels, found.k)
     scores = cosines_to_centroids(study.vectors, found.labels, sums)
+    team.report(0.9)
     ranked = [rows[np.argsort(-scores[rows], kind="stable")] for rows in members_of(found.labels, found.k)]
     sizes = np.array([len(rows) for rows in ranked])
     term_sums = sums
     if job.vectorizer.lsa is not None:
         term_sums = cluster_sums(as_scipy(study.term_vectors.matrix, len(lexicon.terms)), found.labels, found.k)
     themes = naming.find_themes(term_sums, sizes, lexicon.terms, features, emphasis)
+    team.report(0.9)
     samples = naming.sample_texts(study.texts, len(study.text_fields), ranked)
     weak = function_words(language if job.function_words == "none" else job.function_words)
     phrases = naming.rank_phrases(samples, themes, lexicon, features, weak, team.stage(0.9, 1))

@@ -34,8 +34,11 @@ class Distinct:
         self.vectors, self._usable = vectors, np.flatnonzero(vectors.squares > 0)
         self.rows, self._places, self.copies = np.unique(twins[self._usable], return_inverse=True, return_counts=True)
 
-    def pooled(self, features: Features) -> Any:
-        return balanced(features.pool(self.vectors.matrix)[self.rows])
+    def pooled(self, features: Features, team: Team) -> Any:
+        team.report(0)
+        rows = balanced(features.pool(self.vectors.matrix)[self.rows])
+        team.report(0)
+        return rows
 
     def clustering(self, found: Array, weights: Array | None = None) -> Clustering:
         """`found` has a cluster for each distinct vector, from 0 and without gaps."""
@@ -53,7 +56,7 @@ def find_clusters(vectors: Vectors, k: int, seed: int, team: Team, features: Fea
         features = Features.of(1 + np.log((1 + vectors.matrix.rows) / (1 + frequencies)))
     distinct = Distinct(vectors, team)
     k = min(k, len(distinct.rows))
-    return distinct.clustering(*find_topics(distinct.pooled(features), distinct.copies, k, seed, team))
+    return distinct.clustering(*find_topics(distinct.pooled(features, team), distinct.copies, k, seed, team))
 
 
 def find_kmeans_clusters(vectors: Vectors, k: int, seed: int, team: Team) -> Clustering:
@@ -66,7 +69,7 @@ def find_kmeans_clusters(vectors: Vectors, k: int, seed: int, team: Team) -> Clu
 
 def choose_k(vectors: Vectors, features: Features, seed: int, team: Team) -> tuple[int, list[Candidate]]:
     distinct = Distinct(vectors, team)
-    candidates = weigh_candidates(distinct.pooled(features), distinct.copies, seed, team)
+    candidates = weigh_candidates(distinct.pooled(features, team), distinct.copies, seed, team)
     return choice_of(candidates), candidates
 
 

@@ -63,6 +63,7 @@ def find_topics(documents: Any, copies: Array, k: int, seed: int, team: Team) ->
     if len(sample.places) and k > 1:
         votes = _pool_for(sample, k, seed, team.stage(0, 0.7)).votes(k)
         rows = sample.rows.head(min(len(sample.places), max(CELLS // k, votes.shape[1])))
+        team.report(0.7)
         mixture = Mixture(rows, k, votes)
         mixture.anneal(REFINING, team.stage(0.7, 0.87))
         mixture.freeze(FREEZING_PASSES, team.stage(0.87, 0.95))
@@ -70,7 +71,9 @@ def find_topics(documents: Any, copies: Array, k: int, seed: int, team: Team) ->
         if len(rest := sample.places[rows.matrix.rows :]):
             profiles = Profiles.of(cluster_sums(documents, labels, k, copies), weights)
             labels[rest] = profiles.place(documents[rest], team.stage(0.95, 1))
+    team.report(1)
     _complete(documents, copies, labels, k)
+    team.report(1)
     return labels, weights
 
 
