@@ -17,6 +17,7 @@ run: $(VENV)/installed
 test: $(VENV)/installed-test
 	@sh deploy/provide.sh redis
 	@sh deploy/provide.sh chromium
+	@sh deploy/provide.sh examples
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -1,5 +1,5 @@
 #!/bin/sh
-# provide.sh redis|chromium|venv: installs it with the system's package manager, unless it is there.
+# provide.sh redis|chromium|examples|venv: installs it with the system's package manager, unless it is there.
 set -eu
 
 have() {
@@ -40,13 +40,18 @@ redis)
 chromium)
     have chromium || have chromium-browser || install_package chromium chromium
     ;;
+examples)
+    have curl || install_package curl curl
+    have jq || install_package jq jq
+    have openssl || install_package openssl openssl
+    ;;
 venv)
     # Debian and Ubuntu ship Python without the part that makes environments.
     "$PYTHON" -c 'import ensurepip' 2>/dev/null ||
         install_package "$("$PYTHON" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')" python3
     ;;
 *)
-    echo "Usage: provide.sh redis|chromium|venv" >&2
+    echo "Usage: provide.sh redis|chromium|examples|venv" >&2
     exit 2
     ;;
 esac
