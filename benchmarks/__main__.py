@@ -38,6 +38,12 @@ STEPS = [
     ("neighbors over HTTP", "both in one script", "peers.neighbors_script", "service.neighbors", {}),
     ("CSV upload", "Nearkin, from NDJSON", "service.upload_ndjson", "service.upload_csv", {}),
 ]
+# These suit a million documents, and run only when `--only` names them.
+LARGE_STEPS = [
+    ("recall 0.9", "sparse_dot_topn", "peers.top_ten_of_sample", "engine.approximate", {"recall": 0.9}),
+    ("approximate neighbours", "pynndescent", "peers.descent", "engine.approximate", {"recall": 0.9}),
+    ("duplicates from text", "rensa", "peers.minhash", "engine.duplicates_from_text", {"threshold": 0.9}),
+]
 
 
 def cell(timing: Timing) -> str:
@@ -54,8 +60,8 @@ def main() -> None:
     print(f"{CORES} cores; {libraries}\n")
     print("| corpus | step | peer | peer's time and peak | Nearkin's | ratio |\n|---|---|---|---|---|---|")
     for corpus in map(Corpus.parse, arguments.corpora):
-        for step, peer, *functions, options in STEPS:
-            if any(word in step for word in arguments.only):
+        for step, peer, *functions, options in STEPS + LARGE_STEPS * any(arguments.only):
+            if any(word in f"{step}." for word in arguments.only):
                 theirs, ours = (alone(function, corpus, options) for function in functions)
                 ratio = theirs.seconds / ours.seconds
                 print(

@@ -7,6 +7,7 @@ from benchmarks.quality import mean_nmi
 from nearkin.analyses.warm_up import warm_up
 from nearkin.engine.clusters.grouping import find_clusters
 from nearkin.engine.duplicates.search import find_duplicates
+from nearkin.engine.neighbors.approximate import approximate_neighbors
 from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.team import Team
@@ -42,9 +43,25 @@ def top_ten(corpus: Corpus) -> Timing:
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
     texts = _texts(corpus)
     vectors, column = _vectors(texts), Strings.of(texts).arrow()
-    return best_of(lambda: find_duplicates(vectors, first_copies(column, vectors, TEAM), threshold, 1_000_000, TEAM))
+    return best_of(lambda: _duplicates(vectors, column, threshold))
 
 
 def clusters(corpus: Corpus) -> Timing:
     vectors, seeds = _vectors(_texts(corpus)), count()
     return best_of(lambda: find_clusters(vectors, 20, next(seeds), TEAM).labels, mean_nmi(corpus))
+
+
+def approximate(corpus: Corpus, recall: float) -> Timing:
+    vectors = _vectors(_texts(corpus))
+    return best_of(
+        lambda: approximate_neighbors(vectors, 10, 0.0, recall, TEAM)[1], lambda reached: f"recall {reached[0]:.3f}"
+    )
+
+
+def duplicates_from_text(corpus: Corpus, threshold: float) -> Timing:
+    texts = _texts(corpus)
+    return best_of(lambda: _duplicates(_vectors(texts), Strings.of(texts).arrow(), threshold))
+
+
+def _duplicates(vectors: Vectors, texts, threshold: float):
+    return find_duplicates(vectors, first_copies(texts, vectors, TEAM), threshold, 1_000_000, TEAM)

@@ -1,5 +1,6 @@
 """The libraries that a script would use, each with its fastest settings: float32, and every core."""
 
+import gc
 from itertools import count
 
 import numpy as np
@@ -48,3 +49,40 @@ def clusters(corpus: Corpus) -> Timing:
 def neighbors_script(corpus: Corpus) -> Timing:
     texts = corpus.column("text")
     return best_of(lambda: _top_ten(_matrix(texts)))
+
+
+def minhash(corpus: Corpus, threshold: float) -> Timing:
+    """Approximate, and by Jaccard similarity. It says which documents have a duplicate, and not of what."""
+    import rensa
+
+    texts = corpus.column("text")
+
+    def flags():
+        digests = rensa.RMinHash.digest_matrix_from_token_sets_rho([text.lower().split() for text in texts], 128, 0)
+        return rensa.RMinHashLSH(threshold, 128, 8).query_duplicate_flags_matrix_one_shot(digests)
+
+    gc.disable()  # it would keep walking the lists of words
+    return best_of(flags)
+
+
+def top_ten_of_sample(corpus: Corpus, recall: float) -> Timing:
+    """Exact, whatever the recall. Every 500th row, scaled up."""
+    matrix = _matrix(corpus.column("text"))
+    transposed = matrix.T.tocsr()
+    timing = best_of(lambda: sp_matmul_topn(matrix[::500], transposed, top_n=11, sort=True, n_threads=CORES))
+    return Timing(500 * timing.seconds, timing.megabytes, "from 1 row in 500")
+
+
+def descent(corpus: Corpus, recall: float) -> Timing:
+    """It has no setting for recall. This is its default effort, and the recall that that reaches."""
+    from pynndescent import NNDescent
+
+    matrix = _matrix(corpus.column("text"))
+    NNDescent(matrix[:300], "cosine", n_jobs=CORES)  # compiles
+    sample = np.arange(0, matrix.shape[0], matrix.shape[0] // 1000)
+    last = sp_matmul_topn(matrix[sample], matrix.T.tocsr(), top_n=11, sort=True).min(axis=1, explicit=True).toarray()
+
+    def reached(graphs: list) -> str:
+        return f"recall {np.mean(1 - graphs[0][1][sample, 1:11] >= last.reshape(-1, 1) - 1e-5):.2f}"
+
+    return best_of(lambda: NNDescent(matrix, "cosine", n_jobs=CORES, random_state=0).neighbor_graph, reached)
