@@ -1,4 +1,4 @@
-"""docs/running.md keeps up with the settings."""
+"""The docs keep up with the settings."""
 
 import re
 
@@ -7,7 +7,7 @@ from tests.operations.processes import ROOT
 
 
 def test_the_table_has_every_setting_and_its_default():
-    page = (ROOT / "docs" / "running.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("running.md", "limits.md"))
     shown = dict(re.findall(r"^\| `NEARKIN_(\w+)` \| (.*?) \|", page, re.MULTILINE))
     assert set(shown) == {name.upper() for name in Settings.model_fields}
     for name, field in Settings.model_fields.items():
