@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.registry import analyse
 from nearkin.documents.attachment import REFERENCES
-from nearkin.documents.intake import take_in
+from nearkin.documents.preparation import prepare
 from nearkin.documents.table import Documents
 from nearkin.engine.team import Team
 from nearkin.engine.text.analyzer import terms_of
@@ -18,10 +18,8 @@ from nearkin.schema.vectorizer import Vectorizer
 
 def run(type, documents, threads=2, **parameters):
     job = parse_job({"type": type, **parameters})
-    intake = take_in(Records([json.dumps(document).encode() for document in documents], str), job)
-    result = analyse(
-        Inputs(Documents.of(intake)), job.model_copy(update={"text_fields": intake.text_fields}), Team(threads)
-    )
+    job, intake = prepare(job, Records([json.dumps(document).encode() for document in documents], str))
+    result = analyse(Inputs(Documents.of(intake)), job, Team(threads))
     tables = {name: _rows(table) for name, table in result.tables.items()}
     return SimpleNamespace(summary=result.summary, warnings=result.warnings, **tables)
 

@@ -42,6 +42,11 @@ def nothing_is_stored(strict):
         ({"vectorizer": {"tff": "log"}}, "invalid_parameter", ["`vectorizer.tff`"]),
         ({"vectorizer": 3}, "invalid_parameter", ["`vectorizer`"]),
         ({"type": "cluster", "k": 5}, "invalid_parameter", ["`k`", "2"]),
+        (
+            {"type": "train", "target": "text", "tune": {"alpha": [1] * 80, "min_df": [1] * 80}},
+            "invalid_parameter",
+            ["5,000 trials"],
+        ),
         ({"collection": "news"}, "invalid_parameter", ["collection"]),
         ({"documents": None}, "invalid_parameter", ["`documents`"]),
         ({"documents": []}, "invalid_parameter", ["`documents`"]),
@@ -54,6 +59,7 @@ def nothing_is_stored(strict):
         ({"documents": [{"text": "a", "id": 7}, "b", {"text": "c", "id": "7"}]}, "duplicate_id", ["[0]", "[2]"]),
         ({"documents": [{"text": "a", "id": 1}, "b"]}, "duplicate_id", ["position"]),
         ({"documents": [{"title": "a b c", "body": "d e f"}]}, "ambiguous_fields", ["title", "body", "text_fields"]),
+        ({"documents": [{"id": n, "team": "ab"[n % 2]} for n in range(6)]}, "ambiguous_fields", ["team"]),
         ({"documents": [{"body": "a"}], "text_fields": ["bdy"]}, "invalid_parameter", ["bdy", "body"]),
         ({"documents": [{"text": "a"}], "id_field": "sku"}, "invalid_parameter", ["id_field", "sku"]),
         ({"text_fields": ["text^0"]}, "invalid_parameter", ["text_fields"]),
@@ -91,6 +97,11 @@ def test_broken_json_is_the_clients_mistake(strict, body):
 def test_a_bad_line_is_named(strict, path):
     response = strict.post(path, content=b'"a"\n\n{"text": "b"\n"c"', headers={"Content-Type": "application/x-ndjson"})
     refused(response, 400, "malformed_body", "line 3")
+
+
+@pytest.mark.parametrize("path", ["/v1/jobs?type=neighbors", "/v1/collections/news/documents"])
+def test_a_parameter_in_a_file_is_not_ignored(strict, path):
+    refused(strict.post(path, json={"documents": ["a"], "replace_all": True}), 422, "invalid_parameter", "replace_all")
 
 
 def test_wrong_routes_methods_and_query_strings(strict):

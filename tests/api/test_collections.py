@@ -24,6 +24,11 @@ def test_settings_are_kept_and_never_remove_documents(api, name):
     assert api.rows(api.run("duplicates", collection=name, vectorizer={}))[1]["duplicate_of"] is None
     refused(api.post(f"{path}/documents?text_fields=title", json=[{"sku": 3, "title": "a"}]), 409, "conflict", "PUT")
     refused(api.post(f"{path}/documents", json=[{"sku": 3, "name": "a"}]), 422, "invalid_parameter", "title")
+    assert api.write(name, [{"sku": 3, "title": "no body"}])["added"] == 1
+    assert ok(api.patch(f"{path}/documents/3", json={"Title": "new"})) == {"sku": 3, "title": "new"}
+    refused(api.put(path, json={"id_field": "title"}), 409, "conflict", "replace_all")
+    refused(api.put(path, json={"text_fields": ["title", "bdy"]}), 422, "invalid_parameter", "bdy")
+    assert ok(api.put(path, json={"text_fields": ["body"]}))["text_fields"] == ["body"]
     refused(api.put(path, json={"vectorizer": {"lsa": 5}}), 422, "invalid_parameter", "lsa")
     assert api.delete(path).status_code == 204
     refused(api.get(path), 404, "not_found", name)

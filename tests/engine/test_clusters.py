@@ -31,3 +31,18 @@ def test_the_same_request_gives_the_same_rows_on_any_number_of_threads():
     sizes = [cluster["size"] for cluster in result.clusters]
     assert (len(sizes), sum(sizes), sizes) == (40, 3000, sorted(sizes, reverse=True))
     assert len({(text, row["cluster"]) for text, row in zip(texts, result.rows, strict=True)}) == len(set(texts))
+
+
+def test_auto_adds_no_clusters_beyond_the_real_topics():
+    topics = ["parcel late", "invoice wrong", "password reset"]
+    result = run("cluster", [f"{topic} w{place}x{row}" for place, topic in enumerate(topics) for row in range(30)])
+    assert [cluster["size"] for cluster in result.clusters] == [30, 30, 30]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("topics", [("parcel", "invoice", "password"), ("good great", "bad awful")])
+def test_a_code_that_recurs_in_every_topic_does_not_outweigh_them(topics, seed):
+    rows = run(
+        "cluster", [f"{topic} order {1000 + n}" for n in range(30) for topic in topics], k=len(topics), seed=seed
+    ).rows
+    assert [row["cluster"] for row in rows] == list(range(len(topics))) * 30

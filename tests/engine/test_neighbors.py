@@ -53,3 +53,22 @@ def test_60000_templated_rows_end_in_bounded_memory():
     tracemalloc.stop()
     assert [[each["id"] for each in rows[row]["neighbors"]] for row in (1, -1)] == [[0, 2, 3], [0, 1, 2]]
     assert peak < 200e6
+
+
+def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exact():
+    texts = zipf_texts(40_000, 30, vocabulary=50_000)
+    exact, quick = (run("neighbors", texts, k=5, recall=recall) for recall in (1, 0.7))
+    hits = total = 0
+    for true, found in zip(neighbor_pairs(exact.rows), neighbor_pairs(quick.rows), strict=True):
+        better = [pair for pair in found if pair[1] > true[-1][1]]
+        assert better == [pair for pair in true if pair in better]
+        hits, total = hits + sum(score >= true[-1][1] for _, score in found), total + len(true)
+    assert 0.7 <= hits / total < 1
+    assert quick.summary["recall"] == pytest.approx(hits / total, abs=0.02)
+    assert quick.rows == run("neighbors", texts, threads=1, k=5, recall=0.7).rows
+
+
+def test_recall_on_few_documents_is_exact():
+    texts = zipf_texts(200)
+    result = run("neighbors", texts, recall=0.5)
+    assert (result.rows, result.summary["recall"]) == (run("neighbors", texts).rows, 1)

@@ -28,6 +28,13 @@ from tests.local_jobs import run, similarity, terms
         ("age > 65", "age < 65"),
         ("great 👍", "great 👎"),
         ("made in 🇩🇪", "made in 🇪🇩"),
+        ("10² m", "102 m"),
+        ("1½ cups", "11/2 cups"),
+        ("1/2 inch", "2/1 inch"),
+        ("won 3:1", "won 1:3"),
+        ("great :)", "great :-("),
+        ("blood type O-", "blood type O"),
+        ("a != b", "a == b"),
         ("not happy", "happy"),
         ("vitamin a", "vitamin d"),
         ("ข้าว", "ขาว"),
@@ -48,6 +55,7 @@ def test_what_changes_the_meaning_changes_the_score(left, right):
         ("ﬁnal", "final"),
         ("ｶﾞｲﾄﾞ", "ガイド"),
         ("ΟΔΟΣ", "οδος"),
+        ("5 m² of ½", "5 m2 of 1/2"),
         ("ещё", "ЕЩЕ"),
         ("İSTANBUL", "istanbul"),
         ("co\u00adoperate", "cooperate"),
@@ -135,7 +143,7 @@ def test_options(text, options, expected):
     assert terms(text, **options) == expected
 
 
-TRICKY = "её\u0308aAeEiIİ\u0301\u0323\u0307\u0316\u200d\u0345ßΣᄀ\u1161\u11a8ㄱㅏㄳかｶﾞ\u3099ொक़\u093c्ำุ่\u064eأا\u0654ﷺ "
+TRICKY = "1²её\u0308aAeEiIİ\u0301\u0323\u0307\u0316\u200d\u0345ßΣᄀ\u1161\u11a8ㄱㅏㄳかｶﾞ\u3099ொक़\u093c्ำุ่\u064eأا\u0654ﷺ "
 
 
 @settings(max_examples=1500)

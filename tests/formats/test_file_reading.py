@@ -202,3 +202,12 @@ def test_a_damaged_file_is_read_or_is_the_clients_mistake(name):
         except Problem as refusal:
             statuses.add(refusal.code.status // 100)
     assert statuses == {4}
+
+
+def test_a_sheet_of_notes_before_the_data_is_not_taken_for_it():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        book.add_worksheet("About").write_column("A1", ["Survey export", "The answers are on the next sheet"])
+        book.add_worksheet("Answers").write_column("A1", ["text", "fox", "hen"])
+    assert "'Answers'" in problem(file.getvalue()).detail
+    assert len(documents(file.getvalue(), sheet="About")) == 1

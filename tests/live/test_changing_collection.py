@@ -1,5 +1,6 @@
 """Whatever is written, lookups through two API processes equal a job on the same collection."""
 
+import shutil
 import uuid
 from contextlib import ExitStack, closing
 
@@ -8,9 +9,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from nearkin.local.redis_server import running_redis
 from nearkin.settings import Settings
 from nearkin.store.connection import Store
 from nearkin.store.merging import tidy_collections
+from nearkin.store.upkeep import sweep
 from tests.local_jobs import run
 from tests.oracle import zipf_texts
 from tests.service import ok, running_api
@@ -132,3 +135,27 @@ def test_an_index_stays_exact_as_it_grows_wears_and_is_sealed_anew(api, name, ve
         rows = run("neighbors", list(stored.values()), vectorizer=vectorizer).rows[:: len(stored) // 100]
         answers = ok(api.post(f"/v1/collections/{name}/similar", json=[{"id": row["id"]} for row in rows]))
         assert [answer["results"] for answer in answers] == [row["neighbors"] for row in rows]
+
+
+def test_an_index_does_not_outlive_writes_that_the_store_lost(kernels, tmp_path_factory):
+    """As after a failover to a replica that was behind."""
+    folder, behind, first_run = tmp_path_factory.mktemp("a"), tmp_path_factory.mktemp("b") / "files", ExitStack()
+    url, files = first_run.enter_context(running_redis(folder)), folder / "store" / "appendonlydir"
+    with first_run, running_api(url) as api:
+
+        def found():
+            return [
+                each["id"] for each in ok(api.post("/v1/collections/news/similar", json={"text": "red"}))["results"]
+            ]
+
+        api.write("news", [{"id": 1, "text": "red"}])
+        shutil.copytree(files, behind)
+        api.write("news", [{"id": "lost", "text": "red"}])
+        assert found() == [1, "lost"]
+        first_run.close()
+        shutil.rmtree(files)
+        shutil.copytree(behind, files)
+        with running_redis(folder), closing(Store(Settings(redis_url=url))) as store:
+            sweep(store)
+            api.write("news", [{"id": "new", "text": "red"}])
+            assert found() == [1, "new"]

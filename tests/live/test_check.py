@@ -45,6 +45,10 @@ def test_within_keeps_customers_apart(api, name):
     customers = ["42", 99, None, 99, None]
     documents = [{"id": f"new{place}", "text": "late parcel", "customer": each} for place, each in enumerate(customers)]
     assert check(api, name, documents, within=["customer"]) == [42, None, None, "new1", None]
+    versions = [{"text": "crash", "version": version} for version in ("1.1", "1.10", 1.1, "1e3", 1000)]
+    assert check(api, name, versions, within=["version"]) == [None, None, 0, None, None]
+    typo = {"documents": documents, "within": ["custmer"]}
+    refused(api.post(f"/v1/collections/{name}/check", json=typo), 422, "invalid_parameter", "custmer")
 
 
 def test_of_racing_copies_one_is_stored_while_other_writes_go_on(api, shared_redis, name):

@@ -198,7 +198,6 @@ def test_a_target_that_cannot_be_learnt_is_refused_with_its_rows(values, paramet
         ({"tune": {"min_df": [1, -1]}}, "-1"),
         ({"tune": {"algorithm": [["ridge"]]}}, "`algorithm`"),
         ({"tune": {}}, "grid"),
-        ({"tune": {"alpha": list(range(100)), "min_df": list(range(1, 100))}}, "5,000 trials"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_before_any_document_is_read(parameters, mention):

@@ -11,7 +11,7 @@ from nearkin.analyses.model import Model
 from nearkin.documents.columns import group_keys, group_numbers
 from nearkin.documents.fields import MISSING
 from nearkin.documents.table import Documents
-from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.lsa import as_matrix, fit_components, project
 from nearkin.engine.partition import kept_apart
 from nearkin.engine.score import Vectors, unit_vectors
@@ -81,19 +81,20 @@ class Study:
 
     @cached_property
     def tfidf(self) -> TfIdf:
-        return fit_tfidf(self.corpus, self.options, self._vectorizing, None if self.against is None else self.first_own)
+        tfidf = fit_tfidf(self.corpus, self.options, self._vectorizing, self.first_own or None)
+        if self.options.idf == "plain":  # the only one that can be 0
+            offsets, weighty = tfidf.weights.offsets[self.first_own :], offsets_of(tfidf.weights.values > 0)
+            if weightless := int(((np.diff(offsets) > 0) & (np.diff(weighty[offsets]) == 0)).sum()):
+                self.warnings.append(
+                    f"{weightless} of the documents have only terms that are in every document, which weigh 0 under "
+                    "`idf: plain`. They score 0 against everything. `idf: smooth` avoids that."
+                )
+        return tfidf
 
     @cached_property
     def term_vectors(self) -> Vectors:
         """Scales `tfidf.weights` in place."""
-        vectors = unit_vectors(self.tfidf.weights, len(self.tfidf.frequencies), self.team)
-        weightless = int(((vectors.squares == 0) & (np.diff(vectors.matrix.offsets) > 0))[self.first_own :].sum())
-        if weightless:
-            self.warnings.append(
-                f"{weightless} of the documents have only terms that are in every document, which weigh 0 under "
-                f"`idf: {self.options.idf}`. They score 0 against everything. `idf: smooth` avoids that."
-            )
-        return vectors
+        return unit_vectors(self.tfidf.weights, len(self.tfidf.frequencies), self.team)
 
     @cached_property
     def vectors(self) -> Vectors:

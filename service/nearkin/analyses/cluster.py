@@ -13,6 +13,7 @@ from nearkin.engine.clusters.choosing import LADDER
 from nearkin.engine.clusters.features import Features, cluster_sums
 from nearkin.engine.clusters.grouping import (
     NO_CLUSTER,
+    Clustering,
     choose_k,
     cosines_to_centroids,
     find_clusters,
@@ -26,12 +27,15 @@ from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
 
 WARM_UP = [{"function_words": "en"}, {"k": 2, "algorithm": "kmeans"}]
 EXAMPLES = 3
+SECOND_OPINION_SIZES = range(16, 5001)
+TEMPLATED_COHESION, CLEARLY_CLOSER = 0.25, 0.05
 TEXTS = pa.list_(pa.large_string())
 
 
 def cluster(study: Study, job: ClusterJob) -> Outcome:
     job.check_vectorizer()
     study.require_weights()
+    may_switch = job.algorithm == "auto" and len(study.documents) in SECOND_OPINION_SIZES
     language = job.vectorizer.language or detect_language(study.texts)
     job, lexicon, team = _settled(job, language), study.tfidf.lexicon, study.team
     emphasis = emphasis_of(lexicon.terms, job.function_words)
@@ -48,10 +52,13 @@ def cluster(study: Study, job: ClusterJob) -> Outcome:
         found = find_clusters(study.vectors, k, job.seed, team.stage(searched, 0.9), features)
     else:
         found = find_kmeans_clusters(study.vectors, k, job.seed, team.stage(searched, 0.9))
+    sums, scores = _fit(study, found)
+    if may_switch and job.algorithm == "topics" and scores.mean() > TEMPLATED_COHESION:
+        # In rows of a few words, a code that recurs by chance can outweigh the topic. Cosines are not misled by it.
+        other = find_kmeans_clusters(study.vectors, k, job.seed, team.stage(0.9, 0.9))
+        if (other_fit := _fit(study, other))[1].mean() > scores.mean() + CLEARLY_CLOSER:
+            found, (sums, scores), job = other, other_fit, job.model_copy(update={"algorithm": "kmeans"})
     study.warnings += _warnings(job, found.k)
-
-    sums = cluster_sums(as_scipy(study.vectors.matrix, study.vectors.width), found.labels, found.k)
-    scores = cosines_to_centroids(study.vectors, found.labels, sums)
     team.report(0.9)
     ranked = [rows[np.argsort(-scores[rows], kind="stable")] for rows in members_of(found.labels, found.k)]
     sizes = np.array([len(rows) for rows in ranked])
@@ -85,6 +92,12 @@ def cluster(study: Study, job: ClusterJob) -> Outcome:
     summary = {"clusters": found.k, "cohesion": round(float(scores[~outside].mean()), 6), **summary}
     model = model_of(study, job, found, features, sums, clusters) if job.model else None
     return Outcome(rows, {"clusters": clusters}, summary, job, model)
+
+
+def _fit(study: Study, found: Clustering) -> tuple[Any, Array]:
+    """The clusters' vector sums, and each row's cosine with its own."""
+    sums = cluster_sums(as_scipy(study.vectors.matrix, study.vectors.width), found.labels, found.k)
+    return sums, cosines_to_centroids(study.vectors, found.labels, sums)
 
 
 def _settled(job: ClusterJob, language: str | None) -> ClusterJob:

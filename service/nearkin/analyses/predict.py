@@ -17,7 +17,7 @@ from nearkin.engine.learning.linear import Linear
 from nearkin.formats.json_text import TEXT, as_json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import PredictJob
-from nearkin.settings import Settings
+from nearkin.settings import limits
 
 WARM_UP: list[dict[str, Any]] = []
 """`train` reaches the same kernels."""
@@ -75,7 +75,7 @@ def _with_probabilities(blocks: Iterable[Array], labels: list[Any], listed: int)
 
 
 def _check_size(documents: int, listed: int) -> None:
-    if listed and documents * listed > (limit := Settings().max_result_cells):
+    if listed and documents * listed > (limit := limits().max_result_cells):
         raise Problem(
             Code.RESULT_TOO_LARGE,
             f"`top_classes`: {listed:,} probabilities for each of {documents:,} documents pass the limit of "

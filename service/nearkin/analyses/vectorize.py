@@ -23,9 +23,10 @@ def vectorize(study: Study, job: VectorizeJob) -> Outcome:
     by_term = pc.sort_indices(terms).to_numpy()
     vocabulary = pa.table({"term": terms, "df": tfidf.frequencies, "idf": tfidf.lexicon.idf}).take(by_term)
 
-    raw = tfidf.weights._replace(values=tfidf.weights.values.copy())
-    unit = study.term_vectors.matrix
-    weights = unit if job.vectorizer.norm == "l2" else normalized(raw) if job.vectorizer.norm == "l1" else raw
+    if job.vectorizer.norm == "l2":
+        weights = study.term_vectors.matrix
+    else:
+        weights = normalized(tfidf.weights) if job.vectorizer.norm == "l1" else tfidf.weights
     shown = heaviest_first(weights, np.argsort(by_term), job.top_terms or len(by_term), study.team)
 
     pieces = []

@@ -5,20 +5,22 @@ from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
 import msgspec
+import numpy as np
 from filelock import FileLock
 
-from nearkin.analyses.base import Inputs
+from nearkin.analyses.base import Inputs, Study
 from nearkin.analyses.registry import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.compiler import CACHE_FOLDER
+from nearkin.engine.neighbors.budgeted import Budget, heavy_first, likely_neighbors
 from nearkin.engine.team import SMALLEST_SHARE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.strings import Strings
-from nearkin.schema.vectorizer import Vectorizer
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import JOB_TYPES, parse_job
+from nearkin.schema.vectorizer import Vectorizer
 
 _TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens", "two blue jays", "a red jay"]
 
@@ -32,10 +34,16 @@ def warm_up() -> None:
     """Each analysis lists, as `WARM_UP`, the parameters that between them reach all of its kernels."""
     with compiling_once("jobs"):
         inputs = Inputs(tiny_documents())
-        count_terms(Corpus(Strings.of(["a " * SMALLEST_SHARE])), Vectorizer(), Team())  # tiny texts take a shortcut
+        _reach_kernels_of_large_jobs(Study(inputs, parse_job({"type": "neighbors"}), Team()))
         for job_type in JOB_TYPES:
             for parameters in import_module(f"nearkin.analyses.{job_type}").WARM_UP:
                 analyse(inputs, parse_job({"type": job_type, **parameters}), Team())
+
+
+def _reach_kernels_of_large_jobs(study: Study) -> None:
+    count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
+    index = heavy_first(study.vectors, study.tfidf.frequencies, len(study.documents), Team())
+    likely_neighbors(study.vectors, index, 1, 0.0, Budget(1, 1), np.arange(1))
 
 
 @contextmanager

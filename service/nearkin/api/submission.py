@@ -38,7 +38,7 @@ def read_submission(sent: Sent) -> Submission:
 
     if read_records is None:
         return Submission(_on_collection(job), None, against_fields)
-    job, intake = prepare(job, read_records(), current.settings.max_result_cells, usual_fields)
+    job, intake = prepare(job, read_records(), usual_fields)
     return Submission(job, intake, against_fields)
 
 
@@ -54,7 +54,7 @@ def _on_collection(job: JobParameters) -> JobParameters:
     collection = service().collections.get(job.collection)
     if job.id_field not in (None, collection.id_field or "id"):
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
-    check_size(job, collection.documents, service().settings.max_result_cells)
+    check_size(job, collection.documents)
     settings: dict[str, Any] = {
         "id_field": collection.id_field,
         "text_fields": job.text_fields or collection.text_fields,

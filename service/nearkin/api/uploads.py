@@ -18,6 +18,7 @@ from nearkin.api.service import service
 from nearkin.formats.archives import gunzip
 from nearkin.formats.reading import Upload, decode_json, read_json_rows, read_upload
 from nearkin.formats.records import Records
+from nearkin.formats.upload import check_separators
 from nearkin.schema.base import single_values
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice, FileOptions
@@ -69,6 +70,7 @@ class Sent:
             if request.content_encoding == "gzip":
                 content = gunzip(content, service().settings.max_unpacked_bytes)
             if not _ARRAY_START.match(content):
+                check_separators(content, service().settings.max_unpacked_bytes)
                 return _read_envelope(content, parse)
         options = dict(self.options)
         file_options = FileOptions.parse(
@@ -123,7 +125,9 @@ def read_sent() -> Sent:
 
 def read_json(kind: Any = dict[str, Any]) -> Any:
     """An empty body counts as an empty object."""
-    return decode_json(read_body() or b"{}", kind)
+    body = read_body()
+    check_separators(body, service().settings.max_unpacked_bytes)
+    return decode_json(body or b"{}", kind)
 
 
 def field_choice(collection: Collection | None, options: FieldChoice, may_differ: bool = False) -> FieldChoice:

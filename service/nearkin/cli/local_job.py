@@ -79,7 +79,7 @@ class LocalJob:
             job = job.model_copy(update={"vectorizer": vectorizer})
         if self._against_file is not None:
             against, usual_fields = self._read_against(self._against_file)
-        job, intake = prepare(job, self._records(body, self._sheet), self._settings.max_result_cells, usual_fields)
+        job, intake = prepare(job, self._records(body, self._sheet), usual_fields)
         self._inputs = Inputs(Documents.of(intake), against, usual_fields if against else None, model)
         del intake
 

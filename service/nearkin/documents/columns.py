@@ -1,5 +1,7 @@
 """One field of many documents as arrays, on which filters run without touching a document."""
 
+import operator
+import re
 from collections.abc import Callable, Iterable
 from decimal import Context, Decimal
 from typing import Any, NamedTuple
@@ -13,6 +15,8 @@ from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.schema.filters import Between, Combined, Condition, Scalar, as_number, as_time
 
+_TESTS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]*[1-9])?")
 _EXACT = Context(prec=5000)
 
 
@@ -77,6 +81,12 @@ def matching(condition: Condition, column: Callable[[str], Column], size: int) -
     if isinstance(condition, Between):
         values = own.times if condition.is_time else own.numbers
         wanted = (values >= condition.lowest) & (values <= condition.highest)
+        close = np.flatnonzero(wanted & ((values == condition.lowest) | (values == condition.highest)))
+        if condition.exact_bounds and len(close):
+            numbers = (
+                Decimal(key.lstrip("'").strip()) for key in own.spellings.terms().arrow().take(close).to_pylist()
+            )
+            wanted[close] = [all(_TESTS[name](each, edge) for name, edge in condition.exact_bounds) for each in numbers]
     else:
         wanted = _equal_codes(own, condition.values)
     passes = np.zeros(size, np.bool_)
@@ -101,13 +111,11 @@ def group_keys(columns: list[list[Any]]) -> list[str | None]:
     """For `within`: equal where all the fields' values are. None, which equals nothing, where one is blank."""
 
     def key(value: Any) -> Any:
-        return (
-            list(map(key, value))
-            if isinstance(value, list)
-            else value
-            if isinstance(value, dict)
-            else _loose_key(value)
-        )
+        if isinstance(value, list | dict):
+            return list(map(key, value)) if isinstance(value, list) else value
+        # "2020" is 2020, as from a CSV file. "1.10" is not how a number is written, and stays apart from "1.1".
+        is_spelling = isinstance(value, str) and as_number(value) is not None and not _PLAIN_NUMBER.fullmatch(value)
+        return _key(value) if is_spelling else _loose_key(value)
 
     return [
         None

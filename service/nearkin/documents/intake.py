@@ -43,10 +43,12 @@ def take_in(
     new_id: Callable[[int], str] | None = None,
     usual_fields: list[str] | None = None,
     usual_id: str | None = None,
+    is_stored_choice: bool = False,
 ) -> Intake:
     """A document with no id is known by its position, or gets `new_id(position)` written into it.
 
     If `choice` has no text fields, the `usual_fields` are taken where the documents have them. So is `usual_id`.
+    A stored choice has been checked for typing errors, so any one of its text fields will do.
     """
     id_field, text_fields, rows = choice.id_field or usual_id or "id", choice.text_fields, records.rows
     unseen, others = set(choice.field_names()), choice.other_fields()
@@ -75,6 +77,9 @@ def take_in(
         ids += own_ids
         names = names or (field_names(documents) if unseen else [])
 
+    wanted_texts = {field.name for field in TextField.parse_all(text_fields)}
+    if is_stored_choice and wanted_texts - unseen:
+        unseen -= wanted_texts
     if unseen and rows:
         options = {field: option for option, field in (others | {"id_field": id_field}).items()}
         option = options.get(min(unseen), "text_fields")

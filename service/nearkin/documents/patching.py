@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from nearkin.documents.fields import field_values
+from nearkin.documents.fields import as_object, field_values, key_for
 from nearkin.documents.intake import Intake, check_texts, is_too_deep
 from nearkin.documents.table import Documents
 from nearkin.formats.records import Records
@@ -18,7 +18,9 @@ def patched(stored: Documents, changes: dict[str, Any], collection: Collection) 
     if is_too_deep([changes], depth=0):
         raise Problem(Code.INVALID_DOCUMENT, f"The patch is nested more than {limits().max_nesting} levels deep.")
     before = next(stored.decoded())[0]
-    after = _merged(before, changes)
+    after = _merged(
+        before, {key_for(name, as_object(before, "text")) or name: change for name, change in changes.items()}
+    )
     old_id, new_id = field_values([before, after], collection.id_field or "id")
     if str(old_id) != str(new_id):
         raise Problem(Code.INVALID_DOCUMENT, "A document's id cannot change. Add it anew, and delete the old one.")

@@ -32,7 +32,7 @@ def choose_text_fields(documents: Sequence[Document], not_text: list[str], usual
 
 
 def _choose_text_field(documents: Sequence[Document], not_text: list[str]) -> str:
-    """The field named text, or else the only one with free text, or else the only one with letters."""
+    """The field named text, or else the only one with free text, or else the only one with names."""
     names = field_names(documents)
     named = key_for("text", names)
     if named or not all(isinstance(document, dict) for document in documents):
@@ -43,8 +43,11 @@ def _choose_text_field(documents: Sequence[Document], not_text: list[str]) -> st
     columns = {name: _strings(sample, name) for name in names if name not in taken}
     lettered = [name for name, texts in columns.items() if any(map(_LETTER.search, texts))]
     free = [name for name in lettered if _is_free_text(columns[name])]
-    if len(free or lettered) == 1:
-        return (free or lettered)[0]
+    chosen = free or [
+        name for name in lettered if len(names) == 1 or (len(lettered) == 1 and _has_names(columns[name]))
+    ]
+    if len(chosen) == 1:
+        return chosen[0]
     found = f"{listed(free)} all hold free text" if free else "none stands out as free text"
     raise Problem(
         Code.AMBIGUOUS_FIELDS,
@@ -54,6 +57,11 @@ def _choose_text_field(documents: Sequence[Document], not_text: list[str]) -> st
 
 def _strings(documents: Sequence[Document], name: str) -> list[str]:
     return [value[:500] for value in field_values(documents, name) if isinstance(value, str) and value.strip()]
+
+
+def _has_names(texts: list[str]) -> bool:
+    """And not one-word categories, as when the column with the text is missing."""
+    return len(set(texts)) > 0.8 * len(texts) or fmean(len(_WORD.findall(text)) for text in texts) >= 1.5
 
 
 def _is_free_text(texts: list[str]) -> bool:

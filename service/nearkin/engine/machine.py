@@ -25,7 +25,7 @@ def aligned_zeros(size: int) -> Array:
     return padded[-padded.ctypes.data % 64 // 4 :][:size]
 
 
-def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Makes `emit(builder, *values)` callable from kernels. An argument type of None stands for an array."""
 
     def define(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,13 +43,13 @@ def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], C
             return result(types.StarArgTuple.from_types(given)), generate
 
         typed.__name__ = emit.__name__
-        operation: Callable[..., Any] = intrinsic(typed)
-        return operation
+        defined: Callable[..., Any] = intrinsic(typed)
+        return defined
 
     return define
 
 
-def _address(builder: Any, array: Any, index: Any, pointee: Any) -> Any:
+def address_of(builder: Any, array: Any, index: Any, pointee: Any) -> Any:
     return builder.bitcast(builder.gep(array, [index]), pointee.as_pointer())
 
 
@@ -58,57 +58,57 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-@_operation(types.uint64, None, types.intp)
+@operation(types.uint64, None, types.intp)
 def load_word(builder: Any, data: Any, index: Any) -> Any:
     """Eight bytes, the first one lowest."""
-    return builder.load(_address(builder, data, index, _BITS), align=1)
+    return builder.load(address_of(builder, data, index, _BITS), align=1)
 
 
-@_operation(types.void, None, types.intp, types.uint64)
+@operation(types.void, None, types.intp, types.uint64)
 def store_word(builder: Any, data: Any, index: Any, word: Any) -> Any:
-    return builder.store(word, _address(builder, data, index, _BITS), align=1)
+    return builder.store(word, address_of(builder, data, index, _BITS), align=1)
 
 
-@_operation(types.intp, types.uint64)
+@operation(types.intp, types.uint64)
 def trailing_zeros(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, ir.IntType(1)(0))
 
 
-@_operation(types.intp, types.uint64)
+@operation(types.intp, types.uint64)
 def count_ones(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)
 
 
-@_operation(types.void, None, types.intp)
+@operation(types.void, None, types.intp)
 def prefetch(builder: Any, array: Any, index: Any) -> Any:
-    address, flag = _address(builder, array, index, ir.IntType(8)), ir.IntType(32)
+    address, flag = address_of(builder, array, index, ir.IntType(8)), ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
     function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
     return builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, to keep, as data
 
 
-@_operation(_LANES_TYPE, None, types.intp)
+@operation(_LANES_TYPE, None, types.intp)
 def load_lanes(builder: Any, values: Any, index: Any) -> Any:
-    return builder.load(_address(builder, values, index, _VECTOR), align=4)
+    return builder.load(address_of(builder, values, index, _VECTOR), align=4)
 
 
-@_operation(types.void, None, types.intp, _LANES_TYPE)
+@operation(types.void, None, types.intp, _LANES_TYPE)
 def store_lanes(builder: Any, values: Any, index: Any, lanes: Any) -> Any:
-    return builder.store(lanes, _address(builder, values, index, _VECTOR), align=4)
+    return builder.store(lanes, address_of(builder, values, index, _VECTOR), align=4)
 
 
-@_operation(_LANES_TYPE, types.float32)
+@operation(_LANES_TYPE, types.float32)
 def same_lanes(builder: Any, value: Any) -> Any:
     return _spread(builder, value)
 
 
-@_operation(_LANES_TYPE, _LANES_TYPE, types.float32, _LANES_TYPE)
+@operation(_LANES_TYPE, _LANES_TYPE, types.float32, _LANES_TYPE)
 def add_scaled(builder: Any, total: Any, factor: Any, lanes: Any) -> Any:
     product = builder.fmul(_spread(builder, factor), lanes, flags=["contract"])
     return builder.fadd(total, product, flags=["contract"])
 
 
-@_operation(types.uint64, _LANES_TYPE, types.float32, _LANES_TYPE)
+@operation(types.uint64, _LANES_TYPE, types.float32, _LANES_TYPE)
 def reaching_either(builder: Any, lanes: Any, floor: Any, own_floors: Any) -> Any:
     """A bit for each lane that is at least `floor`, or at least its own floor."""
     shared = _spread(builder, floor)
@@ -116,24 +116,24 @@ def reaching_either(builder: Any, lanes: Any, floor: Any, own_floors: Any) -> An
     return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", lanes, lowest), ir.IntType(LANES)), _BITS)
 
 
-@_operation(_LANES_TYPE, None, types.intp)
+@operation(_LANES_TYPE, None, types.intp)
 def load_bytes_as_lanes(builder: Any, data: Any, index: Any) -> Any:
     return builder.uitofp(
-        builder.load(_address(builder, data, index, ir.VectorType(ir.IntType(8), LANES)), align=1), _VECTOR
+        builder.load(address_of(builder, data, index, ir.VectorType(ir.IntType(8), LANES)), align=1), _VECTOR
     )
 
 
-@_operation(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE)
+@operation(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE)
 def multiplied(builder: Any, left: Any, right: Any) -> Any:
     return builder.fmul(left, right)
 
 
-@_operation(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE)
+@operation(_LANES_TYPE, _LANES_TYPE, _LANES_TYPE)
 def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@_operation(types.float32, _LANES_TYPE)
+@operation(types.float32, _LANES_TYPE)
 def largest(builder: Any, lanes: Any) -> Any:
     kind = ir.FunctionType(ir.FloatType(), [_VECTOR])
     function = builder.module.declare_intrinsic(f"llvm.vector.reduce.fmax.v{LANES}f32", fnty=kind)

@@ -8,7 +8,7 @@ import msgspec
 from nearkin.formats.decoding import BadByte, as_utf8, last_line
 from nearkin.formats.records import Records
 from nearkin.formats.text_reader import read_lines
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
 
 T = TypeVar("T")
 
@@ -42,6 +42,12 @@ def read_json_rows(items: list[msgspec.Raw], name: str) -> Records:
     return Records(rows, lambda index: f"{name}[{index}]")
 
 
+def _refuse_parameters(envelope: bytes) -> None:
+    if others := [name for name in msgspec.json.decode(envelope, type=dict[str, msgspec.Raw]) if name != "documents"]:
+        detail = f"{shown(others[0])} stands beside `documents`. Here, parameters go in the query string or the form."
+        raise Problem(Code.INVALID_PARAMETER, detail)
+
+
 def read_json(text: bytes) -> Records:
     # People name JSON and NDJSON files alike, and the first line tells them apart.
     if _OBJECT_LINES_START.match(text):
@@ -50,6 +56,8 @@ def read_json(text: bytes) -> Records:
     documents = parsed.documents if isinstance(parsed, _Envelope) else parsed
     if documents is None and isinstance(parsed, _Envelope) and parsed.text is not None:
         documents = [msgspec.Raw(text)]
+    elif isinstance(parsed, _Envelope) and documents is not None:
+        _refuse_parameters(text)
     if documents is None:
         raise Problem(
             Code.INVALID_FILE,

@@ -11,7 +11,7 @@ from nearkin.formats.detection import Format, binary_format, declared_format, un
 from nearkin.formats.json_reader import decode_json, read_json, read_json_rows, read_ndjson
 from nearkin.formats.records import Records
 from nearkin.formats.text_reader import read_text, read_text_files
-from nearkin.formats.upload import Upload
+from nearkin.formats.upload import Upload, check_separators
 from nearkin.schema.errors import Code, Problem, shown
 
 __all__ = ["MEDIA_TYPES", "Upload", "decode_json", "read_json_rows", "read_upload"]
@@ -83,6 +83,7 @@ def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
             "There are NUL bytes in line 1, as in UTF-16 without a byte-order mark. Pass "
             "`encoding=utf-16le` or `encoding=utf-16be`, or save the file as UTF-8.",
         )
+    check_separators(text, max_unpacked_bytes)
     if declared is not Format.TEXT:
         text = _without_code_fence(text)
     format = declared or _evident_format(text, upload.wanted_columns)

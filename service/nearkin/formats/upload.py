@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from nearkin.schema.errors import Code, Problem
 
+_ITEM_BYTES = 40
+
 
 @dataclass(frozen=True)
 class Upload:
@@ -26,3 +28,9 @@ def check_unpacked_size(size: int, max_unpacked_bytes: int) -> None:
             Code.TOO_LARGE,
             f"The file unpacks to more than the limit of {max_unpacked_bytes:,} bytes. Send it in parts.",
         )
+
+
+def check_separators(text: bytes, max_unpacked_bytes: int) -> None:
+    """Each row or item becomes an object, so a text of tiny ones would take many times its own size."""
+    if len(text) * _ITEM_BYTES > max_unpacked_bytes:
+        check_unpacked_size((text.count(b"\n") + text.count(b",")) * _ITEM_BYTES, max_unpacked_bytes)

@@ -14,6 +14,7 @@ from nearkin.formats.upload import Upload, check_unpacked_size
 from nearkin.schema.errors import Code, Problem, shown
 
 _BYTES_PER_CELL = 32
+_MOST_NOTES = 30
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?=[^<>]*+(?<!/)>)[^<>]*?\br="([A-Z]{1,7})(\d{1,10})"')
 _SHARED_STRING_START = re.compile(rb"<(?:\w+:)?si\b")
 _SHARED_STRING_USE = re.compile(rb' t="s"[^<>]{0,200}+>\s*+<(?:\w+:)?v>(\d{1,10})<')
@@ -50,11 +51,30 @@ def _sheet_cells(upload: Upload) -> tuple[list[list[Any]], tuple[int, int]]:
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(upload.content)) as book:
             sheet = book.get_sheet_by_name(_sheet_name(book, upload.sheet), load_merged_cells=False)
-            return sheet.to_python(), sheet.start or (0, 0)
+            cells = sheet.to_python()
+            if upload.sheet is None and _looks_like_notes(cells, upload.wanted_columns):
+                _refuse_if_data_follows(book, sheet.height)
+            return cells, sheet.start or (0, 0)
     except (CalamineError, OSError, OverflowError, ValueError) as error:
         raise Problem(
             Code.INVALID_FILE, f"The workbook cannot be read ({str(error)[:200]}). Save it again as xlsx."
         ) from None
+
+
+def _looks_like_notes(cells: list[list[Any]], wanted_columns: tuple[str, ...]) -> bool:
+    """A few lines in one column, with no header that we know."""
+    if len(cells) > _MOST_NOTES or any(sum(map(_is_filled, row)) > 1 for row in cells):
+        return False
+    header = find_header([[str(cell) for cell in row] for row in cells], wanted_columns)
+    return header is None or not header.is_recognised
+
+
+def _refuse_if_data_follows(book: CalamineWorkbook, height: int) -> None:
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if any(book.get_sheet_by_name(name, load_merged_cells=False).height > height for name in names):
+        listed = ", ".join(map(shown, names[:50]))
+        detail = f"`sheet`: The first sheet looks like notes, and another has more rows. Name one of {listed}."
+        raise Problem(Code.INVALID_PARAMETER, detail)
 
 
 def _sheet_name(book: CalamineWorkbook, wanted: str | None) -> str:

@@ -18,13 +18,14 @@ from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import Condition, as_time, fields_of, parse_filter
 from nearkin.schema.lookups import Decay, Lookup, SearchQuery, SimilarQuery
+from nearkin.settings import limits
 from nearkin.store.collections import no_document
 
 _ONE_FIELD = [TextField("text")]
 
 
 def similar(live: LiveCollection, asked: SimilarQuery) -> list[dict[str, Any]]:
-    condition = _prepared_filter(live, asked, {asked.decay.field} if asked.decay else set())
+    condition = _prepare(live, asked, {asked.decay.field} if asked.decay else set())
     with live.lock:
         index, (examples, liked) = live.index, asked.examples()
         rows = [_row(live, example.id) for example in examples if example.id is not None]
@@ -50,7 +51,7 @@ def similar(live: LiveCollection, asked: SimilarQuery) -> list[dict[str, Any]]:
 
 
 def search(live: LiveCollection, asked: SearchQuery) -> list[dict[str, Any]]:
-    condition = _prepared_filter(live, asked, set())
+    condition = _prepare(live, asked, set())
     with live.lock:
         counts = live.index.count(corpus_of([asked.query], _ONE_FIELD))
         query = live.index.query(counts.terms, counts.values.astype(np.float64))
@@ -60,7 +61,8 @@ def search(live: LiveCollection, asked: SearchQuery) -> list[dict[str, Any]]:
         return _results(live, asked, query, KEYWORDS, hits.tolist(), False)
 
 
-def _prepared_filter(live: LiveCollection, asked: Lookup, other_fields: set[str]) -> Condition | None:
+def _prepare(live: LiveCollection, asked: Lookup, other_fields: set[str]) -> Condition | None:
+    limits().check_k(asked.k)
     condition = parse_filter(asked.filter) if asked.filter else None
     live.documents.prepare(other_fields | fields_of(condition) if condition else other_fields)
     return condition

@@ -7,6 +7,7 @@ from pydantic import Field, PlainValidator, StringConstraints, model_validator
 from nearkin.schema.base import Name, Parameters
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import JobParameters, ModelName
+from nearkin.schema.limits import Limits
 from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
 
 MOST_CLUSTERS = 2000
@@ -31,7 +32,7 @@ class ClusterJob(JobParameters):
         "auto", description='The number of clusters, or "auto".'
     )
     algorithm: Literal["auto", "topics", "kmeans"] = Field(
-        "auto", description="`auto` is `topics`, or `kmeans` under `lsa`."
+        "auto", description="`auto` is `topics`, or `kmeans` under `lsa` or where that fits far better."
     )
     word_forms: str = Field(
         "auto", description='The language in which forms of a word count as one: an ISO code, "auto" or "none".'
@@ -42,6 +43,8 @@ class ClusterJob(JobParameters):
     seed: int = Field(0, ge=0, lt=2**63)
     model: Name | None = Field(None, description="Saves the clustering under this name, to place new documents in it.")
     overwrite: bool = Field(False, description="Replaces a model of that name.")
+
+    divides = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -75,7 +78,7 @@ class ClusterJob(JobParameters):
     def saves_model(self) -> ModelName | None:
         return None if self.model is None else ModelName(self.model, self.overwrite)
 
-    def check_size(self, documents: int, max_cells: int) -> None:
+    def check_size(self, documents: int, limits: Limits) -> None:
         if self.k != "auto" and self.k > documents:
             detail = f"`k`: {self.k} clusters need at least {self.k} documents, and there are {documents}. Lower `k`."
             raise Problem(Code.INVALID_PARAMETER, detail)

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
@@ -33,6 +34,8 @@ class Between:
     is_time: bool
     lowest: float
     highest: float
+    exact_bounds: tuple[tuple[str, Decimal], ...]
+    """For numbers that a float cannot tell from an end of the range, such as ids of 19 digits."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ def parse_filter(filter: object, path: str = "filter", depth: int = 0) -> Condit
     """Raises a ValueError that points at the wrong part."""
     if not isinstance(filter, dict):
         raise ValueError(f"`{path}` should be an object, not {shown(filter)}")
+    if depth and not filter:
+        raise ValueError(f"`{path}` is empty, and would pass every document")
     if depth > DEEPEST:
         raise ValueError(f"`{path}` is nested more than {DEEPEST} levels deep")
     parts: list[Condition] = []
@@ -103,20 +108,24 @@ def _operators(field: str, tests: dict[str, Any], path: str) -> list[Condition]:
     if bounds:
         lowest = max((edge for name, (_, edge) in bounds.items() if name[0] == "g"), default=-math.inf)
         highest = min((edge for name, (_, edge) in bounds.items() if name[0] == "l"), default=math.inf)
-        conditions.append(Between(field, kinds.pop(), lowest, highest))
+        is_time = kinds.pop()
+        exact = tuple((name, Decimal(str(tests[name]).strip())) for name in bounds if not is_time)
+        conditions.append(Between(field, is_time, lowest, highest, exact))
     return conditions
 
 
 def _bound(name: str, value: object, path: str) -> tuple[bool, float]:
-    """Whether it is a time, and the last value that is still inside. A date stands for its whole day."""
+    """Whether it is a time, and its value. A time's is the last one inside, and a date stands for its whole day."""
     number, time = as_number(value), as_time(value)
     edge = time if number is None else number
     if edge is None:
         raise ValueError(f"`{path}` should be a number or an ISO date such as 2024-05-31, not {shown(value)}")
-    if time is not None and len(str(value).strip()) == len(str(date.max)) and name in ("gt", "lte"):
+    if number is not None:
+        return False, number
+    if len(str(value).strip()) == len(str(date.max)) and name in ("gt", "lte"):
         edge = math.nextafter(edge + _DAY_SECONDS, -math.inf)
     inwards = {"gt": math.inf, "lt": -math.inf}.get(name, edge)
-    return number is None, math.nextafter(edge, inwards)
+    return True, math.nextafter(edge, inwards)
 
 
 def _scalars(values: list[Any], path: str, advice: str) -> tuple[Scalar, ...]:

@@ -9,6 +9,7 @@ from nearkin.schema.base import FieldNames, Name, Parameters
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import ProblemBody
 from nearkin.schema.filters import Filter
+from nearkin.schema.limits import Limits
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
 from nearkin.schema.webhooks import WebhookUrl
 
@@ -46,7 +47,7 @@ class JobParameters(FieldChoice):
     def saves_model(self) -> ModelName | None:
         return None
 
-    def check_size(self, documents: int, max_cells: int) -> None:
+    def check_size(self, documents: int, limits: Limits) -> None:
         """Refuses, at submission, a job that cannot succeed on so many documents."""
 
 

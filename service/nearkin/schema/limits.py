@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 
+from nearkin.schema.errors import Code, Problem
+
 
 class Limits(BaseModel):
     max_body_bytes: PositiveInt = 1 << 30
@@ -9,7 +11,7 @@ class Limits(BaseModel):
     max_documents: PositiveInt = 5_000_000
     max_document_bytes: PositiveInt = 128 << 20
     max_nesting: int = Field(64, ge=1, le=200)
-    max_k: PositiveInt = 100_000
+    max_k: PositiveInt = 10_000
     max_result_cells: PositiveInt = 100_000_000
     max_trials: PositiveInt = 5000
     max_queued_jobs: PositiveInt = 10_000
@@ -17,3 +19,7 @@ class Limits(BaseModel):
     max_wait_seconds: PositiveFloat = 60
     max_job_seconds: PositiveFloat = 6 * 3600
     max_store_share: float = Field(0.8, gt=0, le=1)
+
+    def check_k(self, k: int) -> None:
+        if k > self.max_k:
+            raise Problem(Code.INVALID_PARAMETER, f"`k`: {k:,} passes the limit of {self.max_k:,} (NEARKIN_MAX_K).")

@@ -56,7 +56,7 @@ class Example(Parameters):
 
 
 class Lookup(Parameters):
-    k: int = Field(10, ge=1, le=10_000)
+    k: int = Field(10, ge=1)
     filter: Filter | None = None
     explain: bool = Field(False, description="Adds `terms`: each term's share of the score.")
     fields: FieldNames | None = Field(None, description="The documents' own fields to add, or `*` for all.")

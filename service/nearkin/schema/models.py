@@ -11,6 +11,7 @@ from nearkin.schema.base import CommaSeparated, FieldName, JsonText, Name, Param
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, invalid_parameters, shown
 from nearkin.schema.jobs import JobParameters, ModelName
+from nearkin.schema.limits import Limits
 from nearkin.schema.vectorizer import TF_CONSTANTS, Vectorizer
 
 Task = Literal["regression", "classification"]
@@ -21,7 +22,7 @@ Choosable = Literal["analyzer", "ngram_range", "min_df", "max_features"]
 Alpha = Annotated[float, Field(ge=0, le=1e12)]
 Grid = dict[str, list[Any]]
 
-MOST_TRIALS = 5000
+MOST_VALUES = 10_000
 FEWEST_DOCUMENTS = 3
 SMALLEST_ALPHA = 1e-10
 ALPHAS = {"ridge": 1.0, "linear": 0.0, "logistic": 0.05, "naive_bayes": 0.1, "linear_svm": 1.0}
@@ -59,8 +60,8 @@ def _check_tune(tune: object) -> bool | Grid | list[Grid]:
             raise ValueError(f"{shown(name)} cannot be tuned. These can: {', '.join(known)}")
         if not isinstance(values, list) or not values:
             raise ValueError(f"`{name}` should have a list of the values to try")
-    if sum(prod(map(len, grid.values())) for grid in grids) > MOST_TRIALS:
-        raise ValueError(f"The grid passes the limit of {MOST_TRIALS:,} trials. Try fewer values")
+    if sum(len(values) for _, values in options) > MOST_VALUES:
+        raise ValueError(f"The grid lists more than {MOST_VALUES:,} values. Try fewer")
     for name, values in options:
         for value in values:
             _check_value(name, value)
@@ -102,6 +103,8 @@ class TrainJob(JobParameters):
         None, description="The vectorizer's options to choose from the data. By default, those that are not given."
     )
 
+    divides = True
+
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
         tasks = self._implied_tasks()
@@ -120,6 +123,9 @@ class TrainJob(JobParameters):
         # Once the parameters are stored, every option looks as if it had been given.
         given = self.vectorizer.model_fields_set
         return self.model_copy(update={"auto": [name for name in get_args(Choosable) if name not in given]})
+
+    def effort(self) -> int:
+        return (self.cv + 2) * (self._grid_size() or (30 if self.tune else 1))
 
     def implied_task(self) -> Task | None:
         return next(iter(self._implied_tasks().values()), None)
@@ -156,10 +162,16 @@ class TrainJob(JobParameters):
     def saves_model(self) -> ModelName | None:
         return ModelName(self.model, self.overwrite) if self.model else None
 
-    def check_size(self, documents: int, max_cells: int) -> None:
+    def check_size(self, documents: int, limits: Limits) -> None:
+        if self._grid_size() > limits.max_trials:
+            detail = f"`tune`: The grid passes the limit of {limits.max_trials:,} trials (NEARKIN_MAX_TRIALS)."
+            raise Problem(Code.INVALID_PARAMETER, f"{detail} Try fewer values.")
         if documents < FEWEST_DOCUMENTS:
             detail = f"Training and testing need at least {FEWEST_DOCUMENTS} documents, and there are {documents}."
             raise Problem(Code.INVALID_PARAMETER, f"`documents`: {detail}")
+
+    def _grid_size(self) -> int:
+        return sum(prod(map(len, grid.values())) for grid in self.grids())
 
     def _implied_tasks(self) -> dict[str, Task]:
         names = ("task", "algorithm", "scoring", "class_weight")

@@ -7,6 +7,7 @@ from pydantic import Field
 from nearkin.schema.base import FieldNames, Name
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import JobParameters
+from nearkin.schema.limits import Limits
 
 MOST_ROWS = 2**31 - 1
 
@@ -35,10 +36,13 @@ class NeighborsJob(MatchingJob):
     type: Literal["neighbors"]
     k: int = Field(10, ge=1, le=MOST_ROWS, description="How many neighbours each document gets, at most.")
     min_score: float = Field(0.0, ge=0, le=1, description="Leaves out neighbours below this cosine.")
+    recall: float = Field(1.0, gt=0, le=1, description="Below 1, it finds at least this share of them, sooner.")
     divides = True
 
-    def check_size(self, documents: int, max_cells: int) -> None:
-        if documents * (self.k if self.against else min(self.k, documents)) > max_cells:
+    def check_size(self, documents: int, limits: Limits) -> None:
+        k, max_cells = self.k if self.against else min(self.k, documents), limits.max_result_cells
+        limits.check_k(k)
+        if documents * k > max_cells:
             raise Problem(
                 Code.RESULT_TOO_LARGE,
                 f"`k`: {self.k:,} neighbours for each of {documents:,} documents pass the limit of "

@@ -20,7 +20,7 @@ from nearkin.store.connection import Store, key, milliseconds
 from nearkin.store.jobs import as_json, moment
 
 LONGEST_DOWNLOAD_SECONDS = 6 * 3600
-_IDENTITY = ("uuid", "vectorizer", "text_fields")
+_IDENTITY = ("uuid", "epoch", "vectorizer", "text_fields")
 
 Identity = tuple[bytes | None, ...]
 """While this stays the same, writes only add to a collection's history, and an index can follow them."""

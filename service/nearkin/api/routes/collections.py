@@ -6,7 +6,11 @@ from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_json
+from nearkin.documents.fields import MISSING
+from nearkin.documents.table import Documents
+from nearkin.documents.text_column import listed
 from nearkin.schema.collections import Collection, CollectionList, CollectionSettings, check_name
+from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
 
 
@@ -22,7 +26,9 @@ def put_collection(name: str) -> Response:
     settings = CollectionSettings.parse(read_json())
     if settings.vectorizer.lsa:
         raise Problem(Code.INVALID_PARAMETER, "`vectorizer.lsa` is for jobs. Give it to a job on this collection.")
-    created = service().collections.put(check_name(name), settings)
+    if (stored := service().collections.find(check_name(name))) and stored.documents:
+        _check_change(stored, settings)
+    created = service().collections.put(name, settings)
     return json_response(service().collections.get(name), 201 if created else 200)
 
 
@@ -38,3 +44,21 @@ def delete_collection(name: str) -> Response:
     service().collections.delete(name)
     service().indexes.forget(name)
     return no_content()
+
+
+def _check_change(stored: Collection, settings: CollectionSettings) -> None:
+    """New settings must fit the documents that are there."""
+    given = settings.model_fields_set
+    if "id_field" in given and (settings.id_field or "id") != (stored.id_field or "id"):
+        raise Problem(
+            Code.CONFLICT, "`id_field`: The documents have their ids. Upload them anew with `replace_all=true`."
+        )
+    if "text_fields" not in given or settings.text_fields == stored.text_fields:
+        return
+    unseen = {field.name for field in TextField.parse_all(settings.text_fields)}
+    with service().collections.pinned(stored.name) as state:
+        for documents in map(Documents, state.snapshot.pieces()):
+            unseen = {name for name in unseen if documents.values(name).count(MISSING) == len(documents)}
+            if not unseen:
+                return
+    raise Problem(Code.INVALID_PARAMETER, f"`text_fields`: No document has {listed(sorted(unseen))}.")

@@ -42,7 +42,12 @@ def write_documents(name: str) -> Response:
     choice = field_choice(current.collections.find(check_name(name)), options, may_differ=options.replace_all)
     # A repeated request must name the same generated ids.
     prefix = current.store.first_answer(idempotency).get("note") or new_id()[:16]
-    intake = take_in(sent.records(options, choice.field_names()), choice, lambda position: f"{prefix}-{position}")
+    intake = take_in(
+        sent.records(options, choice.field_names()),
+        choice,
+        lambda position: f"{prefix}-{position}",
+        is_stored_choice=not options.text_fields,
+    )
     if options.replace_all and not intake.ids and sent.upload.content.strip() != b"[]":
         raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
 

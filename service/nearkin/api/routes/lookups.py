@@ -80,7 +80,7 @@ def check_documents(name: str) -> Response:
         intake = take_in(records, options, usual_fields=collection.text_fields, usual_id=collection.id_field)
         return json_response({"rows": checking.check(current.indexes.current(name), intake, options)[0]})
     choice, prefix = field_choice(collection, options), new_id()[:16]
-    intake = take_in(records, choice, lambda position: f"{prefix}-{position}")
+    intake = take_in(records, choice, lambda position: f"{prefix}-{position}", is_stored_choice=not options.text_fields)
 
     def check_and_add(writer: Writer) -> str:
         rows, new, sequence = checking.check(current.indexes.current(name), intake, options)

@@ -63,6 +63,8 @@ def _rated(measures: dict[int, tuple[float, float]], documents: float) -> list[C
     """From each k's information, and the entropy of its clusters' sizes."""
     ks = sorted(measures)
     information, entropies = np.array([measures[k] for k in ks]).T
+    # Where more clusters are no harder to name, the added ones stayed empty.
+    is_hollow = abs(np.diff(entropies, prepend=-1)) < 0.02 * np.diff(np.log2(ks), prepend=0)
     entropies, gains = np.maximum.accumulate(abs(entropies)), information - information[0]
     bits = 0.6 * entropies + 0.4 * np.log2(ks)  # entropy alone would make tiny clusters free
 
@@ -74,5 +76,5 @@ def _rated(measures: dict[int, tuple[float, float]], documents: float) -> list[C
     after[-1] = before[-1]
     bends = (before - after) / (abs(before) + abs(after) + 1e-9)
     chance = np.square(ks) / documents  # clusters of few documents gain, and then bend, by chance
-    merits = gains / (entropies + 0.5) * np.exp(0.6 * bends - 0.1 * chance)
+    merits = gains / (entropies + 0.5) * np.exp(0.6 * bends - 0.1 * chance) * ~is_hollow
     return list(map(Candidate, ks, gains.round(4).tolist(), entropies.round(4).tolist(), merits.round(4).tolist()))

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from nearkin.engine.machine import _address, _operation
+from nearkin.engine.machine import address_of, operation
 
 OCTET = 8
 
@@ -48,49 +48,49 @@ def _reduced(builder: Any, octet: Any, combine: Any) -> Any:
     return builder.extract_element(octet, ir.IntType(32)(0))
 
 
-@_operation(_TYPE, None, types.intp)
+@operation(_TYPE, None, types.intp)
 def load(builder: Any, values: Any, index: Any) -> Any:
-    return builder.load(_address(builder, values, index, _FLOATS), align=4)
+    return builder.load(address_of(builder, values, index, _FLOATS), align=4)
 
 
-@_operation(types.void, None, types.intp, _TYPE)
+@operation(types.void, None, types.intp, _TYPE)
 def store(builder: Any, values: Any, index: Any, octet: Any) -> Any:
-    return builder.store(octet, _address(builder, values, index, _FLOATS), align=4)
+    return builder.store(octet, address_of(builder, values, index, _FLOATS), align=4)
 
 
-@_operation(_TYPE, types.float32)
+@operation(_TYPE, types.float32)
 def same(builder: Any, value: Any) -> Any:
     return _shuffled(builder, builder.insert_element(_FLOATS(None), value, ir.IntType(32)(0)), [0] * OCTET)
 
 
-@_operation(_TYPE, _TYPE, _TYPE, _TYPE)
+@operation(_TYPE, _TYPE, _TYPE, _TYPE)
 def multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
     return _multiply_add(builder, left, right, addend)
 
 
-@_operation(_TYPE, _TYPE, _TYPE)
+@operation(_TYPE, _TYPE, _TYPE)
 def larger(builder: Any, left: Any, right: Any) -> Any:
     return _larger(builder, left, right)
 
 
-@_operation(types.float32, _TYPE)
+@operation(types.float32, _TYPE)
 def largest(builder: Any, octet: Any) -> Any:
     return _reduced(builder, octet, lambda left, right: _larger(builder, left, right))
 
 
-@_operation(types.float32, _TYPE)
+@operation(types.float32, _TYPE)
 def summed(builder: Any, octet: Any) -> Any:
     return _reduced(builder, octet, builder.fadd)
 
 
-@_operation(_TYPE, _TYPE)
+@operation(_TYPE, _TYPE)
 def log2(builder: Any, octet: Any) -> Any:
     """To within 0.01, of positive values."""
     bits = builder.sub(builder.bitcast(octet, _INTEGERS), _each(_INTEGERS, _BITS_OF_ONE))
     return _add_bow(builder, builder.fmul(builder.sitofp(bits, _FLOATS), _each(_FLOATS, 1 / _UNIT)), bits, _BOW)
 
 
-@_operation(_TYPE, _TYPE)
+@operation(_TYPE, _TYPE)
 def exp2(builder: Any, octet: Any) -> Any:
     """To within 1%, of values up to 0. It stops at -40, far above where floats turn denormal and slow."""
     scaled = builder.fmul(_larger(builder, octet, _each(_FLOATS, -40)), _each(_FLOATS, _UNIT))

@@ -25,7 +25,7 @@ from nearkin.engine.selection import document_frequencies, numbering_of, submatr
 from nearkin.engine.team import Piece, Team
 from nearkin.engine.twins import first_twins
 
-COMMON_SHARE = 1 / 32
+COMMON_SHARE = 1 / 18
 """From this share of the documents, a term is cheaper as a dense stretch than as postings."""
 MOST_COMMON_TERMS = 1024
 NOMINATIONS = 2 * TILE_ROWS * STRIP + 1
@@ -42,7 +42,7 @@ def nearest_neighbors(vectors: Vectors, k: int, min_score: float, team: Team, fi
     stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team), k)
     rows = np.flatnonzero(stand_ins == np.arange(len(stand_ins)))
     entries = _best_entries(vectors, frequencies, rows, 0, min(k, len(rows) - 1), min_score, team)
-    return _as_matrix(entries, np.searchsorted(rows, stand_ins))
+    return as_matrix(entries, np.searchsorted(rows, stand_ins))
 
 
 def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_score: float, team: Team) -> Matrix:
@@ -57,7 +57,7 @@ def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_
     entries = _best_entries(
         vectors, frequencies, np.concatenate([rows, queries]), len(rows), min(k, len(rows)), min_score, team
     )
-    return _as_matrix(entries, np.arange(len(queries)))
+    return as_matrix(entries, slice(None))
 
 
 def best_scores(vectors: Vectors, queries: Array, candidates: int, team: Team) -> Array:
@@ -89,7 +89,7 @@ def _best_entries(
     return {"row": np.take_along_axis(others, order, 1), "score": np.take_along_axis(scores, order, 1)}
 
 
-def _as_matrix(entries: Piece, places: Array) -> Matrix:
+def as_matrix(entries: Piece, places: Array | slice) -> Matrix:
     others, scores = entries["row"][places], entries["score"][places]
     found = others != NOBODY
     return Matrix(offsets_of(found.sum(axis=1)), others[found], scores[found])

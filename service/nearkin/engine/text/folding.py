@@ -24,11 +24,14 @@ _NEEDS_CONTEXT = 255
 
 # NFKC would glue "TM" to the word before it. Thai and Khmer part their words with the zero-width space.
 _SEPARATORS = regex.compile(r"[™℠®©\u200b´]")
+# NFKC would make 102 of 10², and 11/2 of 1½.
+_RAISED = r"[²³¹¼-¾⁰⁴-⁹⅐-⅞]"
+_RAISED_AFTER_DIGIT = regex.compile(rf"(?<=[0-9])(?={_RAISED})")
 _UNSPOKEN = regex.compile(
     r"[\p{Default_Ignorable_Code_Point}\u0640\u064b-\u065f\u0670\u20e3[\p{Mn}&&[\p{Hebrew}\p{Arabic}]]]+",
     regex.VERSION1,
 )
-_SPELLINGS = {"i\u0307": "i", "−": "-", "ё": "е", "Ё": "Е", "أ": "ا", "إ": "ا", "آ": "ا", "ٱ": "ا"}
+_SPELLINGS = {"i\u0307": "i", "−": "-", "⁄": "/", "ё": "е", "Ё": "Е", "أ": "ا", "إ": "ا", "آ": "ا", "ٱ": "ا"}
 _ACCENTS = regex.compile(r"[\u0300-\u036f]+")
 _EMOJI = regex.compile(EMOJI)
 
@@ -57,7 +60,7 @@ class Folding(NamedTuple):
         """The part of the folding in which a character may depend on its neighbours."""
         if self.like_sklearn:
             return text.lower() if self.lowercase else text
-        text = unicodedata.normalize("NFKC", _SEPARATORS.sub(" ", text))
+        text = unicodedata.normalize("NFKC", _RAISED_AFTER_DIGIT.sub(" ", _SEPARATORS.sub(" ", text)))
         text = _UNSPOKEN.sub("", text.casefold() if self.lowercase else text)
         for spelling, usual in _SPELLINGS.items():
             text = text.replace(spelling, usual)
@@ -99,7 +102,7 @@ def _fold_table(folding: Folding) -> tuple[FoldTable, int]:
     if folding.like_sklearn:
         mark_order[ord("Σ")] = _NEEDS_CONTEXT  # its lower case differs at the end of a word
     else:
-        composes = matching(regex.compile(r"[\p{NFC_Quick_Check=Maybe}\uff9e\uff9f\u314f-\u3163]+"))
+        composes = matching(regex.compile(rf"[\p{{NFC_Quick_Check=Maybe}}\uff9e\uff9f\u314f-\u3163]+|{_RAISED}+"))
         mark_order[points] = [unicodedata.combining(text[0]) if text else 0 for text in after]
         mark_order[composes] = _NEEDS_CONTEXT
     growth = max(-(-len(after[place].encode()) // len(before[place].encode())) for place in [0, *changed])

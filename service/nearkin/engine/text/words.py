@@ -23,7 +23,8 @@ from nearkin.engine.text.characters import (
 from nearkin.engine.text.folding import EVERY_BYTE, HIGH_BITS
 from nearkin.engine.text.strings import Strings, Tokens, add_token, code_point_at
 
-_BLANK, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _UNDERSCORE = b" #+,-._"
+_BLANK, _BANG, _HASH, _OPEN, _CLOSE, _PLUS, _COMMA, _MINUS, _POINT = b" !#()+,-."
+_SLASH, _COLON, _EQUALS, _UNDERSCORE = b"/:=_"
 
 
 def split_words(texts: Strings, like_sklearn: bool) -> Tokens:
@@ -99,7 +100,7 @@ def _kind_before(data: Array, kinds: Array, at: int, start: int) -> int:
 
 @inlined
 def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
-    """Takes in marks, inner underscores, the point of 3.5, and the ending of C++ and C#."""
+    """Takes in marks, inner underscores, what stands inside 3.5 and 1/2, and the ending of C++, C# and O-."""
     start = at
     while True:
         at = _skip_ascii_word(data, at, end)
@@ -113,11 +114,16 @@ def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
         next_kind = _kind_at(data, kinds, following, end)[0]
         goes_on = LETTER <= next_kind <= DIGIT
         if (byte == _UNDERSCORE and goes_on) or (
-            byte in (_POINT, _COMMA) and next_kind == DIGIT and _kind_before(data, kinds, at, start) == DIGIT
+            byte in (_POINT, _COMMA, _SLASH, _COLON)
+            and next_kind == DIGIT
+            and _kind_before(data, kinds, at, start) == DIGIT
         ):
             at = following
         elif byte == _PLUS and following < end and data[following] == _PLUS:
             return at + 2
+        elif byte == _MINUS:
+            is_grade = at - start <= 2 and data[start] >= ord("A") and next_kind <= SPACE
+            return following if is_grade else at
         else:
             return following if byte in (_PLUS, _HASH) and not goes_on else at
 
@@ -159,6 +165,15 @@ def _starts_number(data: Array, kinds: Array, at: int, start: int, end: int) -> 
 
 
 @inlined
+def _end_of_sign(data: Array, kinds: Array, at: int, end: int) -> int:
+    """Of a face such as :) or :-(, or of !=. If there is none, `at`."""
+    last = at + 1 + (at + 1 < end and data[at] == _COLON and data[at + 1] == _MINUS)
+    fits = last < end and (data[last] in (_OPEN, _CLOSE) if data[at] == _COLON else data[last] == _EQUALS)
+    is_alone = data[at] == _BANG or _kind_at(data, kinds, last + 1, end)[0] <= SPACE
+    return int(last + 1) if fits and is_alone else at
+
+
+@inlined
 def _touches_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
     before = at - 1 if at > start and data[at - 1] == _BLANK else at
     after = at + 2 if at + 1 < end and data[at + 1] == _BLANK else at + 1
@@ -182,6 +197,9 @@ def _split(texts: Strings, kinds: Array, tokens: Tokens) -> None:
                     if _kind_at(data, kinds, following, end)[0] == DIGIT:
                         following = _end_of_word(data, kinds, following, end)
                     count = add_token(tokens, count, at, following)
+                elif data[np.uintp(at)] in (_COLON, _BANG) and _end_of_sign(data, kinds, at, end) > at:
+                    following = _end_of_sign(data, kinds, at, end)
+                    count = add_token(tokens, count, at, following)
             elif IDEOGRAPH <= kind <= UNSPACED:
                 following, count = _split_unspaced(data, kinds, at, end, tokens, count)
             elif kind == FLAG_HALF:
@@ -201,6 +219,6 @@ def _blank_numbers(tokens: Tokens, kinds: Array) -> None:
         kind = OTHER
         while at < end and kind in (OTHER, DIGIT, NUMBER_SIGN):
             kind, at = _kind_at(tokens.data, kinds, at, end)
-        if kind in (OTHER, DIGIT, NUMBER_SIGN):
+        if kind in (OTHER, DIGIT, NUMBER_SIGN) and tokens.data[tokens.starts[token]] not in (_COLON, _BANG):
             for byte in range(tokens.starts[token], end):
                 tokens.data[byte] = _BLANK

@@ -4,7 +4,7 @@
 --   format                 string  the version of this layout
 --   blob:ID                hash    immutable bytes in the fields 0, 1, ...; `dead`; `holders`, a count
 --   collections            zset    names
---   collection:NAME        hash    settings, `uuid`, `sequence`
+--   collection:NAME        hash    settings, `uuid`, `sequence`, `epoch`
 --   batches:UUID           zset    a collection's batches, by their last sequence
 --   ids:UUID               hash    id -> sequence
 --   write-lease:NAME       string  held by a writer that was overtaken, while it tries again

@@ -14,6 +14,10 @@ end
 -- While the server was down, no worker could renew its lease. Give them one lease to do so.
 if redis.call('HGET', key('dispatch'), 'run_id') ~= run_id() then
   redis.call('HSET', key('dispatch'), 'run_id', run_id(), 'seen_since', now)
+  -- A failover may have lost the last writes, whose sequences will be used again. No older index may follow those.
+  for _, name in ipairs(redis.call('ZRANGE', key('collections'), 0, -1)) do
+    redis.call('HSET', key('collection', name), 'epoch', now)
+  end
   for _, worker in ipairs(redis.call('ZRANGE', key('workers'), 0, -1)) do redis.call('ZADD', key('workers'), 0, worker) end
 end
 for _, worker in ipairs(due('workers', 100)) do
