@@ -137,6 +137,8 @@ def test_the_matrix_opens_in_scipy_and_equals_sklearns(api):
 def test_files_as_a_body_or_in_a_form(api, upload):
     job = api.ended(ok(api.post("/v1/jobs?type=neighbors&id_field=sku", **upload), 202))
     assert [(row["id"], row["neighbors"][0]["id"]) for row in api.rows(job)] == [("007", "8"), ("8", "007")]
+    job = api.ended(ok(api.post("/v1/jobs?type=duplicates&id_field=sku", **upload), 202))
+    assert "id" not in api.rows(job, "kept")[0]
 
 
 def test_one_idempotency_key_makes_one_job_even_in_a_race(api, name):

@@ -28,7 +28,7 @@ def attach_documents(
 
     if fields is None and rows.schema.names == ["id", "document"]:
         pairs = zip(rows["id"].storage.to_pylist(), documents_in("document"), strict=True)
-        return pa.record_batch({"document": _column([_with_id(document, id) for id, document in pairs])})
+        return pa.record_batch({"document": _column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])})
     attached = rows.drop_columns([name for name in REFERENCES if name in rows.schema.names])
     for name in REFERENCES:
         if fields is not None and name in rows.schema.names:
@@ -44,9 +44,9 @@ def chosen_fields(documents: list[Document], fields: list[str]) -> list[Document
     return [dict(zip(fields, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
-def _with_id(document: Document, id: str) -> Document:
+def _with_id(document: Document, id: str, id_field: str) -> Document:
     assert isinstance(document, dict)
-    return document if key_for("id", document) else {"id": msgspec.Raw(id), **document}
+    return document if key_for(id_field, document) else {"id": msgspec.Raw(id), **document}
 
 
 def _column(documents: list[Document]) -> pa.Array:
