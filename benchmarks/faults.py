@@ -133,6 +133,7 @@ def fault_run(jobs: int, faults: int, lease_seconds: float = 10) -> float:
 
         eventually(lambda: api.answers("/readyz"))
         for number, job_id in accepted.items():
+            assert (error := api.ended({"id": job_id})["error"]) is None, error
             assert api.rows({"id": job_id}) == case(number % 12)[1], f"Job {number} has wrong rows"
         endings = Counter(
             {name: int(n) for name, n in service.redis.hgetall("nearkin:counters").items() if b"ended" in name}

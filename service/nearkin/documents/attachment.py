@@ -28,7 +28,9 @@ def attach_documents(
 
     if fields is None and rows.schema.names == ["id", "document"]:
         pairs = zip(rows["id"].storage.to_pylist(), documents_in("document"), strict=True)
-        return pa.record_batch({"document": _column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])})
+        return pa.record_batch(
+            {"document": _column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])}
+        )
     attached = rows.drop_columns([name for name in REFERENCES if name in rows.schema.names])
     for name in REFERENCES:
         if fields is not None and name in rows.schema.names:

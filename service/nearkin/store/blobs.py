@@ -1,18 +1,21 @@
 """Arrow tables as immutable, compressed values in Redis."""
 
 import secrets
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 from redis import RedisError
 
-from nearkin.store.connection import Store, key
+from nearkin.store.connection import Store, is_out_of_memory, key
 
 CHUNK_BYTES = (1 << 20) - 256
 """A larger value stalls Redis's other clients, and exactly 1 MiB would spill into the allocator's next size."""
 STAGING_SECONDS = 3600
+WAIT_FOR_ROOM_SECONDS = 120
 _PIPELINE_BYTES = 8 << 20
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
@@ -46,24 +49,36 @@ class Stage:
         self.blobs: list[str] = []
         self.is_held = False
         """Set this once a script has taken them all, to save asking."""
-        self._pipeline = store.redis.pipeline(transaction=True)
-        self._unsent = 0
+        self._store = store
+        self._unsent: list[tuple[str, str, Any]] = []
+        self._unsent_bytes = 0
 
     def add(self, content: pa.Buffer, rows: int, extras: Mapping[str, bytes] = {}) -> Part:
         blob, view = new_id(), memoryview(content).cast("B")
         self.blobs.append(blob)
         fields = {str(at // CHUNK_BYTES): view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)}
         for field, value in (*extras.items(), *fields.items()):
-            self._pipeline.hset(key("blob", blob), field, value)  # type: ignore[arg-type]
-            self._pipeline.expire(key("blob", blob), STAGING_SECONDS)
-            self._unsent += len(value)
-            if self._unsent > _PIPELINE_BYTES:
+            self._unsent.append((key("blob", blob), field, value))
+            self._unsent_bytes += len(value)
+            if self._unsent_bytes > _PIPELINE_BYTES:
                 self.flush()
         return Part(blob=blob, chunks=len(fields), rows=rows)
 
     def flush(self) -> None:
-        self._pipeline.execute()
-        self._unsent = 0
+        """A worker waits a while for a full Redis to have room, rather than throw a finished result away."""
+        deadline = time.monotonic() + self._store.is_persistent * WAIT_FOR_ROOM_SECONDS
+        while self._unsent:
+            pipeline = self._store.redis.pipeline(transaction=True)
+            for name, field, value in self._unsent:
+                pipeline.hset(name, field, value)
+                pipeline.expire(name, STAGING_SECONDS)
+            try:
+                pipeline.execute()
+                self._unsent, self._unsent_bytes = [], 0
+            except RedisError as error:
+                if not is_out_of_memory(error) or time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.5)
 
 
 @contextmanager

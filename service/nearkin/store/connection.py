@@ -83,7 +83,7 @@ def _client(settings: Settings, retry: Retry, socket_timeout: float) -> Redis:
 class Store:
     def __init__(self, settings: Settings, *, persistent: bool = False) -> None:
         """A `persistent` store waits for a Redis that is away, as a worker should. The API answers 503."""
-        self.settings = settings
+        self.settings, self.is_persistent = settings, persistent
         retry = Retry(NoBackoff(), 0)
         if persistent:
             retry = Retry(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
