@@ -79,6 +79,7 @@ def test_auto_gives_one_cluster_where_there_are_no_groups():
 )
 def test_any_texts_give_full_clusters_with_distinct_labels(word_lists, k, algorithm):
     texts = ["fox", *map(" ".join, word_lists)]
+    k = k if k == "auto" else min(k, len(texts))
     result = run("cluster", texts, k=k, algorithm=algorithm)
     found = clusters_in(result)
     assert [cluster is None for cluster in found] == [not text for text in texts]

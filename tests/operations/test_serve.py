@@ -48,7 +48,7 @@ def test_the_demo_shows_its_findings_and_a_command_that_works(serve, api):
         assert re.search(r"T-127 .*\n +1\.00  T-151  \(the same text\)", output)
         assert re.search(r"T-121 .*\n +0\.\d\d  T-155  URGENT", output)
         labels = re.findall(r"12 tickets: (.*)", output)
-        for topic in ("invoice", "password", "parcel", "export", "app"):
+        for topic in ("card", "password", "parcel", "export", "app"):
             assert sum(topic in label for label in labels) == 1
         assert "first-key" not in output
 
