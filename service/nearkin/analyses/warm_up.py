@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -40,6 +41,16 @@ def warm_up() -> None:
                 analyse(inputs, parse_job({"type": job_type, **parameters}), Team())
 
 
+def compile_if_needed() -> None:
+    """For a process that uses few of the kernels, and can load each from the cache when it first does."""
+    if not _marker("jobs").exists():
+        warm_up()
+
+
+def _marker(name: str) -> Path:
+    return CACHE_FOLDER / f"{name}.compiled"
+
+
 def _reach_kernels_of_large_jobs(study: Study) -> None:
     count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
     index = heavy_first(study.vectors, study.tfidf.frequencies, len(study.documents), Team())
@@ -49,7 +60,7 @@ def _reach_kernels_of_large_jobs(study: Study) -> None:
 @contextmanager
 def compiling_once(name: str) -> Iterator[None]:
     """The first process compiles while the others wait for it. After that, all load side by side."""
-    compiled = CACHE_FOLDER / f"{name}.compiled"
+    compiled = _marker(name)
     with nullcontext() if compiled.exists() else FileLock(CACHE_FOLDER / f"{name}.lock"):
         yield
         if not compiled.exists():

@@ -49,7 +49,7 @@ def _warming_app(settings: Settings) -> Flask:
     """Runs in each process after the fork. Jobs are accepted while the kernels load."""
     import pyarrow as pa
 
-    from nearkin.analyses.warm_up import warm_up
+    from nearkin.analyses.warm_up import compile_if_needed
     from nearkin.api.app import create_app
     from nearkin.api.service import Service
     from nearkin.live.warm_up import warm_up_lookups
@@ -60,7 +60,7 @@ def _warming_app(settings: Settings) -> Flask:
 
     def warm() -> None:
         warm_up_lookups()  # first, since a worker beside it starts with the others
-        warm_up()
+        compile_if_needed()
         service.is_warm.set()
         repeat(service.indexes.tidy, 30)
         repeat(service.metrics.flush, 5)
