@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.harness import Corpus, best_of
 from benchmarks.load import Load, request, run_load
-from benchmarks.service import serving
+from benchmarks.service import in_pieces, serving
 from nearkin.local.redis_server import running_redis
 from tests.service import Api, ok, running_api
 
@@ -74,7 +74,11 @@ def engine(corpus: Corpus) -> None:
 
 def upload(api: Api, corpus: Corpus) -> list:
     lines = corpus.lines()
-    ok(api.post(f"{PATH}/documents", content=b"".join(lines), headers={"Content-Type": "application/x-ndjson"}))
+    ok(
+        api.post(
+            f"{PATH}/documents", content=in_pieces(b"".join(lines)), headers={"Content-Type": "application/x-ndjson"}
+        )
+    )
     return [json.loads(line) for line in lines[:: len(lines) // 5000]]
 
 

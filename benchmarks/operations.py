@@ -13,7 +13,7 @@ import psutil
 from redis import Redis
 
 from benchmarks.harness import Corpus
-from benchmarks.service import WAIT, run_job, serving
+from benchmarks.service import WAIT, in_pieces, run_job, serving
 from nearkin.local.redis_server import running_redis
 from tests.service import eventually, ok, running_api, running_worker
 
@@ -25,7 +25,7 @@ def workers(corpus: Corpus) -> None:
     with ExitStack() as stack:
         url = stack.enter_context(running_redis(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
         api, redis = stack.enter_context(running_api(url, log_level="error")), stack.enter_context(Redis.from_url(url))
-        ok(api.post("/v1/collections/all/documents", content=b"".join(corpus.lines()), headers=NDJSON))
+        ok(api.post("/v1/collections/all/documents", content=in_pieces(b"".join(corpus.lines())), headers=NDJSON))
         for number in (1, 2):
             stack.enter_context(running_worker(url, 1, 1, log_level="error"))
             eventually(lambda number=number: redis.zcard("nearkin:workers") == number, 120)
@@ -36,7 +36,7 @@ def workers(corpus: Corpus) -> None:
 
 def lanes(corpus: Corpus) -> None:
     with serving() as api:
-        ok(api.post("/v1/collections/all/documents", content=b"".join(corpus.lines()), headers=NDJSON))
+        ok(api.post("/v1/collections/all/documents", content=in_pieces(b"".join(corpus.lines())), headers=NDJSON))
         large, times = [api.submit("neighbors", collection="all") for _ in range(2)], []
         for _ in range(60):
             started = time.perf_counter()

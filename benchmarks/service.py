@@ -41,10 +41,15 @@ def largest_process(api: Api) -> float:
     return max(peak_megabytes(child.pid) for child in psutil.Process(api.process.pid).children(recursive=True))
 
 
+def in_pieces(body: bytes) -> Iterator[bytes]:
+    """Given one large body, httpx copies all that is left of it after each send."""
+    return (body[start : start + (1 << 20)] for start in range(0, len(body), 1 << 20))
+
+
 def run_job(api: Api, body: bytes, **parameters: object) -> int:
     """From the upload to the last row. Gives the number of rows."""
     headers = WAIT | {"Content-Type": "application/x-ndjson"}
-    job = api.post("/v1/jobs", content=body, params=parameters, headers=headers).raise_for_status().json()
+    job = api.post("/v1/jobs", content=in_pieces(body), params=parameters, headers=headers).raise_for_status().json()
     while job["status"] in ("queued", "running"):
         job = ok(api.get(f"/v1/jobs/{job['id']}", headers=WAIT))
     with api.stream("GET", f"/v1/jobs/{job['id']}/results?format=ndjson") as response:
@@ -68,7 +73,7 @@ def upload(corpus: Corpus, media_type: str) -> Timing:
         body = file.getvalue().encode()
     with serving() as api:
         path, headers = "/v1/collections/news/documents?replace_all=true", {"Content-Type": media_type}
-        timing = best_of(lambda: ok(api.post(path, content=body, headers=headers)))
+        timing = best_of(lambda: ok(api.post(path, content=in_pieces(body), headers=headers)))
         return replace(timing, megabytes=largest_process(api))
 
 

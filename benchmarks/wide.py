@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.harness import Corpus, peak_megabytes
 from benchmarks.scripts import Scripts
-from benchmarks.service import run_job, serving
+from benchmarks.service import in_pieces, run_job, serving
 from nearkin import Client
 from tests.oracle import zipf_texts
 from tests.service import Api, ok
@@ -105,10 +105,14 @@ def timed(work: Callable[[], object]) -> float:
 
 def lookups(api: Api, lines: list[bytes]) -> str:
     path, texts = "/v1/collections/all", [json.loads(line)["text"][:2000] for line in lines[:: len(lines) // 50 + 1]]
-    upload = partial(api.post, content=b"".join(lines), headers={"Content-Type": "application/x-ndjson"})
-    moving = timed(
-        lambda: (ok(upload(f"{path}/documents?replace_all=true")), api.get(f"{path}/documents?format=ndjson"))
-    )
+    body, headers = b"".join(lines), {"Content-Type": "application/x-ndjson"}
+
+    def there_and_back() -> None:
+        ok(api.post(f"{path}/documents?replace_all=true", content=in_pieces(body), headers=headers))
+        with api.stream("GET", f"{path}/documents?format=ndjson") as response:
+            assert sum(piece.count(b"\n") for piece in response.iter_bytes()) == len(lines)
+
+    moving = timed(there_and_back)
     ok(api.post(f"{path}/similar", json={"text": ""}))
     bodies = {
         "similar": lambda text: {"text": text},
@@ -117,9 +121,9 @@ def lookups(api: Api, lines: list[bytes]) -> str:
     }
     each = {
         route: timed(
-            lambda route=route, body=body: [ok(api.post(f"{path}/{route}", json=body(text))) for text in texts]
+            lambda route=route, query=query: [ok(api.post(f"{path}/{route}", json=query(text))) for text in texts]
         )
-        for route, body in bodies.items()
+        for route, query in bodies.items()
     }
     api.delete(path)
     return f"upload and download {moving:.2f} s; " + ", ".join(
