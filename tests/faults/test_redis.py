@@ -52,11 +52,12 @@ def test_a_full_redis_refuses_new_work_and_still_lets_go_of_old(redis_url):
 
 def test_a_job_that_ends_while_redis_is_full_waits_for_room(redis_url):
     with Redis.from_url(redis_url) as redis, running_api(redis_url) as api, running_worker(redis_url, 1, 1):
-        job = api.submit("neighbors", zipf_texts(20_000, 40), k=1)
+        job = api.submit("neighbors", zipf_texts(40_000, 40), k=1)
+        eventually(lambda: ok(api.get(f"/v1/jobs/{job['id']}"))["status"] == "running")
         redis.config_set("maxmemory", 1)
         eventually(lambda: redis.info("commandstats")["cmdstat_hset"]["rejected_calls"])
         redis.config_set("maxmemory", 0)
-        assert len(api.rows(api.ended(job))) == 20_000
+        assert len(api.rows(api.ended(job))) == 40_000
 
 
 def test_a_store_of_a_newer_format_is_refused_untouched(redis_url):

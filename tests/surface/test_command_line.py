@@ -48,8 +48,8 @@ def test_a_workbook_is_cleaned_and_reported_on(tmp_path):
     words = "duplicates in.xlsx --id-field sku --table kept -o clean.xlsx -o report.html"
     assert rows_from(*words.split(), cwd=tmp_path) == []
     assert list(openpyxl.load_workbook(tmp_path / "clean.xlsx").active.values)[1:] == [
-        ("007", "007", "Oak desk lamp"),
-        ("008", "008", "Red chair"),
+        ("007", "Oak desk lamp"),
+        ("008", "Red chair"),
     ]
     assert "1 duplicate in 3 documents" in (tmp_path / "report.html").read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["clean.xlsx", "in.xlsx", "report.html"]
