@@ -23,7 +23,8 @@ from tests.oracle import zipf_texts
 from tests.service import Api, command, eventually, free_port, kill, running_worker
 
 FAULTS = ("kill a worker", "kill the API", "kill Redis", "pause a worker", "cut connections", "fill Redis")
-SIZES = (5, 50, 500, 4000)
+SIZES = (*(5, 50, 500, 4000) * 3, 40_000)
+"""The last is large enough to be divided between the workers."""
 
 
 class Service:
@@ -84,7 +85,7 @@ def persistently(api: Api, method: str, path: str, key: str, **request) -> dict:
 
 @cache
 def case(number: int) -> tuple[list[str], list]:
-    texts = zipf_texts(SIZES[number % len(SIZES)], 30, seed=number)
+    texts = zipf_texts(SIZES[number], 30, seed=number)
     return texts, run("neighbors", texts, k=2).rows
 
 
@@ -99,7 +100,7 @@ def fault_run(jobs: int, faults: int, lease_seconds: float = 10) -> float:
         api.wait_until_ready()
 
         def submit(number: int) -> None:
-            job = {"type": "neighbors", "k": 2, "documents": case(number % 12)[0]}
+            job = {"type": "neighbors", "k": 2, "documents": case(number % len(SIZES))[0]}
             accepted[number] = persistently(api, "POST", "/v1/jobs", f"job {number}", json=job)["id"]
 
         def write() -> None:
@@ -134,7 +135,8 @@ def fault_run(jobs: int, faults: int, lease_seconds: float = 10) -> float:
         eventually(lambda: api.answers("/readyz"))
         for number, job_id in accepted.items():
             assert (error := api.ended({"id": job_id})["error"]) is None, error
-            assert api.rows({"id": job_id}) == case(number % 12)[1], f"Job {number} has wrong rows"
+            assert api.rows({"id": job_id}) == case(number % len(SIZES))[1], f"Job {number} has wrong rows"
+        assert any(service.redis.hexists(f"nearkin:job:{job_id}", "divisible") for job_id in accepted.values())
         endings = Counter(
             {name: int(n) for name, n in service.redis.hgetall("nearkin:counters").items() if b"ended" in name}
         )

@@ -35,6 +35,7 @@ class Claim:
     record: Record
     helping: bool
     joined: bool = False
+    _received: int = 0
     _asking: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
@@ -50,9 +51,11 @@ class Claim:
         return bool(self._run("job_renew", progress=progress)["held"])
 
     def take_part(self, parts: int) -> int | None:
+        """Threads ask in turn, so that the count of parts received tells a repeated request from a new one."""
         with self._asking:
             answer = self._share(parts=parts)
             self.joined = True
+            self._received += "part" in answer
         return answer.get("part")
 
     def exchange(self, collect: Callable[[], Piece]) -> list[Piece] | None:
@@ -95,7 +98,7 @@ class Claim:
         self._run("job_finish", status="failed", fields={"error": as_json(problem.body())})
 
     def _share(self, **arguments: Any) -> dict[str, Any]:
-        answer = self._run("job_parts", **arguments)
+        answer = self._run("job_parts", received=self._received, **arguments)
         if "lost" in answer:
             raise ClaimEndedError
         return answer

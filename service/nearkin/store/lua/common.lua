@@ -1,5 +1,6 @@
 -- Stands before every script. A script takes one JSON object, `args`, and answers with one.
 -- Scripts build their own keys, all under `nearkin:`, so they need one server and not a cluster.
+-- A worker sends a script again if it hears no reply, so each script that workers run must bear running twice.
 --
 --   format                 string  the version of this layout
 --   blob:ID                hash    immutable bytes in the fields 0, 1, ...; `dead`; `holders`, a count

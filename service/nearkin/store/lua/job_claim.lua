@@ -6,6 +6,7 @@ if args.helping then
 end
 
 local job = record_at(name)
+if holds_lease() then return answer({job = job}) end -- the first reply was lost
 if not job or job.status ~= 'queued' then return answer({}) end
 if job.release ~= args.release then clear_pool(args.id) end -- another release may cut the job into other parts
 redis.call('HINCRBY', name, 'attempts', 1)

@@ -1,13 +1,23 @@
 #!lua flags=allow-oom
--- args: id, token, lease, joined; and `parts` (how many there are) to take one, or else `piece` (staged), if any
+-- args: id, token, lease, joined, received (how many parts this worker knows that it has); and `parts` (how many
+-- there are) to take one, or else `piece` (staged), if any
 --
 -- Each worker takes parts one by one, under a lease of its own, and hands in one piece for all of them. The last
 -- one keeps its piece, gets the others', and becomes the job's owner. No worker ever waits for another.
 local name, me = key('job-parts', args.id), args.token
 local pool = record_at(name) or {}
-if redis.call('HGET', key('job', args.id), 'status') ~= 'running' or (args.joined and not pool['lease:' .. me]) then
-  return answer({lost = true})
+
+local function taken_by(worker)
+  local parts = {}
+  for part in string.gmatch(pool['taken:' .. worker] or '', '%d+') do parts[#parts + 1] = tonumber(part) end
+  return parts
 end
+
+local mine = taken_by(me)
+local is_forgotten = args.joined and not pool['lease:' .. me] or #mine < args.received
+if is_forgotten or redis.call('HGET', key('job', args.id), 'status') ~= 'running' then return answer({lost = true}) end
+-- A reply was lost. Its part is this worker's, and no one else will compute it.
+if #mine > args.received then return answer({part = mine[args.received + 1], more = true}) end
 
 local returned, others, pieces = cjson.decode(pool.returned or '[]'), 0, {}
 for field, value in pairs(pool) do
@@ -17,7 +27,7 @@ for field, value in pairs(pool) do
   elseif kind == 'lease' and worker ~= me and tonumber(value) >= now then
     others = others + 1
   elseif kind == 'lease' and worker ~= me then
-    for part in string.gmatch(pool['taken:' .. worker] or '', '%d+') do returned[#returned + 1] = tonumber(part) end
+    for _, part in ipairs(taken_by(worker)) do returned[#returned + 1] = part end
     redis.call('HDEL', name, field, 'taken:' .. worker)
   end
 end
