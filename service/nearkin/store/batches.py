@@ -32,6 +32,8 @@ class Batch(Part):
     bytes: int
     dead: int = 0
     """How many earlier documents it replaces or deletes. The blob's field of that name lists their sequences."""
+    unlisted: int = 0
+    """How many sequences in its range are not among its rows, and are not listed as dead by any later batch."""
 
 
 def decode_batches(text: str) -> list[Batch]:

@@ -29,8 +29,9 @@ def tidy_collections(store: Store) -> None:
                         _merge(snapshot, record["uuid"], run)
 
 
-def _living_bytes(snapshot: Snapshot, batch: Batch) -> float:
-    return batch.bytes * (1 - len(snapshot.dead_in(batch)) / max(batch.rows, 1))
+def _living_rows(snapshot: Snapshot, batch: Batch) -> int:
+    """Counted from its range, since later batches go on listing the dead that a merge has dropped."""
+    return min(batch.rows, batch.last - batch.first + 1 - batch.unlisted - len(snapshot.dead_in(batch)))
 
 
 def _runs(snapshot: Snapshot) -> Iterator[list[Batch]]:
@@ -38,7 +39,7 @@ def _runs(snapshot: Snapshot) -> Iterator[list[Batch]]:
     run: list[Batch] = []
     total = 0.0
     for batch in reversed(snapshot.batches):
-        size = _living_bytes(snapshot, batch)
+        size = batch.bytes * _living_rows(snapshot, batch) / max(batch.rows, 1)
         if run and (total + size > BATCH_BYTES or size > max(SMALL_BYTES, total)):
             yield run[::-1]
             run, total = [], 0.0
@@ -49,18 +50,20 @@ def _runs(snapshot: Snapshot) -> Iterator[list[Batch]]:
 
 
 def _is_worth_merging(snapshot: Snapshot, run: list[Batch]) -> bool:
-    dead = sum(len(snapshot.dead_in(batch)) for batch in run)
+    dead = sum(batch.rows - _living_rows(snapshot, batch) for batch in run)
     return len(run) >= FEWEST_TO_MERGE or dead > MOST_DEAD_SHARE * sum(batch.rows for batch in run)
 
 
 def _merge(snapshot: Snapshot, uuid: str, run: list[Batch]) -> None:
-    store, first = snapshot.store, run[0].first
+    store, first, last = snapshot.store, run[0].first, run[-1].last
     living = snapshot.documents(batches=run)
     table = living.table.select(["id", "document"]).append_column("offset", pa.array(living.sequences() - first))
     dead = dead_lists(store, run)
     earlier = dead[dead < first]
+    listed_later = sum(len(snapshot.dead_in(batch)) for batch in run) - (len(dead) - len(earlier))
+    unlisted = last - first + 1 - len(table) - listed_later
     with staging(store) as stage:
         part = stage.add(encode(table.combine_chunks()), len(table), {"dead": msgspec.json.encode(earlier.tolist())})
         stage.flush()
-        merged = Batch(**vars(part), first=first, last=run[-1].last, bytes=table.nbytes, dead=len(earlier))
+        merged = Batch(**vars(part), first=first, last=last, bytes=table.nbytes, dead=len(earlier), unlisted=unlisted)
         store.run("batches_merge", uuid=uuid, old=run, merged=merged)
