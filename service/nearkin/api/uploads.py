@@ -20,9 +20,8 @@ from nearkin.formats.reading import Upload, decode_json, read_json_rows, read_up
 from nearkin.formats.records import Records
 from nearkin.formats.upload import check_separators
 from nearkin.schema.base import single_values
-from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice, FileOptions
-from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.errors import Code, Problem
 from nearkin.store.connection import Idempotency
 
 DOCUMENTS = (
@@ -128,15 +127,3 @@ def read_json(kind: Any = dict[str, Any]) -> Any:
     body = read_body()
     check_separators(body, service().settings.max_unpacked_bytes)
     return decode_json(body or b"{}", kind)
-
-
-def field_choice(collection: Collection | None, options: FieldChoice, may_differ: bool = False) -> FieldChoice:
-    """All of a collection's documents are read by the same fields."""
-    choice = {}
-    for name in FieldChoice.model_fields:
-        given, stored = getattr(options, name), getattr(collection, name, None)
-        if given and stored and given != stored and not may_differ:
-            detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change that with a PUT."
-            raise Problem(Code.CONFLICT, detail)
-        choice[name] = given or stored
-    return FieldChoice(**choice)

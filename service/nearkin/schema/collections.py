@@ -1,12 +1,16 @@
 """A collection's settings, and the answers to writes."""
 
 from datetime import datetime
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
 from nearkin.schema.base import Name, Parameters
 from nearkin.schema.documents import FieldChoice, FileOptions
+from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
+
+Choice = TypeVar("Choice", bound=FieldChoice)
 
 
 class _Named(Parameters):
@@ -31,6 +35,25 @@ class Collection(BaseModel):
     vectorizer: Vectorizer
     created_at: datetime
     updated_at: datetime
+
+    def require_id_field(self, id_field: str | None) -> None:
+        if self.documents and (id_field or "id") != (own := self.id_field or "id"):
+            detail = f"`id_field`: The documents have their ids from {shown(own)}."
+            raise Problem(Code.CONFLICT, f"{detail} Leave it out, or upload them anew with `replace_all=true`.")
+
+
+def with_stored_fields(options: Choice, collection: Collection | None, may_differ: bool = False) -> Choice:
+    """For a write: all of a collection's documents are read by the same id and text fields."""
+    if collection and options.id_field and not may_differ:
+        collection.require_id_field(options.id_field)
+    choice = {}
+    for name in FieldChoice.model_fields:
+        given, stored = getattr(options, name), getattr(collection, name, None)
+        if given and stored and given != stored and not may_differ:
+            detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change that with a PUT."
+            raise Problem(Code.CONFLICT, detail)
+        choice[name] = given or stored
+    return options.model_copy(update=choice)
 
 
 class CollectionList(BaseModel):

@@ -49,10 +49,8 @@ def delete_collection(name: str) -> Response:
 def _check_change(stored: Collection, settings: CollectionSettings) -> None:
     """New settings must fit the documents that are there."""
     given = settings.model_fields_set
-    if "id_field" in given and (settings.id_field or "id") != (stored.id_field or "id"):
-        raise Problem(
-            Code.CONFLICT, "`id_field`: The documents have their ids. Upload them anew with `replace_all=true`."
-        )
+    if "id_field" in given:
+        stored.require_id_field(settings.id_field)
     if "text_fields" not in given or settings.text_fields == stored.text_fields:
         return
     unseen = {field.name for field in TextField.parse_all(settings.text_fields)}

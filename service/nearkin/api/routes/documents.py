@@ -11,14 +11,14 @@ from flask import Response
 from nearkin.api.responses import download, json_response, no_content, page_response, require_whole
 from nearkin.api.routing import route
 from nearkin.api.service import service
-from nearkin.api.uploads import field_choice, read_json, read_sent
+from nearkin.api.uploads import read_json, read_sent
 from nearkin.documents.attachment import document_rows
 from nearkin.documents.intake import take_in
 from nearkin.documents.patching import patched
 from nearkin.documents.table import SCHEMA, Documents
 from nearkin.formats.reading import decode_json
 from nearkin.formats.writing import write_table
-from nearkin.schema.collections import WriteOptions, Written, check_name
+from nearkin.schema.collections import WriteOptions, Written, check_name, with_stored_fields
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import Page, TableQuery
 from nearkin.schema.lookups import Removal, Removed
@@ -39,7 +39,7 @@ def write_documents(name: str) -> Response:
     """Add documents, or replace those with the same id: all or none. This creates the collection."""
     current, sent = service(), read_sent()
     options, idempotency = WriteOptions.parse(sent.options, typed=False), sent.idempotency()
-    choice = field_choice(current.collections.find(check_name(name)), options, may_differ=options.replace_all)
+    choice = with_stored_fields(options, current.collections.find(check_name(name)), may_differ=options.replace_all)
     # A repeated request must name the same generated ids.
     prefix = current.store.first_answer(idempotency).get("note") or new_id()[:16]
     intake = take_in(
@@ -106,7 +106,7 @@ def patch_document(name: str, id: str) -> Response:
     def patch(writer: Writer) -> bytes:
         state = current.collections.state(name, after=None)
         intake = patched(current.collections.document(name, id), changes, state.collection)
-        writer.write(intake, None, expected=state.sequence)
+        writer.write(intake, state.collection.id_field, expected=state.sequence)
         return intake.rows[0]
 
     return json_response(msgspec.Raw(Writer(current.store, name).undisturbed(patch)))

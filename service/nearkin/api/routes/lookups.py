@@ -11,10 +11,11 @@ from nearkin.api.guards import check_access
 from nearkin.api.responses import json_response
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
-from nearkin.api.uploads import DOCUMENTS, field_choice, read_json, read_sent
+from nearkin.api.uploads import DOCUMENTS, read_json, read_sent
 from nearkin.documents.intake import take_in
 from nearkin.live import checking, lookups
 from nearkin.live.collection import LiveCollection
+from nearkin.schema.collections import with_stored_fields
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.lookups import MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
@@ -79,7 +80,7 @@ def check_documents(name: str) -> Response:
     if not options.add:
         intake = take_in(records, options, usual_fields=collection.text_fields, usual_id=collection.id_field)
         return json_response({"rows": checking.check(current.indexes.current(name), intake, options)[0]})
-    choice, prefix = field_choice(collection, options), new_id()[:16]
+    choice, prefix = with_stored_fields(options, collection), new_id()[:16]
     intake = take_in(records, choice, lambda position: f"{prefix}-{position}", is_stored_choice=not options.text_fields)
 
     def check_and_add(writer: Writer) -> str:

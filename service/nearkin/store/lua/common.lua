@@ -188,6 +188,13 @@ local function read_collection(name, after)
   return collection
 end
 
+-- Documents keep the ids that they were read with. `id_field` is JSON, and stands for `id` where it is not set.
+local function would_change_ids(id_field)
+  local function spelt(field) return field and field ~= 'null' and field or '"id"' end
+  local stored = redis.call('HMGET', key('collection', args.name), 'uuid', 'id_field')
+  return stored[1] and redis.call('EXISTS', key('ids', stored[1])) == 1 and spelt(stored[2]) ~= spelt(id_field)
+end
+
 -- Another writer holds the lease, or the collection is no longer at the `expected` sequence.
 local function hindrance_to_write()
   local holder = redis.call('GET', key('write-lease', args.name))

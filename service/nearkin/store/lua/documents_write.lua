@@ -8,6 +8,7 @@ for field, value in pairs(args.settings) do
   local stored = redis.call('HGET', name, field)
   if stored and stored ~= 'null' and stored ~= value and not args.replace_all then return refuse('changed') end
 end
+if not args.replace_all and would_change_ids(args.settings.id_field) then return refuse('changed') end
 if not all_staged(args.batches) then return refuse('unstaged') end
 
 if not create_collection(args.name, args.uuid) and args.replace_all then
