@@ -176,3 +176,11 @@ for documents in (["red fox"], {str(SAMPLE)!r}):
 assert not {{"numba", "numpy", "pandas", "pyarrow", "scipy", "sklearn"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_lists_arrive_as_they_were_given(client):
+    assert client.train(TICKETS, target="channel", auto=[]).params["auto"] == []
+    assert client.train(TICKETS, target="channel", auto="").params["auto"] == []
+    names = [" padded", "a,b", '["odd']
+    for name in names:
+        assert client.vectorize([{name: "fox"}], text_fields=[name]).params["text_fields"] == [name]

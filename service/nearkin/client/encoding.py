@@ -44,13 +44,7 @@ def given(values: Mapping[str, Any]) -> Json:
 
 
 def as_query(values: Mapping[str, Any]) -> dict[str, str]:
-    return {name: _as_text(value) for name, value in given(values).items()}
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, list | tuple) and all(isinstance(item, str) and "," not in item for item in value):
-        return ",".join(value)
-    return value if isinstance(value, str) else as_json(value).decode()
+    return {name: value if isinstance(value, str) else as_json(value).decode() for name, value in given(values).items()}
 
 
 def segment(name: Id) -> str:

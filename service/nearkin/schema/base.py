@@ -1,5 +1,6 @@
 """What all request schemas share."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
@@ -7,6 +8,8 @@ import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from nearkin.schema.errors import Code, Problem, invalid_parameters, shown
+
+_JSON_LIST = re.compile(r'\[\s*("|\]$)')
 
 
 class Parameters(BaseModel):
@@ -32,9 +35,11 @@ def single_values(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _split_commas(value: object) -> object:
-    if isinstance(value, str) and value.startswith('["'):  # for names that have a comma in them
+    if not isinstance(value, str):
+        return value
+    if _JSON_LIST.match(value):  # for names that have a comma in them, or padding
         return _decode_json(value)
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    return [part.strip() for part in value.split(",")] if value else []
 
 
 def _decode_json(value: object) -> object:
