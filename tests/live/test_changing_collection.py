@@ -1,6 +1,7 @@
 """Whatever is written, lookups through two API processes equal a job on the same collection."""
 
 import shutil
+import threading
 import uuid
 from contextlib import ExitStack, closing
 
@@ -9,7 +10,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from nearkin.live import files
+from nearkin.live.indexes import LiveIndexes
 from nearkin.local.redis_server import running_redis
+from nearkin.schema.errors import Problem
 from nearkin.settings import Settings
 from nearkin.store.connection import Store
 from nearkin.store.merging import tidy_collections
@@ -159,3 +163,18 @@ def test_an_index_does_not_outlive_writes_that_the_store_lost(kernels, tmp_path_
             sweep(store)
             api.write("news", [{"id": "new", "text": "red"}])
             assert found() == [1, "new"]
+
+
+def test_a_collection_that_is_deleted_during_its_first_lookup_is_not_found(api, shared_redis, name, monkeypatch):
+    api.write(name, ["red fox"])
+    with closing(Store(Settings(redis_url=shared_redis))) as store:
+        indexes, seal = LiveIndexes(store, threading.Semaphore()), files.seal
+
+        def seal_while_it_is_deleted(*arguments):
+            api.delete(f"/v1/collections/{name}")
+            indexes.forget(name)
+            return seal(*arguments)
+
+        monkeypatch.setattr(files, "seal", seal_while_it_is_deleted)
+        with pytest.raises(Problem, match="no collection"):
+            indexes.current(name)

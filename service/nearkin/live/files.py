@@ -37,15 +37,20 @@ class IndexFiles:
         self._root = settings.index_dir or settings.cache_dir / "indexes" / _digest(settings.redis_url)
 
     def open(self, state: State, oldest: int) -> Sealed | None:
-        """One sealed at `oldest` or later, built if there is none. None if the collection changed its identity."""
+        """One sealed at `oldest` or later, built if there is none. None if the caller should look again."""
         folder = self._folder(state.name)
         self._root.mkdir(0o700, parents=True, exist_ok=True)  # the files hold users' documents
-        folder.mkdir(exist_ok=True)
-        with FileLock(folder / "lock"):
-            if not self._newest(state, oldest):
-                self._build_somewhere(state)
-            path = self._newest(state, oldest)
-            return read_sealed(path) if path else None
+        try:
+            folder.mkdir(exist_ok=True)
+            with FileLock(folder / "lock"):
+                if not self._newest(state, oldest):
+                    self._build_somewhere(state)
+                path = self._newest(state, oldest)  # none if the collection changed its identity
+                return read_sealed(path) if path else None
+        except FileNotFoundError as error:
+            if not Path(error.filename or "").is_relative_to(folder):
+                raise
+            return None  # the folder was removed meanwhile, most often with its collection
 
     def build(self, name: str) -> None:
         team = Team(usable_cores())
