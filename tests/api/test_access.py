@@ -10,9 +10,10 @@ def bearer(key):
 
 
 def test_keys(api, shared_redis):
-    with running_api(shared_redis, api_keys="first, second", read_keys="reader") as guarded:
+    with running_api(shared_redis, api_keys="first, second, voilà", read_keys="reader") as guarded:
         for headers in ({}, bearer("wrong"), bearer("firs"), bearer("é"), {"Authorization": "Basic first"}):
             refused(guarded.get("/v1/jobs", headers=headers), 401, "unauthorized")
+        assert ok(guarded.get("/v1/jobs", headers=bearer("voilà")))  # its last byte is a space in Latin-1
         assert guarded.get("/v1/jobs").headers["WWW-Authenticate"] == "Bearer"
         assert all(guarded.answers(path) for path in ("/healthz", "/docs", "/openapi.json"))
 

@@ -69,7 +69,7 @@ def test_two_workers_share_clusterings_and_trials_with_the_result_of_one(service
     )
 
 
-def test_a_small_job_passes_a_large_one_and_sigterm_lets_that_finish(service, right_rows):
+def test_a_small_job_passes_a_large_one_and_sigterm_lets_that_finish(service, right_rows, capfd):
     (worker,) = service.start_workers(1)
     large = service.submit("neighbors", TEXTS, k=2)
     eventually(lambda: sharers(service, large))
@@ -81,6 +81,7 @@ def test_a_small_job_passes_a_large_one_and_sigterm_lets_that_finish(service, ri
     assert worker.wait(60) == 0
     assert psutil.wait_procs(family, 5)[1] == []
     assert service.rows(large) == right_rows
+    assert capfd.readouterr().out == ""
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,13 @@ class TestReleasedStores:
             assert_answers_as_it_did(release, url)
 
 
+def test_a_tilde_in_a_path_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with running_redis(tmp_path / "data"):
+        assert nearkin("backup", "~/backup.zip", "--data-dir=~/data").stderr == ""
+        assert nearkin("restore", "~/backup.zip", "--data-dir=~/data").stderr == ""
+
+
 def test_a_newer_or_broken_backup_is_refused_and_no_store_is_made_up(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer.zip", "w") as archive:
         archive.writestr("manifest.json", '{"format": 2}')

@@ -6,6 +6,7 @@ import secrets
 import warnings
 
 from celery import platforms, signals
+from celery.apps.worker import Worker, install_worker_term_handler
 from celery.exceptions import SecurityWarning
 from threadpoolctl import threadpool_limits
 
@@ -19,6 +20,12 @@ from nearkin_workers.upkeep import start_upkeep
 
 RECYCLE_KILOBYTES = 700_000
 """A process that has grown to this is replaced after its job, which gives all of the memory back."""
+
+
+class _QuietWorker(Worker):  # type: ignore[misc]
+    def install_platform_tweaks(self, worker: Worker) -> None:
+        super().install_platform_tweaks(worker)
+        install_worker_term_handler(worker, verbose=False)  # or it prints a line of its own, outside the logs
 
 
 def run_worker(settings: Settings, concurrency: int, threads: int) -> None:
@@ -57,7 +64,8 @@ def _serve(settings: Settings, name: str, queues: list[str], concurrency: int, t
     app.task(task, name=RUN_JOB)
     if with_upkeep:
         signals.worker_process_init.connect(lambda **_: start_upkeep(store, app, name), weak=False)
-    worker = app.Worker(
+    worker = _QuietWorker(
+        app=app,
         hostname=f"nearkin@{name}",
         queues=queues,
         pool_cls="prefork",

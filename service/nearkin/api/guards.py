@@ -13,7 +13,8 @@ from nearkin.settings import Settings
 
 def bearer_key() -> str:
     scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else ""
+    # Not all white space: the bytes A0 and 85 end many letters in UTF-8, and arrive here as Latin-1.
+    return key.strip(" \t") if scheme.lower() == "bearer" else ""
 
 
 def check_access(access: Access, settings: Settings) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
-from platformdirs import user_data_path
 
 from nearkin.client.saving import replacing
+from nearkin.local.data_folder import data_path
 from nearkin.local.errors import CannotRun
 
 EXTENSION = ".nearkin"
@@ -53,4 +53,4 @@ def saved_names() -> list[str]:
 
 
 def _folder() -> Path:
-    return user_data_path("nearkin") / "models"
+    return data_path() / "models"

@@ -25,6 +25,9 @@ def patched(stored: Documents, changes: dict[str, Any], collection: Collection) 
     if str(old_id) != str(new_id):
         raise Problem(Code.INVALID_DOCUMENT, "A document's id cannot change. Add it anew, and delete the old one.")
     records = Records([msgspec.json.encode(after)], lambda _: "The patch")
+    if len(records.rows[0]) > (longest := limits().max_document_bytes):
+        detail = f"The patched document passes the limit of {longest:,} bytes (NEARKIN_MAX_DOCUMENT_BYTES)."
+        raise Problem(Code.TOO_LARGE, detail)
     for field in TextField.parse_all(collection.text_fields):
         check_texts(records, 0, field_values([changes], field.name), field.name)
     return Intake([msgspec.json.decode(stored.table["id"][0].as_py())], records.rows, None, set())

@@ -9,9 +9,9 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import msgspec
-from platformdirs import user_data_path
 from redis import RedisError
 
+from nearkin.local.data_folder import data_path
 from nearkin.local.errors import CannotRun
 from nearkin.local.redis_server import running_redis, url_if_running
 from nearkin.schema.errors import Problem
@@ -21,7 +21,7 @@ from nearkin.store.connection import Store
 
 
 def write_backup(settings: Settings, data_dir: Path | None, path: Path) -> str:
-    folder = data_dir or user_data_path("nearkin")
+    folder, path = data_path(data_dir), path.expanduser()
     if not settings.redis_url and not (folder / "store").is_dir():
         raise CannotRun(f"There is no store in {folder}. Name its folder with --data-dir, or set NEARKIN_REDIS_URL.")
     with _store(settings, data_dir) as store, tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as drafts:
@@ -36,7 +36,7 @@ def write_backup(settings: Settings, data_dir: Path | None, path: Path) -> str:
 
 
 def restore_backup(settings: Settings, data_dir: Path | None, path: Path) -> str:
-    with _store(settings, data_dir) as store, path.open("rb") as file:
+    with _store(settings, data_dir) as store, path.expanduser().open("rb") as file:
         try:
             return _counted(restore(store, file))
         except (BadZipFile, KeyError, msgspec.DecodeError):
@@ -48,7 +48,7 @@ def _store(settings: Settings, data_dir: Path | None) -> Iterator[Store]:
     """That of NEARKIN_REDIS_URL, or of a running `nearkin serve`, or else a server started on the data folder."""
     if settings.redis_url and data_dir:
         raise CannotRun("Both --data-dir and NEARKIN_REDIS_URL name a store. Leave one out.")
-    folder = data_dir or user_data_path("nearkin")
+    folder = data_path(data_dir)
     try:
         with ExitStack() as stack:
             url = settings.redis_url or url_if_running(folder) or stack.enter_context(running_redis(folder))

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from platformdirs import user_data_path
+
 from nearkin.local.errors import CannotRun
 
 # A server that was just killed holds the lock until the system has taken back its memory.
@@ -21,9 +23,13 @@ class DataFolder(NamedTuple):
     """The lock is held for as long as any process has this file open."""
 
 
+def data_path(chosen: Path | None = None) -> Path:
+    return (chosen or user_data_path("nearkin")).expanduser()
+
+
 @contextmanager
 def locked_data_folder(path: Path) -> Iterator[DataFolder]:
-    root = path.expanduser().absolute()
+    root = path.absolute()
     store = root / "store"
     try:
         store.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -43,7 +49,7 @@ def locked_data_folder(path: Path) -> Iterator[DataFolder]:
 
 
 def is_locked(path: Path) -> bool:
-    with (path.expanduser() / "store" / "lock").open("rb") as lock:
+    with (path / "store" / "lock").open("rb") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

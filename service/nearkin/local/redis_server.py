@@ -59,7 +59,7 @@ def url_if_running(data_dir: Path) -> str | None:
     # A copied folder has the note too, but its lock is free.
     with suppress(OSError):
         if is_locked(data_dir):
-            return (data_dir.expanduser() / "store" / "url").read_text()
+            return (data_dir / "store" / "url").read_text()
     return None
 
 

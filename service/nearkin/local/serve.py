@@ -9,11 +9,9 @@ from threading import Thread
 from types import FrameType
 from typing import NoReturn
 
-from platformdirs import user_data_path
-
 from nearkin.local.address import own_url, require_free_port, require_key_beyond_loopback
 from nearkin.local.child import Child
-from nearkin.local.data_folder import locked_data_folder
+from nearkin.local.data_folder import data_path, locked_data_folder
 from nearkin.local.demo import show_demo
 from nearkin.local.errors import CannotRun
 from nearkin.local.redis_server import require_reachable, starting_redis
@@ -40,7 +38,7 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
             require_free_port(host, port)
             print("Starting Nearkin, with its data at NEARKIN_REDIS_URL.", flush=True)
         else:
-            folder = stack.enter_context(locked_data_folder(data_dir or user_data_path("nearkin")))
+            folder = stack.enter_context(locked_data_folder(data_path(data_dir)))
             require_free_port(host, port)
             server, redis_url = stack.enter_context(starting_redis(folder))
             children.append(server)
