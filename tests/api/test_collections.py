@@ -1,3 +1,4 @@
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -5,11 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from redis import Redis
 
+from nearkin.documents.intake import take_in
+from nearkin.formats.records import Records
+from nearkin.schema.collections import CollectionSettings
+from nearkin.schema.documents import FieldChoice
+from nearkin.schema.errors import Problem
 from nearkin.settings import Settings
+from nearkin.store.collections import Collections
 from nearkin.store.connection import Store
 from nearkin.store.merging import tidy_collections
+from nearkin.store.writes import Writer
 from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
-from tests.service import eventually, ok, refused
+from tests.service import eventually, ok, refused, running_api
 
 
 def test_settings_are_kept_and_never_remove_documents(api, name):
@@ -32,6 +40,48 @@ def test_settings_are_kept_and_never_remove_documents(api, name):
     refused(api.put(path, json={"vectorizer": {"lsa": 5}}), 422, "invalid_parameter", "lsa")
     assert api.delete(path).status_code == 204
     refused(api.get(path), 404, "not_found", name)
+
+
+def test_documents_under_the_default_id_fix_the_id_field(api, name):
+    path, new = f"/v1/collections/{name}", [{"id": 2, "sku": "b", "text": "hen"}]
+    api.write(name, [{"id": 1, "text": "fox"}])
+    refused(api.post(f"{path}/documents?id_field=sku", json=new), 409, "conflict", "replace_all")
+    refused(api.post(f"{path}/check", json={"documents": new, "id_field": "sku", "add": True}), 409, "conflict")
+    assert api.write(name, new, id_field="id")["documents"] == 2
+    assert api.write(name, new, id_field="sku", replace_all=True)["documents"] == 1
+
+
+def test_a_write_that_was_overtaken_by_another_id_field_is_refused(api, shared_redis, name):
+    api.write(name, [{"id": 1, "text": "fox"}])
+    api.write(f"{name}-sku", [{"sku": 1, "text": "fox"}], id_field="sku")
+    intake = take_in(Records([b'{"id": 2, "sku": 3, "text": "hen"}'], str), FieldChoice())
+    with closing(Store(Settings(redis_url=shared_redis))) as store:
+        for late in (
+            lambda: Writer(store, name).write(intake, "sku"),
+            lambda: Writer(store, f"{name}-sku").write(intake, None),
+            lambda: Collections(store).put(name, CollectionSettings(id_field="sku")),
+        ):
+            with pytest.raises(Problem, match="changed"):
+                late()
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"type": "neighbors", "text_fields": ["title", "bdy"]},
+        {"type": "duplicates", "within": ["bdy"]},
+        {"type": "train", "target": "bdy"},
+    ],
+)
+def test_a_job_on_a_collection_needs_the_fields_that_it_names(api, name, job):
+    api.write(name, [{"title": "fox", "body": "red"}] * 3, text_fields="title")
+    refused(api.post("/v1/jobs", json=job | {"collection": name}), 422, "invalid_parameter", "bdy", "body")
+
+
+def test_a_patch_cannot_grow_a_document_past_the_limit(api, shared_redis, name):
+    api.write(name, [{"id": 1, "text": "x" * 600}])
+    with running_api(shared_redis, max_document_bytes=1000) as strict:
+        refused(strict.patch(f"/v1/collections/{name}/documents/1", json={"more": "x" * 600}), 413, "too_large")
 
 
 @pytest.mark.parametrize("id", [7, "007", 10**30, "https://a.example//b?c=1#d", "/", "delete", "日本 語\n", "%2F"])

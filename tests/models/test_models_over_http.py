@@ -3,6 +3,7 @@ import io
 import json
 
 import pytest
+from redis import Redis
 
 from nearkin.local.redis_server import running_redis
 from tests.browser import browsing
@@ -120,3 +121,29 @@ def test_the_smallest_jobs_have_reports(api, name, targets):
     documents = [{"text": text, "y": y} for text, y in zip(["red", "blue", ""], targets, strict=True)]
     for job in (api.run("train", documents, target="y", model=name), api.run("predict", ["unknown"], model=name)):
         assert "Predict" in api.get(f"/v1/jobs/{job['id']}/report").raise_for_status().text
+
+
+def test_documents_and_collections_are_read_by_the_models_fields(api, name):
+    documents = [{"sku": each["id"], "body": each["text"], "team": each["team"]} for each in reviews(60)]
+    api.run("train", documents, target="team", id_field="sku", text_fields=["body"], model=name)
+    new = [{"sku": "a", "title": "w2 w5", "body": "w1 w4 w7"}]
+    rows = predict(api, name, new)
+    assert rows == [{"id": "a", "prediction": "t1"}] == api.rows(api.run("predict", new, model=name))
+    assert predict(api, name, [{"id": "a", "text": "w1 w4 w7"}]) == rows
+
+    api.write(name, new, id_field="sku", text_fields="title")
+    assert api.rows(api.run("predict", collection=name, model=name)) == rows
+    api.write(name, [{"sku": "a", "title": "w1 w4 w7"}])
+    assert api.rows(api.run("predict", collection=name, model=name)) == rows
+
+
+def test_a_model_from_another_tokenizer_warns(api, shared_redis, name):
+    api.run("train", reviews(60), target="team", model=name)
+    assert api.run("predict", ["w1"], model=name)["warnings"] == []
+    with Redis.from_url(shared_redis) as redis:
+        about = json.loads(redis.hget(f"nearkin:model:{name}", "about"))
+        about["made_by"]["tokenizer"] = 0
+        redis.hset(f"nearkin:model:{name}", "about", json.dumps(about))
+    (warning,) = api.run("predict", ["w1"], model=name)["warnings"]
+    assert "another release" in warning
+    assert ok(api.post(f"/v1/models/{name}/predict", json={"documents": ["w1"]}))["warnings"] == [warning]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nearkin.analyses import cluster_model
 from nearkin.analyses.base import Outcome, Study
-from nearkin.analyses.model import Model
+from nearkin.analyses.model import TOKENIZER_VERSION, Model
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import features_of
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES, score_blocks, softmax
@@ -26,6 +26,8 @@ WARM_UP: list[dict[str, Any]] = []
 def predict(study: Study, job: PredictJob) -> Outcome:
     model = study.model
     assert model
+    if model.about["made_by"]["tokenizer"] != TOKENIZER_VERSION:
+        study.warnings.append("The model is from another release, which cut some texts into other terms. Make it anew.")
     summary = {"kind": model.about["kind"], "terms": model.about["terms"]}
     if model.about["kind"] == "clusters":
         columns = cluster_model.predict(model, study.corpus, study.team)

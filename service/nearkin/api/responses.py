@@ -23,10 +23,13 @@ def no_content() -> Response:
     return Response(status=204)
 
 
+def json_array(batches: Iterable[pa.RecordBatch]) -> msgspec.Raw:
+    return msgspec.Raw(b"[" + b",".join(joined(json_rows(batch), ",") for batch in batches if len(batch)) + b"]")
+
+
 def page_response(batches: Iterable[pa.RecordBatch], total: int, next_cursor: int | None) -> Response:
-    rows = b",".join(joined(json_rows(batch), ",") for batch in batches if len(batch))
     cursor = None if next_cursor is None else str(next_cursor)
-    return json_response({"rows": msgspec.Raw(b"[" + rows + b"]"), "total": total, "next_cursor": cursor})
+    return json_response({"rows": json_array(batches), "total": total, "next_cursor": cursor})
 
 
 def require_whole(query: TableQuery) -> None:

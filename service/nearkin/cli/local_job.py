@@ -17,7 +17,7 @@ from nearkin.client.progress import Watcher
 from nearkin.client.saving import format_of
 from nearkin.documents.attachment import attach_documents
 from nearkin.documents.intake import take_in
-from nearkin.documents.preparation import prepare
+from nearkin.documents.preparation import Counterpart, prepare
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.team import Team
@@ -30,7 +30,6 @@ from nearkin.local.errors import CannotRun
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import MAIN_TABLE, TableQuery
-from nearkin.schema.vectorizer import Vectorizer
 from nearkin.settings import Settings, usable_cores
 
 _BATCH_BYTES = 4 << 20
@@ -70,17 +69,15 @@ class LocalJob:
                 raise CannotRun(f"--model: {self._model_name!r} is taken. Choose another name, or add --overwrite.")
 
     def run(self, body: Body, watch: Watcher | None) -> None:
-        job, model, against, usual_fields = self._job, None, None, None
+        job, model, against, against_fields, counterpart = self._job, None, None, None, None
         if job.reads_model():
             model = Model(*model_files.read_model(self._model_name))
-            vectorizer, usual_fields = Vectorizer.model_validate(model.about["vectorizer"]), model.about["text_fields"]
-            if "vectorizer" in job.model_fields_set and job.vectorizer != vectorizer:
-                raise CannotRun("The model brings its own vectorizer. Leave those options out.")
-            job = job.model_copy(update={"vectorizer": vectorizer})
+            counterpart = Counterpart.of_model(model.about)
         if self._against_file is not None:
-            against, usual_fields = self._read_against(self._against_file)
-        job, intake = prepare(job, self._records(body, self._sheet), usual_fields)
-        self._inputs = Inputs(Documents.of(intake), against, usual_fields if against else None, model)
+            against, against_fields = self._read_against(self._against_file)
+            counterpart = Counterpart(job.vectorizer, against_fields)
+        job, intake = prepare(job, self._records(body, self._sheet), counterpart)
+        self._inputs = Inputs(Documents.of(intake), against, against_fields, model)
         del intake
 
         self._result = analyse(self._inputs, job, Team(usable_cores(), watch) if watch else Team(usable_cores()))

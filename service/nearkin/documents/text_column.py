@@ -5,7 +5,7 @@ from statistics import fmean
 
 import regex
 
-from nearkin.documents.fields import Document, field_values, key_for
+from nearkin.documents.fields import MISSING, Document, field_values, key_for
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
 
@@ -24,11 +24,13 @@ def listed(names: list[str]) -> str:
 
 
 def choose_text_fields(documents: Sequence[Document], not_text: list[str], usual: list[str] | None) -> list[str]:
-    names = field_names(documents)
-    found = [key_for(TextField.parse(spelling).name, names) for spelling in usual or []]
-    if usual and (all(found) or (any(found) and not key_for("text", names))):
-        return usual
-    return [_choose_text_field(documents, not_text)]
+    return usual if usual and fits_fields(documents, usual) else [_choose_text_field(documents, not_text)]
+
+
+def fits_fields(documents: Sequence[Document], usual: list[str]) -> bool:
+    """Whether the documents keep their text where a model or a collection does."""
+    found = [field_values(documents, name).count(MISSING) < len(documents) for name, _ in TextField.parse_all(usual)]
+    return all(found) or (any(found) and not key_for("text", field_names(documents)))
 
 
 def _choose_text_field(documents: Sequence[Document], not_text: list[str]) -> str:

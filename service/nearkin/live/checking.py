@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from nearkin.documents.columns import group_keys, group_numbers
-from nearkin.documents.fields import MISSING, Document, decode_document, field_values
+from nearkin.documents.fields import Document, decode_document, field_values
 from nearkin.documents.intake import Intake
 from nearkin.documents.table import texts_of
 from nearkin.engine.duplicates.prefixes import prefixes_of
@@ -28,11 +28,6 @@ _IN_COLLECTION = -2
 def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int], int]:
     """The answer's rows, the places of the documents that are new, and the sequence at which that held."""
     fields, documents = TextField.parse_all(intake.text_fields), list(map(decode_document, intake.rows))
-    for name in options.within or []:
-        if documents and field_values(documents, name).count(MISSING) == len(documents):
-            raise Problem(
-                Code.INVALID_PARAMETER, f"`within`: No document has {shown(name)}. If it is unknown, send null."
-            )
     texts, groups = texts_of(documents, fields), _groups(documents, options.within)
     matches = Matches(np.full(len(documents), KEPT, np.int32), np.zeros(len(documents)))
     matched_ids: dict[int, msgspec.Raw] = {}

@@ -55,6 +55,13 @@ class FieldChoice(Parameters):
         return (*names, *filter(None, [self.id_field]), *self.other_fields().values())
 
 
+class Grouping(FieldChoice):
+    within: FieldNames | None = Field(None, description="Fields that must be equal for two documents to match.")
+
+    def other_fields(self) -> dict[str, str]:
+        return {f"within.{place}": name for place, name in enumerate(self.within or [])}
+
+
 class FileOptions(Parameters):
     encoding: str | None = Field(None, description="Of a text file that is not UTF-8 and has no byte-order mark.")
     sheet: str | None = Field(None, description="Of a workbook. By default the first.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from nearkin.schema.base import FieldName, FieldNames, Parameters
-from nearkin.schema.documents import FieldChoice
+from nearkin.schema.documents import Grouping
 from nearkin.schema.filters import Filter, as_time
 
 MOST_QUERIES = 10_000
@@ -102,9 +102,8 @@ class Hits(BaseModel):
     results: list[Hit]
 
 
-class CheckOptions(FieldChoice):
+class CheckOptions(Grouping):
     threshold: float = Field(0.9, gt=0, le=1)
-    within: FieldNames | None = Field(None, description="Fields that must be equal for two documents to match.")
     add: bool = Field(False, description="Stores the documents that are no duplicates.")
 
 

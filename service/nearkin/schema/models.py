@@ -216,6 +216,7 @@ class PredictRequest(Prediction):
 
 class Predictions(BaseModel):
     rows: list[dict[str, Any]] = Field(description="`{id, prediction}` for each document, in order.")
+    warnings: list[str] = Field([], description="Left out if there are none.")
 
 
 class SavedModel(BaseModel):

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from nearkin.schema.base import FieldNames, Name
+from nearkin.schema.base import Name
+from nearkin.schema.documents import Grouping
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import JobParameters
 from nearkin.schema.limits import Limits
@@ -19,12 +20,8 @@ class VectorizeJob(JobParameters):
     top_terms: int | None = Field(None, ge=1, le=MOST_ROWS, description="Keeps each document's heaviest terms.")
 
 
-class MatchingJob(JobParameters):
+class MatchingJob(JobParameters, Grouping):
     against: Name | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
-    within: FieldNames | None = Field(None, description="Fields that must be equal for two documents to match.")
-
-    def other_fields(self) -> dict[str, str]:
-        return {f"within.{place}": name for place, name in enumerate(self.within or [])}
 
     def matches_against(self) -> str | None:
         return self.against

@@ -6,11 +6,9 @@ from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_json
-from nearkin.documents.fields import MISSING
-from nearkin.documents.table import Documents
-from nearkin.documents.text_column import listed
+from nearkin.documents.preparation import require_fields
 from nearkin.schema.collections import Collection, CollectionList, CollectionSettings, check_name
-from nearkin.schema.documents import TextField
+from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
 
 
@@ -51,12 +49,6 @@ def _check_change(stored: Collection, settings: CollectionSettings) -> None:
     given = settings.model_fields_set
     if "id_field" in given:
         stored.require_id_field(settings.id_field)
-    if "text_fields" not in given or settings.text_fields == stored.text_fields:
-        return
-    unseen = {field.name for field in TextField.parse_all(settings.text_fields)}
-    with service().collections.pinned(stored.name) as state:
-        for documents in map(Documents, state.snapshot.pieces()):
-            unseen = {name for name in unseen if documents.values(name).count(MISSING) == len(documents)}
-            if not unseen:
-                return
-    raise Problem(Code.INVALID_PARAMETER, f"`text_fields`: No document has {listed(sorted(unseen))}.")
+    if "text_fields" in given and settings.text_fields != stored.text_fields:
+        with service().collections.pinned(stored.name) as state:
+            require_fields(FieldChoice(text_fields=settings.text_fields or ["text"]), state.snapshot.pieces)

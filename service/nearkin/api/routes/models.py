@@ -1,20 +1,17 @@
 """Routes for saved models."""
 
-import msgspec
 from flask import Response
 
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.registry import analyse
 from nearkin.api.loaded_models import loaded_model
-from nearkin.api.responses import json_response, no_content
+from nearkin.api.responses import json_array, json_response, no_content
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_sent
-from nearkin.documents.intake import take_in
+from nearkin.documents.preparation import Counterpart, prepare
 from nearkin.documents.table import Documents
 from nearkin.engine.team import Team
-from nearkin.formats.json_text import joined
-from nearkin.formats.writing import json_rows
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import MAIN_TABLE
@@ -64,8 +61,9 @@ def predict(name: str) -> Response:
     if not records.rows:
         return json_response({"rows": []})
 
-    intake = take_in(records, asked, usual_fields=model.about["text_fields"])
-    job = PredictJob(type="predict", model=name, **asked.model_dump() | {"text_fields": intake.text_fields})
-    table = analyse(Inputs(Documents.of(intake), model=model), job, Team(usable_cores())).tables[MAIN_TABLE]
-    rows = b",".join(joined(json_rows(batch), ",") for batch in table.drop_columns("document").to_batches())
-    return json_response({"rows": msgspec.Raw(b"[" + rows + b"]")})
+    job, intake = prepare(
+        PredictJob(type="predict", model=name, **asked.model_dump()), records, Counterpart.of_model(model.about)
+    )
+    result = analyse(Inputs(Documents.of(intake), model=model), job, Team(usable_cores()))
+    rows = json_array(result.tables[MAIN_TABLE].drop_columns("document").to_batches())
+    return json_response({"rows": rows} | ({"warnings": result.warnings} if result.warnings else {}))
