@@ -36,7 +36,7 @@ def nearkin(corpus: Corpus, seeds: int, **parameters) -> Timing:
     from threadpoolctl import threadpool_limits
 
     from nearkin.analyses.base import Inputs
-    from nearkin.analyses.registry import analyse
+    from nearkin.analyses.run import analyse
     from nearkin.analyses.warm_up import warm_up
     from nearkin.documents.intake import take_in
     from nearkin.documents.table import Documents

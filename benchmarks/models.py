@@ -42,7 +42,7 @@ def documents_of(rows: list[dict]):
 def run(type: str, documents, saved=None, **parameters):
     """A whole job as a worker runs it, from the stored JSON documents to the result tables."""
     from nearkin.analyses.base import Inputs
-    from nearkin.analyses.registry import analyse
+    from nearkin.analyses.run import analyse
     from nearkin.engine.team import Team
     from nearkin.schema.job_types import parse_job
 

@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 from nearkin.analyses.base import Inputs
-from nearkin.analyses.registry import analyse
+from nearkin.analyses.run import analyse
 from nearkin.documents.attachment import REFERENCES
 from nearkin.documents.preparation import prepare
 from nearkin.documents.table import Documents

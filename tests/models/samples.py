@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from nearkin.analyses.base import Inputs
-from nearkin.analyses.registry import analyse
+from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.team import Team

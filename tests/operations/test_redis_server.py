@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 from nearkin.local.redis_program import redis_program
 from nearkin.local.redis_server import running_redis
 

@@ -5,8 +5,8 @@ import time
 import psutil
 import pytest
 
+from nearkin.errors import CannotRun
 from nearkin.local.child import Child
-from nearkin.local.errors import CannotRun
 from nearkin.local.supervisor import MAX_SHORT_LIVES, keep_running
 from tests.operations.processes import all_end
 from tests.service import eventually

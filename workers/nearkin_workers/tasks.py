@@ -9,7 +9,7 @@ from redis import RedisError
 from nearkin import logs
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
-from nearkin.analyses.registry import analyse
+from nearkin.analyses.run import analyse
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.blobs import BlobGoneError

@@ -5,7 +5,7 @@ from functools import partial
 
 from celery import Celery
 
-from nearkin.store.chores import repeat
+from nearkin.chores import repeat
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections

@@ -19,9 +19,6 @@ from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import PredictJob
 from nearkin.settings import limits
 
-WARM_UP: list[dict[str, Any]] = []
-"""`train` reaches the same kernels."""
-
 
 def predict(study: Study, job: PredictJob) -> Outcome:
     model = study.model

@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 
 from nearkin.analyses.base import Inputs, Study
-from nearkin.analyses.registry import analyse
+from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.compiler import CACHE_FOLDER
@@ -32,12 +32,12 @@ def tiny_documents() -> Documents:
 
 
 def warm_up() -> None:
-    """Each analysis lists, as `WARM_UP`, the parameters that between them reach all of its kernels."""
+    """An analysis with kernels of its own lists, as `WARM_UP`, the parameters that between them reach them all."""
     with compiling_once("jobs"):
         inputs = Inputs(tiny_documents())
         _reach_kernels_of_large_jobs(Study(inputs, parse_job({"type": "neighbors"}), Team()))
         for job_type in JOB_TYPES:
-            for parameters in import_module(f"nearkin.analyses.{job_type}").WARM_UP:
+            for parameters in getattr(import_module(f"nearkin.analyses.{job_type}"), "WARM_UP", []):
                 analyse(inputs, parse_job({"type": job_type, **parameters}), Team())
 
 

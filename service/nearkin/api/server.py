@@ -52,8 +52,8 @@ def _warming_app(settings: Settings) -> Flask:
     from nearkin.analyses.warm_up import compile_if_needed
     from nearkin.api.app import create_app
     from nearkin.api.service import Service
+    from nearkin.chores import repeat
     from nearkin.live.warm_up import warm_up_lookups
-    from nearkin.store.chores import repeat
 
     service = Service(settings)
     app = create_app(service)

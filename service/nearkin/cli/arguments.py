@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 
 if TYPE_CHECKING:
     from nearkin.client.client import Client

@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 from pydantic import ValidationError
 from redis import ConnectionPool, RedisError
 
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 from nearkin.settings import Settings
 
 

@@ -9,7 +9,7 @@ import typer
 
 from nearkin.cli.terminal import say
 from nearkin.client.errors import NearkinError
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 
 
 @contextmanager

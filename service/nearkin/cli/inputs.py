@@ -7,7 +7,7 @@ from typing import TypeVar
 from nearkin.cli.terminal import say
 from nearkin.client.bodies import Body, body_of, media_type_of
 from nearkin.client.errors import NearkinError
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 from nearkin.schema.errors import Code, Problem
 
 Outcome = TypeVar("Outcome")

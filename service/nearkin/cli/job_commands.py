@@ -12,7 +12,7 @@ from nearkin.cli import arguments as shared
 from nearkin.cli.inputs import with_input
 from nearkin.cli.outputs import Destination
 from nearkin.cli.terminal import show_record, watching
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.options import Option, options_of
 from nearkin.schema.vectorizer import Vectorizer

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
-from nearkin.analyses.registry import analyse
+from nearkin.analyses.run import analyse
 from nearkin.cli import model_files
 from nearkin.cli.outputs import Destination, require_writable
 from nearkin.client.bodies import Body, body_of
@@ -21,12 +21,12 @@ from nearkin.documents.preparation import Counterpart, prepare
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.team import Team
+from nearkin.errors import CannotRun
 from nearkin.formats.json_text import as_batch
 from nearkin.formats.matrices import dense_matrix, term_matrix
 from nearkin.formats.reading import Upload, read_upload
 from nearkin.formats.records import Records
 from nearkin.formats.writing import json_rows, write_table
-from nearkin.local.errors import CannotRun
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import MAIN_TABLE, TableQuery

@@ -8,8 +8,8 @@ import msgspec
 import pyarrow as pa
 
 from nearkin.client.saving import replacing
+from nearkin.errors import CannotRun
 from nearkin.local.data_folder import data_path
-from nearkin.local.errors import CannotRun
 
 EXTENSION = ".nearkin"
 _ABOUT = b"nearkin.model.1"

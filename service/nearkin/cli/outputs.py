@@ -10,7 +10,7 @@ from typing import IO, Any, Protocol
 from nearkin.cli.terminal import print_table, printable, say, summary_line
 from nearkin.client.bodies import scratch_file
 from nearkin.client.saving import format_of, replacing
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 
 _PREVIEW_ROWS = 10
 _LONGEST_PREVIEW = 40

@@ -5,7 +5,7 @@ import socket
 import time
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 from nearkin.settings import Settings
 
 # The processes of a service that was just killed take a moment to let go of its port.

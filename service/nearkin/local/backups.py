@@ -11,8 +11,8 @@ from zipfile import BadZipFile
 import msgspec
 from redis import RedisError
 
+from nearkin.errors import CannotRun
 from nearkin.local.data_folder import data_path
-from nearkin.local.errors import CannotRun
 from nearkin.local.redis_server import running_redis, url_if_running
 from nearkin.schema.errors import Problem
 from nearkin.settings import Settings

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from platformdirs import user_data_path
 
-from nearkin.local.errors import CannotRun
+from nearkin.errors import CannotRun
 
 # A server that was just killed holds the lock until the system has taken back its memory.
 LOCK_PATIENCE_SECONDS = 3.0

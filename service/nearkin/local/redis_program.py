@@ -6,8 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from nearkin.errors import CannotRun
 from nearkin.local.child import Child
-from nearkin.local.errors import CannotRun
 
 OLDEST_MAJOR_VERSION = 7
 CONDA_CLIENTS = ("micromamba", "mamba", "conda")

@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 from redis import BusyLoadingError, Redis, RedisError
 
+from nearkin.errors import CannotRun
 from nearkin.local.child import Child
 from nearkin.local.data_folder import DataFolder, is_locked, locked_data_folder
-from nearkin.local.errors import CannotRun
 from nearkin.local.redis_program import redis_program
 from nearkin.settings import usable_memory
 

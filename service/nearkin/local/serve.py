@@ -9,11 +9,11 @@ from threading import Thread
 from types import FrameType
 from typing import NoReturn
 
+from nearkin.errors import CannotRun
 from nearkin.local.address import own_url, require_free_port, require_key_beyond_loopback
 from nearkin.local.child import Child
 from nearkin.local.data_folder import data_path, locked_data_folder
 from nearkin.local.demo import show_demo
-from nearkin.local.errors import CannotRun
 from nearkin.local.redis_server import require_reachable, starting_redis
 from nearkin.local.supervisor import keep_running, wait_until_ready
 from nearkin.settings import Settings

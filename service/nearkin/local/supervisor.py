@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import httpx
 
+from nearkin.errors import CannotRun
 from nearkin.local.child import Child
-from nearkin.local.errors import CannotRun
 
 # A child that dies this soon after its start, this many times in a row, will not get better.
 SHORT_LIFE_SECONDS = 15

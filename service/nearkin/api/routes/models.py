@@ -3,7 +3,7 @@
 from flask import Response
 
 from nearkin.analyses.base import Inputs
-from nearkin.analyses.registry import analyse
+from nearkin.analyses.run import analyse
 from nearkin.api.loaded_models import loaded_model
 from nearkin.api.responses import json_array, json_response, no_content
 from nearkin.api.routing import Access, route

@@ -14,7 +14,9 @@ from nearkin.schema.jobs import MAIN_TABLE, JobParameters
 
 
 @dataclass(frozen=True)
-class Result:
+class Finished:
+    """An analysis's `Outcome`, completed with what every job has."""
+
     job: JobParameters
     tables: dict[str, pa.Table]
     summary: dict[str, Any]
@@ -22,7 +24,7 @@ class Result:
     model: Model | None
 
 
-def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Result:
+def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Finished:
     if job.filter is not None:
         inputs = replace(inputs, documents=inputs.documents.where(job.filter))
         if not len(inputs.documents):
@@ -30,4 +32,4 @@ def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Result:
     study = Study(inputs, job, team)
     outcome: Outcome = getattr(import_module(f"nearkin.analyses.{job.type}"), job.type)(study, job)
     tables = {MAIN_TABLE: outcome.rows, **outcome.tables}
-    return Result(outcome.job or job, tables, study.summary() | outcome.summary, study.warnings, outcome.model)
+    return Finished(outcome.job or job, tables, study.summary() | outcome.summary, study.warnings, outcome.model)

@@ -1,5 +1,0 @@
-"""The error that ends a command."""
-
-
-class CannotRun(Exception):
-    """Why the service cannot start or go on, in one line that says what to do and holds no secret."""
