@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
-from nearkin.documents.attachment import REFERENCES
 from nearkin.documents.preparation import prepare
 from nearkin.documents.table import Documents
 from nearkin.engine.team import Team
@@ -13,6 +12,7 @@ from nearkin.engine.text.analyzer import terms_of
 from nearkin.formats.records import Records
 from nearkin.formats.writing import json_rows
 from nearkin.schema.job_types import parse_job
+from nearkin.schema.tables import DOCUMENT_COLUMNS
 from nearkin.schema.vectorizer import Vectorizer
 
 
@@ -25,7 +25,7 @@ def run(type, documents, threads=2, **parameters):
 
 
 def _rows(table):
-    table = table.drop_columns([name for name in REFERENCES if name in table.schema.names])
+    table = table.drop_columns([name for name in DOCUMENT_COLUMNS if name in table.schema.names])
     return [json.loads(row) for batch in table.to_batches() for row in json_rows(batch).to_pylist()]
 
 

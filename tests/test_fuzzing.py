@@ -11,8 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin.local.redis_server import running_redis
+from nearkin.schema.job_types import JOB_TYPES
 from tests.oracle import zipf_texts
 from tests.service import ok, running_api, running_worker
+
+PLAIN_JOBS = [{"type": name} for name, job in JOB_TYPES.items() if job.model_json_schema()["required"] == ["type"]]
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +78,7 @@ def test_the_tokenizer(checked, text, vectorizer):
 @given(
     st.lists(texts, min_size=1, max_size=6),
     vectorizers,
-    st.sampled_from([{"type": "neighbors"}, {"type": "duplicates"}, {"type": "vectorize"}, {"type": "cluster"}]),
+    st.sampled_from(PLAIN_JOBS),
 )
 def test_jobs(checked, documents, vectorizer, job):
     survives(checked, checked.post("/v1/jobs", json=job | {"documents": documents * 2, "vectorizer": vectorizer}))

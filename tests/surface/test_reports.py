@@ -1,9 +1,18 @@
+from contextlib import closing
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
+from nearkin import NearkinError
 from nearkin.reports.passages import Text, differences, passage
+from nearkin.reports.render import render_report
+from nearkin.settings import Settings
+from nearkin.store.connection import Store
+from nearkin.store.jobs import Jobs
+from tests.surface.tools import HOSTILE
 
 
 @pytest.fixture
@@ -41,9 +50,25 @@ def test_neighbours_show_their_shared_terms_rarest_first(client, report):
 
 @pytest.mark.parametrize("job_type", ["duplicates", "neighbors"])
 def test_the_other_collections_text_is_shown(client, report, name, job_type):
-    client.collection(name).add([{"id": 1, "title": "blue hen"}, {"id": 0, "title": "RED FOX"}], text_fields="title")
+    theirs = [{"id": 1, "title": "blue hen"}, {"id": 0, "title": "RED FOX", "text": "a note, which is not matched"}]
+    client.collection(name).add(theirs, text_fields="title")
     page = report(client.run(job_type, ["red fox"], against=name))
     assert sorted(texts(page, ".passage")) == ["RED FOX", "red fox"]
+
+
+def test_a_job_type_without_a_report_of_its_own_shows_its_summary_and_rows(client, shared_redis):
+    job = client.duplicates([HOSTILE, HOSTILE, None])
+    with closing(Store(Settings(redis_url=shared_redis))) as store:
+        results = Jobs(store).results(job.id)
+        unknown = replace(results, job=results.job.model_copy(update={"type": "outliers"}))
+        page = LexborHTMLParser(render_report(unknown, None))
+    assert dict(zip(texts(page, "dt"), texts(page, "dd"), strict=True))["kept"] == "2"
+    assert texts(page.css("tr")[2], "td") == [f"1 {HOSTILE}", "0", "1", "yes"]
+
+
+def test_only_a_clustering_is_broken_down(client, tmp_path):
+    with pytest.raises(NearkinError, match="breakdown"):
+        client.neighbors([{"text": "fox", "team": "a"}]).save(tmp_path / "report.html", breakdown="team")
 
 
 @pytest.mark.parametrize("job_type", ["duplicates", "neighbors", "vectorize"])
@@ -68,7 +93,7 @@ def test_a_report_does_not_grow_with_the_job(client, report, job_type):
 
 @given(*[st.lists(st.sampled_from(["a ", "b ", "c "]), max_size=30)] * 2)
 def test_what_is_left_unmarked_is_the_same_on_both_sides(left, right):
-    sides = Text("l", left, False), Text("r", right, False)
+    sides = Text("l", left), Text("r", right)
     shown = [passage(text, marks, 100).pieces for text, marks in zip(sides, differences(*sides), strict=True)]
     assert ["".join(text for text, _ in pieces) for pieces in shown] == ["".join(left), "".join(right)]
     plain = ["".join(text for text, is_marked in pieces if not is_marked).split() for pieces in shown]

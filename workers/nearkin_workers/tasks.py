@@ -15,7 +15,7 @@ from nearkin.schema.errors import Code, Problem
 from nearkin.store.blobs import BlobGoneError
 from nearkin.store.claims import Claim, ClaimEndedError
 from nearkin.store.connection import Store, is_out_of_memory, store_full
-from nearkin.store.jobs import snapshots_of
+from nearkin.store.jobs import inputs_of
 from nearkin.store.models import ModelRecord
 from nearkin_workers.lease import Lease
 
@@ -65,10 +65,9 @@ def _attempt(claim: Claim, team: Team) -> str:
 
 
 def _inputs(claim: Claim, team: Team) -> Inputs:
-    own, against = snapshots_of(claim.store, claim.record)
+    own, against, against_fields = inputs_of(claim.store, claim.record)
     model = None
     if "model" in claim.record:
         record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
         model = Model(record.about, record.content(claim.store))
-    fields = msgspec.json.decode(claim.record["against_fields"])
-    return Inputs(own.documents(team), against.documents(team) if against.batches else None, fields, model)
+    return Inputs(own.documents(team), against.documents(team) if against else None, against_fields, model)

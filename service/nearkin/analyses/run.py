@@ -32,4 +32,5 @@ def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Finished:
     study = Study(inputs, job, team)
     outcome: Outcome = getattr(import_module(f"nearkin.analyses.{job.type}"), job.type)(study, job)
     tables = {MAIN_TABLE: outcome.rows, **outcome.tables}
+    assert tables.keys() <= {table.name for table in job.tables}, "The schema's `tables` should list each table."
     return Finished(outcome.job or job, tables, study.summary() | outcome.summary, study.warnings, outcome.model)

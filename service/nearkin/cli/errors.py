@@ -44,7 +44,8 @@ def _in_options(detail: str) -> str:
     """The service names `text_fields` and `encoding=X`, where a command takes `--text-fields` and `--encoding X`."""
     from nearkin.schema.job_types import JOB_TYPES
 
-    names = {"sheet", "encoding", *(name for job in JOB_TYPES.values() for name in job.model_fields)} - {"type"}
+    parameters = {name for job in JOB_TYPES.values() for name in job.model_fields} - {"type"}
+    names = {"sheet", "encoding", "fields", "breakdown", *parameters}
 
     def option(found: re.Match[str]) -> str:
         return f"`--{found[1].replace('_', '-')} {found[2] or ''}".rstrip() + "`" if found[1] in names else found[0]

@@ -85,6 +85,7 @@ def _run(
     if detach and destination != Destination([]):
         raise CannotRun("--detach gives no results. Read them later with `nearkin jobs results ID`.")
     destination.check([] if on_collection else [file or "-", None if url else parameters.get("against")])
+    destination.check_for(JOB_TYPES[job_type])
 
     if not url:
         from nearkin.cli.this_process import run_and_exit

@@ -1,6 +1,6 @@
 """One job with no service: the steps of the API and of a worker, on the same functions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -14,25 +14,21 @@ from nearkin.cli import model_files
 from nearkin.cli.outputs import Destination, require_writable
 from nearkin.client.bodies import Body, body_of
 from nearkin.client.progress import Watcher
-from nearkin.client.saving import format_of
-from nearkin.documents.attachment import attach_documents
 from nearkin.documents.intake import take_in
 from nearkin.documents.preparation import Counterpart, prepare
+from nearkin.documents.results import Results, slices_of
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.team import Team
 from nearkin.errors import CannotRun
 from nearkin.formats.json_text import as_batch
-from nearkin.formats.matrices import dense_matrix, term_matrix
 from nearkin.formats.reading import Upload, read_upload
 from nearkin.formats.records import Records
-from nearkin.formats.writing import json_rows, write_table
+from nearkin.formats.writing import json_rows
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import parse_job
-from nearkin.schema.jobs import MAIN_TABLE, TableQuery
+from nearkin.schema.jobs import TableQuery
 from nearkin.settings import Settings, usable_cores
-
-_BATCH_BYTES = 4 << 20
 
 
 class LocalJob:
@@ -56,9 +52,6 @@ class LocalJob:
 
     def check(self, destination: Destination) -> None:
         TableQuery.parse({"fields": destination.fields})
-        is_matrix = self.type == "vectorize" and destination.table in (None, MAIN_TABLE) and not destination.fields
-        if "npz" in map(format_of, destination.files) and not is_matrix:
-            raise CannotRun(".npz is only for the rows of `vectorize`, without --fields.")
         if saved := self._job.saves_model():
             path = model_files.model_path(self._model_name)
             if model_files.is_path(self._model_name):
@@ -77,42 +70,28 @@ class LocalJob:
             against, against_fields = self._read_against(self._against_file)
             counterpart = Counterpart(job.vectorizer, against_fields)
         job, intake = prepare(job, self._records(body, self._sheet), counterpart)
-        self._inputs = Inputs(Documents.of(intake), against, against_fields, model)
+        inputs = Inputs(Documents.of(intake), against, against_fields, model)
         del intake
 
-        self._result = analyse(self._inputs, job, Team(usable_cores(), watch) if watch else Team(usable_cores()))
-        self.params, self.summary = self._result.job.model_dump(), self._result.summary
-        self.warnings = self._result.warnings
+        done = analyse(inputs, job, Team(usable_cores(), watch) if watch else Team(usable_cores()))
+        # Through JSON, as on a service.
+        self.params, self.summary = done.job.model_dump(), msgspec.json.decode(msgspec.json.encode(done.summary))
+        self.warnings, self._model = done.warnings, done.model
+        tables = {name: _HeldTable(table) for name, table in done.tables.items()}
+        shelves = _HeldDocuments(inputs.documents), _HeldDocuments(against) if against else None
+        self._results = Results(done.job, self.summary, self.warnings, tables, *shelves, against_fields)
 
     def save_model(self) -> None:
-        if self._job.saves_model() and (model := self._result.model):
-            model_files.save_model(self._model_name, model.about, model.content)
+        if self._job.saves_model() and self._model:
+            model_files.save_model(self._model_name, self._model.about, self._model.content)
 
     def table(self, name: str, *, fields: str | None) -> "LocalTable":
-        tables, chosen = self._result.tables, TableQuery.parse({"fields": fields}).fields
-        if name not in tables:
-            raise CannotRun(f"--table: This job has no table {name!r}. It has {', '.join(tables)}.")
-
-        def attach(rows: pa.RecordBatch) -> pa.RecordBatch:
-            return attach_documents(rows, chosen, self._result.job, self._fetch)
-
-        return LocalTable(tables[name], attach, self._matrix)
+        return LocalTable(self._results, name, TableQuery.parse({"fields": fields}).fields)
 
     def write_report(self, file: IO[bytes], breakdown: str | None) -> None:
-        from nearkin.reports.source import ReportSource, render_report
+        from nearkin.reports.render import render_report
 
-        result, against = self._result, self._inputs.against
-        source = ReportSource(
-            result.job,
-            msgspec.json.decode(msgspec.json.encode(result.summary)),
-            result.warnings,
-            result.tables.__getitem__,
-            lambda sequences: self._fetch("document", sequences),
-            lambda sequences: self._fetch("b_document", sequences),
-            breakdown,
-            against_pieces=lambda: [against.table] if against else [],
-        )
-        file.write(render_report(source).encode())
+        file.write(render_report(self._results, breakdown).encode())
 
     def _records(self, body: Body, sheet: str | None) -> Records:
         body.file.seek(0)
@@ -128,33 +107,41 @@ class LocalJob:
             raise CannotRun("--against: That file has no documents.")
         return Documents.of(intake), intake.text_fields
 
-    def _fetch(self, column: str, sequences: Array) -> Documents:
-        theirs = self._inputs.against if column == "b_document" else None
-        return Documents((theirs or self._inputs.documents).table.take(sequences))
-
-    def _matrix(self) -> Iterator[bytes]:
-        tables = self._result.tables
-        if self._job.vectorizer.lsa:
-            return dense_matrix(tables[MAIN_TABLE]["vector"])
-        return term_matrix(tables[MAIN_TABLE]["terms"], tables["vocabulary"]["term"])
-
 
 @dataclass(frozen=True)
 class LocalTable:
-    rows: pa.Table
-    attach: Callable[[pa.RecordBatch], pa.RecordBatch]
-    matrix: Callable[[], Iterator[bytes]]
+    results: Results
+    name: str
+    fields: list[str] | None
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.results.rows(self.name))
 
     def head(self, rows: int) -> list[dict[str, Any]]:
-        return list(map(msgspec.json.decode, json_rows(self.attach(as_batch(self.rows[:rows]))).to_pylist()))
+        pages = self.results.pages(self.name, self.fields, stop=rows)
+        return [msgspec.json.decode(row) for page in pages for row in json_rows(page).to_pylist()]
 
     def write(self, file: IO[bytes], format: Any) -> None:
-        file.writelines(self.matrix() if format == "npz" else write_table(format, self._pages))
+        file.writelines(self.results.file(self.name, self.fields, format))
 
-    def _pages(self) -> Iterator[pa.RecordBatch]:
-        size = max(1, len(self) * _BATCH_BYTES // max(self.rows.nbytes, 1))
-        for start in range(0, max(len(self), 1), size):
-            yield self.attach(as_batch(self.rows.slice(start, size)))
+
+@dataclass(frozen=True)
+class _HeldTable:
+    table: pa.Table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[pa.RecordBatch]:
+        return map(as_batch, slices_of(self.table[start:stop]))
+
+
+@dataclass(frozen=True)
+class _HeldDocuments:
+    documents: Documents
+
+    def fetch(self, sequences: Array) -> Documents:
+        return Documents(self.documents.table.take(sequences))  # numbered from 0, with no gaps
+
+    def pieces(self) -> list[pa.Table]:
+        return [self.documents.table]

@@ -1,5 +1,6 @@
 """Where a job's results go: files, a pipe or the terminal. They may be this process's own, or a service's."""
 
+import json
 import os
 import shutil
 import sys
@@ -11,29 +12,30 @@ from nearkin.cli.terminal import print_table, printable, say, summary_line
 from nearkin.client.bodies import scratch_file
 from nearkin.client.saving import format_of, replacing
 from nearkin.errors import CannotRun
+from nearkin.schema.documents import TextField
+from nearkin.schema.job_types import JOB_TYPES
+from nearkin.schema.jobs import MAIN_TABLE, JobParameters
 
 _PREVIEW_ROWS = 10
 _LONGEST_PREVIEW = 40
 
 
-class Rows(Protocol):
+class Table(Protocol):
     def __len__(self) -> int: ...
     def head(self, rows: int) -> list[dict[str, Any]]: ...
     def write(self, file: IO[bytes], format: str) -> None: ...
 
 
-class Results(Protocol):
+class EndedJob(Protocol):
+    """The client's `Job`, or a `LocalJob`."""
+
     type: str
     params: dict[str, Any]
     summary: dict[str, Any]
     warnings: list[str]
 
-    def table(self, name: str, *, fields: str | None) -> Rows: ...
+    def table(self, name: str, *, fields: str | None) -> Table: ...
     def write_report(self, file: IO[bytes], breakdown: str | None) -> None: ...
-
-
-# For people, these tables say more than the first rows do.
-_TELLING_TABLES = {"duplicates": "groups", "cluster": "clusters"}
 
 
 @dataclass(frozen=True)
@@ -56,45 +58,55 @@ class Destination:
         for path in self.files:
             require_writable(path, inputs)
 
-    def deliver(self, results: Results) -> None:
-        for warning in results.warnings:
+    def check_for(self, job_type: type[JobParameters]) -> None:
+        """What a job of this type cannot give."""
+        table = job_type.table(self.table or MAIN_TABLE)
+        if "npz" in map(format_of, self.files):
+            job_type.require_matrix(table.name, has_fields=bool(self.fields))
+        if self.breakdown:
+            job_type.require_breakdown()
+
+    def deliver(self, job: EndedJob) -> None:
+        for warning in job.warnings:
             say(f"nearkin: warning: {warning}")
         if self.files or self.format or not sys.stdout.isatty():
-            self._write(results)
+            self._write(job)
             if sys.stderr.isatty() and self.files:
-                say(summary_line(results.summary))
+                say(summary_line(job.summary))
                 say(f"Wrote {' and '.join(map(str, self.files))}.")
         else:
-            self._preview(results)
+            self._preview(job)
 
-    def _write(self, results: Results) -> None:
-        rows = results.table(self.table or "rows", fields=self.fields)
+    def _write(self, job: EndedJob) -> None:
+        rows = job.table(self.table or MAIN_TABLE, fields=self.fields)
         for path in self.files:
             with replacing(path) as file:
                 if format_of(path) == "html":
-                    results.write_report(file, self.breakdown)
+                    job.write_report(file, self.breakdown)
                 else:
                     rows.write(file, format_of(path))
         if not self.files:
             print_whole(rows, self.format or "ndjson")
 
-    def _preview(self, results: Results) -> None:
-        name = self.table or _TELLING_TABLES.get(results.type, "rows")
-        texts = [spelling.rpartition("^")[0] or spelling for spelling in results.params.get("text_fields") or []]
-        with_text = texts[0] if texts and name in ("rows", "groups", "pairs") and "," not in texts[0] else None
-        rows = results.table(name, fields=self.fields or with_text)
+    def _preview(self, job: EndedJob) -> None:
+        tables = JOB_TYPES.get(job.type, JobParameters).tables  # a newer service may have other types
+        name = self.table or next((table.name for table in tables if table.is_telling), MAIN_TABLE)
+        has_text = any(table.is_documents for table in tables if table.name == name)
+        text_field = json.dumps([TextField.parse_all(job.params.get("text_fields"))[0].name])
+        rows = job.table(name, fields=self.fields or (None if has_text else text_field))
         total = len(rows)
         first = rows.head(_LONGEST_PREVIEW if total <= _LONGEST_PREVIEW else _PREVIEW_ROWS)
-        print(printable(summary_line(results.summary)), end="\n\n")
+        print(printable(summary_line(job.summary)), end="\n\n")
         if first:
             print_table(first)
             print(f"\n{len(first):,} of the {total:,} rows of the table `{name}`.", end=" ")
         print("Save with -o results.xlsx or -o report.html.")
-        if results.type == "duplicates" and name != "kept":
-            print("--table kept gives the documents without their duplicates.")
+        for table in tables:
+            if table.is_documents and table.name != name:
+                print(f"--table {table.name} gives the documents {table.caption.lower()}.")
 
 
-def print_whole(rows: Rows, format: str) -> None:
+def print_whole(rows: Table, format: str) -> None:
     """Through a scratch file, so that a download that breaks off can start again."""
     with scratch_file() as file:
         rows.write(file, format)

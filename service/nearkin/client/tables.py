@@ -9,6 +9,7 @@ import httpx
 from nearkin.client.connection import Connection, decoded
 from nearkin.client.encoding import Json
 from nearkin.client.saving import PathName, format_of, replacing
+from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,7 +101,7 @@ def flat_columns(rows: list[Json], *, spread: bool = True) -> dict[str, list[Any
     """With `spread`, the documents' own fields become columns. One whose name is taken gets a prefix."""
     names = dict.fromkeys(key for row in rows for key in row)
     columns: dict[str, list[Any]] = {name: [row.get(name) for row in rows] for name in names}
-    for name, prefix in {"document": "", "a_document": "a.", "b_document": "b."}.items():
+    for name, prefix in DOCUMENT_COLUMNS.items():
         if spread and name in columns and all(isinstance(value, dict) for value in columns[name]):
             for field, values in flat_columns(columns.pop(name), spread=False).items():
                 if prefix + field not in columns:

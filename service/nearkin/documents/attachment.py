@@ -10,9 +10,7 @@ from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_text import TEXT, as_json_column
 from nearkin.schema.documents import FieldChoice, TextField
-
-REFERENCES = ("document", "a_document", "b_document")
-"""In a stored table, these columns hold the sequence of the document that a row is about."""
+from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 
 def attach_documents(
@@ -31,8 +29,8 @@ def attach_documents(
         return pa.record_batch(
             {"document": _column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])}
         )
-    attached = rows.drop_columns([name for name in REFERENCES if name in rows.schema.names])
-    for name in REFERENCES:
+    attached = rows.drop_columns([name for name in DOCUMENT_COLUMNS if name in rows.schema.names])
+    for name in DOCUMENT_COLUMNS:
         if fields is not None and name in rows.schema.names:
             attached = attached.append_column(name, _column(chosen_fields(documents_in(name), fields)))
     return attached

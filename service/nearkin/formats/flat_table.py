@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.formats.json_text import JSON, as_json_column, is_list, joined, json_texts
+from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 Pages = Callable[[], Iterator[pa.RecordBatch]]
 """Gives a table's batches, at least one, from the start each time that it is called."""
@@ -16,7 +17,6 @@ Pages = Callable[[], Iterator[pa.RecordBatch]]
 FORMULA_STARTS = "=+-@\t\r"
 """A spreadsheet may run a text that starts with one of these."""
 
-_DOCUMENT_PREFIXES = {"document": "document.", "a_document": "a.", "b_document": "b."}
 _DOCUMENTS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 
 
@@ -41,7 +41,7 @@ class FlatTable:
         for batch in pages():
             row_count += batch.num_rows
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
-                if name in _DOCUMENT_PREFIXES and column.type == JSON:
+                if name in DOCUMENT_COLUMNS and column.type == JSON:
                     names = dict.fromkeys(key for document in _documents(column) for key in document)
                     fields.setdefault(name, {}).update(names)
                 elif is_list(column.type) and pa.types.is_struct(column.type.value_type):
@@ -57,7 +57,7 @@ class FlatTable:
             for position, name in enumerate(names["document"]):
                 if name.casefold() in taken:
                     while name.casefold() in taken or name in own:
-                        name = _DOCUMENT_PREFIXES["document"] + name
+                        name = f"document.{name}"
                     names["document"][position] = name
                     own.add(name)
         return [name for group in names.values() for name in group]
@@ -70,8 +70,7 @@ class FlatTable:
 
     def _names(self, column: pa.Field) -> list[str]:
         if column.name in self.fields:
-            prefix = "" if column.name == "document" else _DOCUMENT_PREFIXES[column.name]
-            return [prefix + key for key in self.fields[column.name]]
+            return [DOCUMENT_COLUMNS[column.name] + key for key in self.fields[column.name]]
         if column.name in self.widths:
             item = column.name.removesuffix("s")
             parts = [item if part.name == "id" else part.name for part in column.type.value_type]

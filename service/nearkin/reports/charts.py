@@ -1,14 +1,18 @@
 """Charts for reports, drawn by Bokeh. Each function gives markup for a template, in which users' text stays text."""
 
 import math
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from functools import cache
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from numpy.typing import ArrayLike
+
+from nearkin.reports.excerpts import shortened
 
 MARK = Markup('<div class="chart"')
 """How every chart starts. A page without one leaves the script out."""
@@ -28,17 +32,17 @@ def color(number: int) -> str:
     return PALETTE[number % len(PALETTE)]
 
 
-def shortened(text: str, length: int) -> str:
-    """On one line, with an ellipsis if it was cut."""
-    line = " ".join(text.split())
-    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
-
-
 @cache
 def script() -> Markup:
     from bokeh.resources import Resources
 
     return Markup("\n".join([*Resources("inline", components=["bokeh"], log_level="warn").js_raw, _DRAW]))
+
+
+@cache
+def script_source() -> str:
+    """What a content security policy allows the script by."""
+    return f"'sha256-{b64encode(sha256(script().encode()).digest()).decode()}'"
 
 
 def bars(labels: Sequence[str], values: ArrayLike, value_title: str, colors: Sequence[str] | None = None) -> Markup:

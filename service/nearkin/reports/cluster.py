@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
+from nearkin.documents.results import Results
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.clusters.grouping import NO_CLUSTER, members_of
@@ -14,8 +15,8 @@ from nearkin.formats.json_text import TEXT
 from nearkin.reports import charts
 from nearkin.reports.cluster_breakdown import break_down
 from nearkin.reports.cluster_map import lay_out
-from nearkin.reports.page import Excerpt, excerpts_of, render_page
-from nearkin.reports.source import ReportSource
+from nearkin.reports.excerpts import Excerpt, excerpts_of, shortened
+from nearkin.reports.page import render_page
 from nearkin.schema.documents import TextField
 from nearkin.schema.jobs import MAIN_TABLE
 
@@ -25,8 +26,8 @@ POINTS, POINTS_OF_CLUSTER, CAPTIONS = 3000, 500, 30
 BREAKDOWN_SAMPLE = 30_000
 
 
-def render(source: ReportSource) -> str:
-    rows, table = source.table(MAIN_TABLE), source.table("clusters")
+def render(results: Results, breakdown_field: str | None = None) -> str:
+    rows, table = results.table(MAIN_TABLE), results.table("clusters")
     labels = rows["cluster"].fill_null(NO_CLUSTER).to_numpy()
     clusters = table.drop_columns("examples").to_pylist()
     charted, random = clusters[:CHARTED], np.random.default_rng(0)
@@ -40,27 +41,27 @@ def render(source: ReportSource) -> str:
     examples = _places(example_ids.flatten(), rows["id"].combine_chunks())
 
     # Fetched together, since a sample touches every stored batch.
-    fetched = source.fetch(rows["document"].to_numpy()[np.concatenate([mapped, examples, counted])]).table
+    fetched = results.documents.fetch(rows["document"].to_numpy()[np.concatenate([mapped, examples, counted])]).table
     shown = len(mapped) + len(examples)
-    texts = excerpts_of(source, Documents(fetched.slice(0, shown)), 600)
+    texts = excerpts_of(Documents(fetched.slice(0, shown)), results.job.text_fields, 600)
     example_texts = iter(texts[len(mapped) :])
     for cluster, count in zip(clusters, pc.list_value_length(example_ids).to_pylist(), strict=False):
         color, weights = charts.color(cluster["cluster"]), zip(cluster["terms"], cluster["term_weights"], strict=True)
         cluster |= {"color": color, "cloud": charts.word_cloud(dict(weights), color)}
         cluster["examples"] = [next(example_texts) for _ in range(count)]
 
-    skipped = [source.job.id_field or "id", *(field.name for field in TextField.parse_all(source.job.text_fields))]
-    breakdown = break_down(Documents(fetched.slice(shown)), labels[counted], len(clusters), source.breakdown, skipped)
+    skipped = [results.job.id_field or "id", *(field.name for field in TextField.parse_all(results.job.text_fields))]
+    breakdown = break_down(Documents(fetched.slice(shown)), labels[counted], len(clusters), breakdown_field, skipped)
     names, scores = [cluster["label"] for cluster in charted], rows["score"].fill_null(0).to_numpy()
     figures = {
         "documents": len(rows),
         "clusters": len(clusters),
         "in the largest cluster": f"{clusters[0]['size'] / len(clustered):.0%}",
-        "mean cohesion": source.summary.get("cohesion"),
+        "mean cohesion": results.summary.get("cohesion"),
         "without text": len(rows) - len(clustered) or None,
     }
     return render_page(
-        source,
+        results,
         "cluster.html",
         "What the documents are about",
         figures,
@@ -75,7 +76,7 @@ def render(source: ReportSource) -> str:
         counted=len(counted),
         heat_map=breakdown
         and charts.heat_map(names, breakdown.values, breakdown.counts[:CHARTED], "cluster", breakdown.field),
-        choice=_choice(source.summary.get("k_candidates", []), len(clusters)),
+        choice=_choice(results.summary.get("k_candidates", []), len(clusters)),
     )
 
 
@@ -91,7 +92,7 @@ def _map(clusters: list[dict[str, Any]], texts: list[Excerpt], labels: Array, sc
     hover = {
         "cluster": [clusters[label]["label"] for label in labels],
         "id": [each.id for each in texts],
-        "text": [charts.shortened(each.text, 200) for each in texts],
+        "text": [shortened(each.text, 200) for each in texts],
     }
     captions = [
         (x, y, each["label"]) for (x, y), each in zip(layout.centres.tolist(), clusters[:CAPTIONS], strict=False)

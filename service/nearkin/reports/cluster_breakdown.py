@@ -10,7 +10,7 @@ from nearkin.documents.fields import MISSING, as_text, field_values
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import field_names, listed
 from nearkin.engine.arrays import Array
-from nearkin.reports.charts import shortened
+from nearkin.reports.excerpts import shortened
 from nearkin.schema.errors import Code, Problem, shown
 
 MOST_VALUES, MOST_CATEGORIES, MOST_FIELDS = 20, 200, 60

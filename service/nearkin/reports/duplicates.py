@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.documents.results import Results
 from nearkin.engine.arrays import Array
 from nearkin.reports import charts
 from nearkin.reports.page import render_page
 from nearkin.reports.passages import Passage, differences, passage, texts_in
-from nearkin.reports.source import ReportSource
 
 LARGEST_GROUPS, WEAKEST_MATCHES = 30, 10
 _COPIES_OF_EACH = 3
@@ -29,8 +29,8 @@ class Group(NamedTuple):
     size: int
 
 
-def render(source: ReportSource) -> str:
-    summary, groups, rows = source.summary, source.table("groups"), source.table("rows")
+def render(results: Results) -> str:
+    summary, groups, rows = results.summary, results.table("groups"), results.table("rows")
     copies = rows.filter(pc.is_valid(rows["score"])).combine_chunks()
     owners = pc.index_in(_storage(copies["duplicate_of"]), _storage(groups["kept"])).to_numpy(zero_copy_only=False)
     scores, identical = copies["score"].to_numpy(), copies["identical"].to_numpy()
@@ -43,7 +43,7 @@ def render(source: ReportSource) -> str:
     ]
     doubtful = least_alike_first[(owners_in_order >= LARGEST_GROUPS) & ~identical[least_alike_first]]
     shown += [(int(owners[place]), np.array([place])) for place in doubtful[:WEAKEST_MATCHES]]
-    compared = _compared(source, groups, copies, shown)
+    compared = _compared(results, groups, copies, shown)
 
     figures = {
         "documents": summary["documents"],
@@ -56,7 +56,7 @@ def render(source: ReportSource) -> str:
     edges, counts = np.array(summary["histogram"]["edges"]), summary["histogram"]["counts"]
     best_scores = np.repeat((edges[:-1] + edges[1:]) / 2, counts)
     return render_page(
-        source,
+        results,
         "duplicates.html",
         _title(summary["duplicates"], summary["documents"]),
         figures,
@@ -75,15 +75,17 @@ def _storage(ids: pa.ChunkedArray) -> pa.Array:
     return ids.combine_chunks().storage
 
 
-def _compared(source: ReportSource, groups: pa.Table, copies: pa.Table, shown: list[tuple[int, Array]]) -> list[Group]:
+def _compared(results: Results, groups: pa.Table, copies: pa.Table, shown: list[tuple[int, Array]]) -> list[Group]:
     """`shown` has rows of `groups`, each with some rows of `copies`."""
     if not shown:
         return []
     heads = groups.take([number for number, _ in shown])
-    column, fetch = ("b_document", source.fetch_against) if source.job.matches_against() else ("document", source.fetch)
-    kept_texts = texts_in(fetch(heads[column].to_numpy()), source.job.text_fields)
+    if results.against:
+        kept_texts = texts_in(results.against.fetch(heads["b_document"].to_numpy()), results.against_fields)
+    else:
+        kept_texts = texts_in(results.documents.fetch(heads["document"].to_numpy()), results.job.text_fields)
     rows = copies.take(np.concatenate([places for _, places in shown]))
-    texts = texts_in(source.fetch(rows["document"].to_numpy()), source.job.text_fields)
+    texts = texts_in(results.documents.fetch(rows["document"].to_numpy()), results.job.text_fields)
     members = zip(texts, rows["score"].to_pylist(), rows["identical"].to_pylist(), strict=True)
 
     compared = []

@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.documents.results import Results
 from nearkin.documents.table import SCHEMA, Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.text.analyzer import Analyzer
 from nearkin.engine.text.strings import Strings
 from nearkin.reports import charts
+from nearkin.reports.excerpts import excerpts_of, shortened, shown_id
 from nearkin.reports.page import render_page
-from nearkin.reports.passages import UNSPACED, Passage, Text, evenly, lines_of, passage, shown_id, texts_in
-from nearkin.reports.source import ReportSource
+from nearkin.reports.passages import LONGEST_TEXT, UNSPACED, Passage, Text, evenly, passage, texts_in
 
 SHOWN_DOCUMENTS, SHOWN_NEIGHBORS = 60, 5
 _SHOWN_TERMS = 8
@@ -35,8 +36,8 @@ class Entry(NamedTuple):
     matches: list[Match]
 
 
-def render(source: ReportSource) -> str:
-    rows, summary = source.table("rows"), source.summary
+def render(results: Results) -> str:
+    rows, summary = results.table("rows"), results.summary
     lengths = pc.list_value_length(rows["neighbors"]).to_numpy()
     best, matched = np.concatenate(list(map(_best_scores, rows["neighbors"].chunks))), np.flatnonzero(lengths)
     figures = {
@@ -48,11 +49,11 @@ def render(source: ReportSource) -> str:
     }
     chosen = [rows.slice(row, 1) for row in matched[evenly(len(matched), SHOWN_DOCUMENTS)]]
     return render_page(
-        source,
+        results,
         "neighbors.html",
         f"The neighbours of {len(rows):,} document{'s' * (len(rows) != 1)}",
         figures,
-        entries=_entries(source, rows, pa.concat_tables(chosen)) if chosen else [],
+        entries=_entries(results, rows, pa.concat_tables(chosen)) if chosen else [],
         matched=len(matched),
         most_neighbors=SHOWN_NEIGHBORS,
         histogram=charts.histogram(best, "score of the nearest neighbour", bins=np.arange(41) / 40),
@@ -65,36 +66,37 @@ def _best_scores(lists: pa.Array) -> Array:
     return scores
 
 
-def _entries(source: ReportSource, rows: pa.Table, chosen: pa.Table) -> list[Entry]:
-    fields = source.job.text_fields
+def _entries(results: Results, rows: pa.Table, chosen: pa.Table) -> list[Entry]:
+    fields = results.job.text_fields
+    their_fields = results.against_fields if results.against else fields
     lists = [row.values[:SHOWN_NEIGHBORS] for row in chosen["neighbors"]]
     ids = [found.field("id").storage.to_pylist() for found in lists]
-    others = _documents_named(source, rows, pa.array({id for row in ids for id in row}, pa.large_string()))
-    by_id = dict(zip(others.table["id"].to_pylist(), texts_in(others, fields), strict=True))
-    sample = source.fetch(rows["document"].take(evenly(len(rows), _RARITY_SAMPLE)).to_numpy())
-    reader = _Reader(Analyzer(source.job.vectorizer), lines_of(sample, fields))
+    others = _documents_named(results, rows, pa.array({id for row in ids for id in row}, pa.large_string()))
+    by_id = dict(zip(others.table["id"].to_pylist(), texts_in(others, their_fields), strict=True))
+    sample = results.documents.fetch(rows["document"].take(evenly(len(rows), _RARITY_SAMPLE)).to_numpy())
+    reader = _Reader(Analyzer(results.job.vectorizer), [line for _, line in excerpts_of(sample, fields, LONGEST_TEXT)])
 
     entries = []
     for text, own_ids, found in zip(
-        texts_in(source.fetch(chosen["document"].to_numpy()), fields), ids, lists, strict=True
+        texts_in(results.documents.fetch(chosen["document"].to_numpy()), fields), ids, lists, strict=True
     ):
-        neighbors = [by_id.get(id) or Text(shown_id(id), [], False) for id in own_ids]
+        neighbors = [by_id.get(id) or Text(shown_id(id), []) for id in own_ids]
         shared = reader.shared_terms(text, neighbors)
         matches = [
             Match(reader.marked(neighbor, terms), score, terms)
             for neighbor, score, terms in zip(neighbors, found.field("score").to_pylist(), shared, strict=True)
         ]
         marked = reader.marked(text, [term for terms in shared for term in terms])
-        entries.append(Entry(charts.shortened("".join(text.words), 160), marked, matches))
+        entries.append(Entry(shortened("".join(text.words), 160), marked, matches))
     return entries
 
 
-def _documents_named(source: ReportSource, rows: pa.Table, ids: pa.Array) -> Documents:
-    if source.job.matches_against():
-        pieces = [piece.filter(pc.is_in(piece["id"], ids)) for piece in source.against_pieces()]
+def _documents_named(results: Results, rows: pa.Table, ids: pa.Array) -> Documents:
+    if results.against:
+        pieces = [piece.filter(pc.is_in(piece["id"], ids)) for piece in results.against.pieces()]
         return Documents(pa.concat_tables([SCHEMA.empty_table(), *pieces]))
     is_named = pc.is_in(rows["id"].combine_chunks().storage, ids)
-    return source.fetch(rows["document"].filter(is_named).to_numpy())
+    return results.documents.fetch(rows["document"].filter(is_named).to_numpy())
 
 
 class _Reader:

@@ -5,15 +5,12 @@ from difflib import SequenceMatcher
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import regex
 
-from nearkin.documents.fields import MISSING, Document, field_values
-from nearkin.documents.table import Documents, texts_of
+from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.reports.charts import shortened
-from nearkin.schema.documents import TextField
+from nearkin.reports.excerpts import excerpts_of
 
 LONGEST_TEXT = 8000
 """Characters. Comparing two texts takes time that is quadratic in their length."""
@@ -27,7 +24,6 @@ class Text(NamedTuple):
     id: str
     words: list[str]
     """Each with the space after it. In a script without spaces, a character is a word."""
-    is_cut: bool
 
 
 class Passage(NamedTuple):
@@ -35,42 +31,13 @@ class Passage(NamedTuple):
     pieces: list[tuple[str, bool]]
     """Runs of text, and whether each is marked."""
 
-    @property
-    def has_marks(self) -> bool:
-        return any(is_marked for _, is_marked in self.pieces)
-
 
 def evenly(total: int, most: int) -> Array:
     return np.linspace(0, total - 1, min(total, most)).round().astype(np.int64)
 
 
-def lines_of(documents: Documents, text_fields: list[str] | None) -> list[str]:
-    """Each text on one line, and at most a little over `LONGEST_TEXT`."""
-    fields = TextField.parse_all(text_fields)
-
-    def line(document: Document) -> str:
-        parts = texts_of([document], fields)
-        if not any(parts) and isinstance(document, dict) and not _has_any(document, fields):
-            # Another collection may keep its text in other fields.
-            parts = [max((value for value in document.values() if isinstance(value, str)), key=len, default="")]
-        return " · ".join(filter(None, (" ".join(part[: 2 * LONGEST_TEXT].split()) for part in parts)))
-
-    return [line(document)[: LONGEST_TEXT + 1] for chunk in documents.decoded() for document in chunk]
-
-
-def _has_any(document: Document, fields: list[TextField]) -> bool:
-    return any(field_values([document], field.name)[0] is not MISSING for field in fields)
-
-
 def texts_in(documents: Documents, text_fields: list[str] | None) -> list[Text]:
-    return [
-        Text(shown_id(id), _WORD.findall(line[:LONGEST_TEXT]), len(line) > LONGEST_TEXT)
-        for id, line in zip(documents.table["id"].to_pylist(), lines_of(documents, text_fields), strict=True)
-    ]
-
-
-def shown_id(id_json: str) -> str:
-    return shortened(str(msgspec.json.decode(id_json)), 60)
+    return [Text(id, _WORD.findall(line)) for id, line in excerpts_of(documents, text_fields, LONGEST_TEXT)]
 
 
 def differences(left: Text, right: Text) -> tuple[list[bool], list[bool]]:
@@ -99,8 +66,6 @@ def passage(text: Text, marks: Sequence[bool], most_words: int) -> Passage:
     words: list[tuple[str, bool]] = []
     for is_wanted, places in groupby(range(len(marks)), wanted.__contains__):
         words += [(text.words[place], marks[place]) for place in places] if is_wanted else [("… ", False)]
-    if text.is_cut and len(marks) - 1 in wanted:
-        words.append(("…", False))
 
     pieces = []
     for is_marked, run in groupby(words, lambda word: word[1]):

@@ -4,17 +4,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.documents.results import Results
 from nearkin.reports import charts
-from nearkin.reports.page import Excerpt, excerpts, render_page
-from nearkin.reports.source import ReportSource
+from nearkin.reports.excerpts import Excerpt, excerpts
+from nearkin.reports.page import render_page
 from nearkin.reports.train import label_text, spelled
 from nearkin.schema.models import PredictJob
 
 BARS, EXAMPLES = 40, 8
 
 
-def render(source: ReportSource) -> str:
-    job, summary, rows = source.job, source.summary, source.table("rows")
+def render(results: Results) -> str:
+    job, summary, rows = results.job, results.summary, results.table("rows")
     assert isinstance(job, PredictJob)
     figures = {"documents": summary["documents"], "without a known term": summary["empty"]}
     column = "label" if summary["kind"] == "clusters" else "prediction"
@@ -23,7 +24,7 @@ def render(source: ReportSource) -> str:
     def examples(order: np.ndarray) -> list[tuple[Excerpt, str]]:
         chosen = rows.take(order[:EXAMPLES])
         names = chosen[column].to_pylist() if column == "label" else spelled(chosen[column])
-        return list(zip(excerpts(source, chosen["document"]), names, strict=True))
+        return list(zip(excerpts(results, chosen["document"]), names, strict=True))
 
     if summary["kind"] == "regression":
         values, left_out = rows[column].to_numpy(), 0
@@ -45,4 +46,4 @@ def render(source: ReportSource) -> str:
         else:
             sections = {"The first documents": examples(np.arange(len(rows)))}
     title = f"Predictions of {job.model}"
-    return render_page(source, "predict.html", title, figures, chart=chart, left_out=left_out, sections=sections)
+    return render_page(results, "predict.html", title, figures, chart=chart, left_out=left_out, sections=sections)

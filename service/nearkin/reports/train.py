@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
+from nearkin.documents.results import Results
 from nearkin.reports import charts
-from nearkin.reports.page import excerpts, figure, render_page
-from nearkin.reports.source import ReportSource
+from nearkin.reports.excerpts import excerpts, shortened
+from nearkin.reports.page import figure, render_page
 from nearkin.schema.models import TrainJob
 
 METRICS = {"mae": "mean absolute error", "mse": "mean squared error", "r2": "R²", "accuracy": "accuracy"}
@@ -19,17 +20,17 @@ METRICS |= {"macro_f1": "macro F1"}
 POINTS, MATRIX_CLASSES, LISTED_CLASSES, TERMS, CLASS_TERMS, MISTAKES, TRIALS = 1500, 20, 200, 15, 6, 15, 10
 
 
-def render(source: ReportSource) -> str:
-    job, summary, rows = source.job, source.summary, source.table("rows")
+def render(results: Results) -> str:
+    job, summary, rows = results.job, results.summary, results.table("rows")
     assert isinstance(job, TrainJob)
     test = rows.filter(pc.equal(rows["split"], "test"))
-    mistakes, trials = source.table("mistakes").slice(0, MISTAKES), source.table("trials").to_pylist()
+    mistakes, trials = results.table("mistakes").slice(0, MISTAKES), results.table("trials").to_pylist()
     figures = {METRICS[name]: value for name, value in summary["metrics"].items()}
     figures |= {"documents": summary["documents"], "held out": summary["tested"], "classes": summary["classes"]}
     return render_page(
-        source,
+        results,
         "train.html",
-        f"Predicting {charts.shortened(job.target, 60)}",
+        f"Predicting {shortened(job.target, 60)}",
         figures,
         metric_names=METRICS,
         algorithm=(summary["best_params"] or {}).get("algorithm") or job.algorithm,
@@ -37,7 +38,7 @@ def render(source: ReportSource) -> str:
         if summary["task"] == "regression"
         else summary["baseline_prediction"],
         mistakes=zip(
-            excerpts(source, mistakes["document"]),
+            excerpts(results, mistakes["document"]),
             spelled(mistakes["actual"]),
             spelled(mistakes["prediction"]),
             strict=True,
@@ -46,8 +47,8 @@ def render(source: ReportSource) -> str:
         trials=[trial | {"params": msgspec.json.decode(trial["params"])} for trial in trials[:TRIALS]],
         errors=Counter(trial["error"] for trial in trials if trial["error"]).most_common(3),
         precise=precise,
-        has_pieces=_has_pieces(source),
-        **(_regression if summary["task"] == "regression" else _classification)(source, test),
+        has_pieces=_has_pieces(results),
+        **(_regression if summary["task"] == "regression" else _classification)(results, test),
     )
 
 
@@ -64,23 +65,23 @@ def spelled(column: pa.ChunkedArray) -> list[str]:
 
 
 def label_text(json: str) -> str:
-    return charts.shortened(msgspec.json.decode(json) if json.startswith('"') else json, 60)
+    return shortened(msgspec.json.decode(json) if json.startswith('"') else json, 60)
 
 
-def _has_pieces(source: ReportSource) -> bool:
-    analyzer: str = (source.summary["best_params"] or {}).get("analyzer", source.job.vectorizer.analyzer)
+def _has_pieces(results: Results) -> bool:
+    analyzer: str = (results.summary["best_params"] or {}).get("analyzer", results.job.vectorizer.analyzer)
     return analyzer != "word"
 
 
-def _terms(source: ReportSource) -> pa.Table:
+def _terms(results: Results) -> pa.Table:
     """In a run of characters, a space at either end would not show."""
-    terms = source.table("terms")
-    return terms.set_column(0, "term", pc.replace_substring(terms["term"], " ", "·")) if _has_pieces(source) else terms
+    terms = results.table("terms")
+    return terms.set_column(0, "term", pc.replace_substring(terms["term"], " ", "·")) if _has_pieces(results) else terms
 
 
-def _regression(source: ReportSource, test: pa.Table) -> dict[str, Any]:
-    sample, terms = test.take(np.arange(0, len(test), -(-len(test) // POINTS))), _terms(source)
-    hover = {"text": [excerpt.text for excerpt in excerpts(source, sample["document"], 140)]}
+def _regression(results: Results, test: pa.Table) -> dict[str, Any]:
+    sample, terms = test.take(np.arange(0, len(test), -(-len(test) // POINTS))), _terms(results)
+    hover = {"text": [excerpt.text for excerpt in excerpts(results, sample["document"], 140)]}
     hover |= {"actual": spelled(sample["actual"]), "predicted": spelled(sample["prediction"])}
 
     def term_chart(sign: int) -> Markup | None:
@@ -97,10 +98,10 @@ def _regression(source: ReportSource, test: pa.Table) -> dict[str, Any]:
     }
 
 
-def _classification(source: ReportSource, test: pa.Table) -> dict[str, Any]:
-    classes = source.table("classes").to_pylist()
+def _classification(results: Results, test: pa.Table) -> dict[str, Any]:
+    classes = results.table("classes").to_pylist()
     terms: dict[str, list[str]] = {each["class"]: [] for each in classes}
-    for row in _terms(source).to_pylist():
+    for row in _terms(results).to_pylist():
         terms[row["class"]].append(row["term"])
     pairs = Counter(zip(test["actual"].to_pylist(), test["prediction"].to_pylist(), strict=True))
 

@@ -4,19 +4,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.documents.results import Results
 from nearkin.engine.arrays import Array
 from nearkin.reports import charts
-from nearkin.reports.page import excerpts, render_page
+from nearkin.reports.excerpts import excerpts
+from nearkin.reports.page import render_page
 from nearkin.reports.passages import evenly
-from nearkin.reports.source import ReportSource
 
 CLOUD_SAMPLE = 5000
 _CLOUD_WORDS, _COMMONEST = 90, 15
 _EXAMPLES, _EXAMPLE_TERMS = 20, 8
 
 
-def render(source: ReportSource) -> str:
-    rows, vocabulary, summary = source.table("rows"), source.table("vocabulary"), source.summary
+def render(results: Results) -> str:
+    rows, vocabulary, summary = results.table("rows"), results.table("vocabulary"), results.summary
     lengths = np.concatenate([np.diff(chunk.offsets.to_numpy()) for chunk in rows["terms"].chunks])
     frequencies = vocabulary["df"].to_numpy()
     commonest = vocabulary.take(np.argsort(-frequencies, kind="stable")[:_COMMONEST])
@@ -30,7 +31,7 @@ def render(source: ReportSource) -> str:
         "without words": summary["empty"] or None,
     }
     return render_page(
-        source,
+        results,
         "vectorize.html",
         f"The terms of {len(rows):,} document{'s' * (len(rows) != 1)}",
         figures,
@@ -39,7 +40,7 @@ def render(source: ReportSource) -> str:
         commonest=charts.bars(commonest["term"].to_pylist(), commonest["df"].to_numpy(), "documents"),
         spread=charts.bars(*_spread(frequencies), "terms"),
         lengths=charts.histogram(lengths, "terms in a row", bins=_whole_bins(int(lengths.max()))),
-        examples=zip(excerpts(source, rows["document"].take(shown).to_numpy()), heaviest, strict=True),
+        examples=zip(excerpts(results, rows["document"].take(shown).to_numpy()), heaviest, strict=True),
     )
 
 

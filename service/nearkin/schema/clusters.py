@@ -6,8 +6,9 @@ from pydantic import Field, PlainValidator, StringConstraints, model_validator
 
 from nearkin.schema.base import Name, Parameters
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.jobs import JobParameters, ModelName
+from nearkin.schema.jobs import ROWS, JobParameters, ModelName
 from nearkin.schema.limits import Limits
+from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
 
 MOST_CLUSTERS = 2000
@@ -45,6 +46,8 @@ class ClusterJob(JobParameters):
     overwrite: bool = Field(False, description="Replaces a model of that name.")
 
     divides = True
+    tables = (ROWS, ResultTable("clusters", is_telling=True))
+    has_breakdown = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,4 +1,4 @@
-"""The list of job types. The route, the OpenAPI document and the commands follow from it."""
+"""The list of job types. The route, the OpenAPI document, the console and the commands follow from it."""
 
 from typing import Any
 
@@ -8,14 +8,8 @@ from nearkin.schema.jobs import JobParameters
 from nearkin.schema.models import PredictJob, TrainJob
 from nearkin.schema.similarity import DuplicatesJob, NeighborsJob, VectorizeJob
 
-JOB_TYPES: dict[str, type[JobParameters]] = {
-    "vectorize": VectorizeJob,
-    "neighbors": NeighborsJob,
-    "duplicates": DuplicatesJob,
-    "cluster": ClusterJob,
-    "train": TrainJob,
-    "predict": PredictJob,
-}
+_SCHEMAS: list[type[JobParameters]] = [VectorizeJob, NeighborsJob, DuplicatesJob, ClusterJob, TrainJob, PredictJob]
+JOB_TYPES = {schema.type_name(): schema for schema in _SCHEMAS}
 
 
 def parse_job(values: dict[str, Any], *, typed: bool = True) -> JobParameters:

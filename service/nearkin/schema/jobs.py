@@ -1,21 +1,24 @@
 """A job's parameters, and what the service says about a job."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, Field
 
 from nearkin.schema.base import FieldNames, Name, Parameters
 from nearkin.schema.documents import FieldChoice
-from nearkin.schema.errors import ProblemBody
+from nearkin.schema.errors import Code, Problem, ProblemBody, shown
 from nearkin.schema.filters import Filter
 from nearkin.schema.limits import Limits
+from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
 from nearkin.schema.webhooks import WebhookUrl
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 MAIN_TABLE = "rows"
 """The table with one row for each document."""
+ROWS = ResultTable(MAIN_TABLE, "Results")
 
 
 class ModelName(NamedTuple):
@@ -32,6 +35,36 @@ class JobParameters(FieldChoice):
 
     divides: ClassVar[bool] = False
     """Whether its analysis cuts a large job into parts, which other workers can take."""
+    tables: ClassVar[tuple[ResultTable, ...]] = (ROWS,)
+    """All that its analysis may give."""
+    has_breakdown: ClassVar[bool] = False
+    """Whether its report can be broken down by a field."""
+    caption: ClassVar[str] = ""
+    """For people, where that is not the type's name."""
+
+    @classmethod
+    def type_name(cls) -> str:
+        return str(get_args(cls.model_fields["type"].annotation)[0])
+
+    @classmethod
+    def table(cls, name: str) -> ResultTable:
+        tables = {table.name: table for table in cls.tables}
+        if name not in tables:
+            raise no_table(name, tables)
+        return tables[name]
+
+    @classmethod
+    def require_matrix(cls, table: str, has_fields: bool) -> None:
+        if has_fields or not cls.table(table).is_matrix:
+            detail = "npz is only for a matrix, which a vectorize job's own rows are, and takes no `fields`."
+            raise Problem(Code.INVALID_PARAMETER, detail)
+
+    @classmethod
+    def require_breakdown(cls) -> None:
+        if not cls.has_breakdown:
+            raise Problem(
+                Code.INVALID_PARAMETER, f"`breakdown`: A {cls.type_name()} job's report has none. Leave it out."
+            )
 
     def effort(self) -> int:
         """How many times it goes over its documents. That and their size decide its lane."""
@@ -49,6 +82,10 @@ class JobParameters(FieldChoice):
 
     def check_size(self, documents: int, limits: Limits) -> None:
         """Refuses, at submission, a job that cannot succeed on so many documents."""
+
+
+def no_table(name: str, names: Iterable[str]) -> Problem:
+    return Problem(Code.NOT_FOUND, f"This job has no table {shown(name)}. It has {', '.join(names)}.")
 
 
 class Job(BaseModel):

@@ -10,8 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 from nearkin.schema.base import CommaSeparated, FieldName, JsonText, Name, Parameters
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, invalid_parameters, shown
-from nearkin.schema.jobs import JobParameters, ModelName
+from nearkin.schema.jobs import ROWS, JobParameters, ModelName
 from nearkin.schema.limits import Limits
+from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import TF_CONSTANTS, Vectorizer
 
 Task = Literal["regression", "classification"]
@@ -104,6 +105,7 @@ class TrainJob(JobParameters):
     )
 
     divides = True
+    tables = (ROWS, *map(ResultTable, ("trials", "terms", "mistakes", "classes")))
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:

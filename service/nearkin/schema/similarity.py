@@ -7,8 +7,9 @@ from pydantic import Field
 from nearkin.schema.base import Name
 from nearkin.schema.documents import Grouping
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.jobs import JobParameters
+from nearkin.schema.jobs import ROWS, JobParameters
 from nearkin.schema.limits import Limits
+from nearkin.schema.tables import ResultTable
 
 MOST_ROWS = 2**31 - 1
 
@@ -18,6 +19,8 @@ class VectorizeJob(JobParameters):
 
     type: Literal["vectorize"]
     top_terms: int | None = Field(None, ge=1, le=MOST_ROWS, description="Keeps each document's heaviest terms.")
+
+    tables = (ROWS._replace(is_matrix=True), ResultTable("vocabulary"))
 
 
 class MatchingJob(JobParameters, Grouping):
@@ -34,7 +37,9 @@ class NeighborsJob(MatchingJob):
     k: int = Field(10, ge=1, le=MOST_ROWS, description="How many neighbours each document gets, at most.")
     min_score: float = Field(0.0, ge=0, le=1, description="Leaves out neighbours below this cosine.")
     recall: float = Field(1.0, gt=0, le=1, description="Below 1, it finds at least this share of them, sooner.")
+
     divides = True
+    caption = "Neighbours"
 
     def check_size(self, documents: int, limits: Limits) -> None:
         k, max_cells = self.k if self.against else min(self.k, documents), limits.max_result_cells
@@ -53,3 +58,10 @@ class DuplicatesJob(MatchingJob):
     type: Literal["duplicates"]
     threshold: float = Field(0.9, gt=0, le=1, description="The cosine from which two documents are duplicates.")
     max_pairs: int = Field(1_000_000, ge=0, le=20_000_000, description="0 skips the `pairs` table.")
+
+    tables = (
+        ROWS,
+        ResultTable("pairs"),
+        ResultTable("groups", is_telling=True),
+        ResultTable("kept", "Without duplicates", is_documents=True),
+    )

@@ -10,8 +10,7 @@ import msgspec
 
 from nearkin import logs
 from nearkin.documents.intake import Intake
-from nearkin.documents.table import Documents
-from nearkin.engine.arrays import Array
+from nearkin.documents.results import Results
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
@@ -19,6 +18,7 @@ from nearkin.store.batches import Snapshot, decode_batches, stage_documents
 from nearkin.store.blobs import Part, new_id, staging
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
 from nearkin.store.queue import LANES, celery_app, send_job
+from nearkin.store.tables import StoredTable
 
 PATIENCE_SECONDS = 3
 """How long a job may wait in its queue before the sweeper checks that its message is still there."""
@@ -28,18 +28,6 @@ SMALL_BYTES = 256 << 10
 DIVIDED_BYTES = 4 << 20
 
 Record = dict[str, str]
-
-
-@dataclass(frozen=True)
-class Results:
-    parameters: JobParameters
-    tables: dict[str, list[Part]]
-    snapshot: Snapshot
-    against: Snapshot
-
-    def fetch(self, column: str, sequences: Array) -> Documents:
-        is_theirs = column == "b_document" and self.parameters.matches_against()
-        return (self.against if is_theirs else self.snapshot).fetch(sequences)
 
 
 @dataclass(frozen=True)
@@ -62,9 +50,10 @@ def parameters_of(record: Record) -> JobParameters:
     return parse_job(msgspec.json.decode(record["params"]))
 
 
-def snapshots_of(store: Store, record: Record) -> list[Snapshot]:
-    """The job's own documents, and those that it is matched against."""
-    return [Snapshot(store, decode_batches(record.get(field, "[]"))) for field in ("batches", "against")]
+def inputs_of(store: Store, record: Record) -> tuple[Snapshot, Snapshot | None, list[str] | None]:
+    """The job's own documents, those that it is matched against, and the text fields of those."""
+    own, against = (Snapshot(store, decode_batches(record.get(field, "[]"))) for field in ("batches", "against"))
+    return own, against if against.batches else None, msgspec.json.decode(record["against_fields"])
 
 
 class Jobs:
@@ -126,8 +115,10 @@ class Jobs:
                 Code.NOT_READY,
                 f"The job's status is {record['status']}. {advice.get(record['status'], waiting)}",
             )
-        tables = msgspec.json.decode(record["tables"], type=dict[str, list[Part]])
-        return Results(parameters_of(record), tables, *snapshots_of(self._store, record))
+        parts = msgspec.json.decode(record["tables"], type=dict[str, list[Part]])
+        tables = {name: StoredTable(self._store, own) for name, own in parts.items()}
+        summary, warnings = (msgspec.json.decode(record[field]) for field in ("summary", "warnings"))
+        return Results(parameters_of(record), summary, warnings, tables, *inputs_of(self._store, record))
 
     def page(self, query: JobListQuery) -> JobList:
         jobs: list[Job] = []

@@ -1,0 +1,21 @@
+"""What is known about a job's tables before it has run."""
+
+from typing import NamedTuple
+
+DOCUMENT_COLUMNS = {"document": "", "a_document": "a.", "b_document": "b."}
+"""The columns that say which document a row is about, each with the prefix of its fields in a flat table.
+
+An analysis fills them with sequence numbers. A reader gets the documents' own fields there, or no such column.
+"""
+
+
+class ResultTable(NamedTuple):
+    name: str
+    caption: str = ""
+    """For people, where the name says too little."""
+    is_telling: bool = False
+    """It says more at a glance than the main table, so a terminal shows it."""
+    is_documents: bool = False
+    """Its rows are the documents themselves."""
+    is_matrix: bool = False
+    """It can be downloaded as npz."""
