@@ -2,26 +2,21 @@
 
 import copy
 import threading
-from contextlib import suppress
 
 from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
 
 from nearkin.analyses.model import Model
 from nearkin.api.service import Service
-from nearkin.store.blobs import BlobGoneError
+from nearkin.store.blobs import rereading
 from nearkin.store.models import ModelRecord
 
 BUDGET_BYTES = 2 << 30
-_ATTEMPTS = 5
 
 
 def loaded_model(service: Service, name: str) -> Model:
     """Its `about` is as the store has it now."""
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(BlobGoneError):  # it was replaced or removed while it was being read
-            return _current(service, name)
-    return _current(service, name)
+    return rereading(lambda: _current(service, name))
 
 
 def _current(service: Service, name: str) -> Model:
@@ -38,7 +33,7 @@ def _size(model: Model) -> int:
 
 @cached(
     LRUCache(BUDGET_BYTES, _size),
-    key=lambda service, record: hashkey(record.part.blob),
+    key=lambda service, record: hashkey(record.ref.blob),
     condition=threading.Condition(),
 )
 def _load(service: Service, record: ModelRecord) -> Model:

@@ -3,8 +3,9 @@
 Each collection, model and job is copied whole, as it stood at one moment. Blobs that they share are copied once.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
 from zipfile import ZipFile
 
@@ -12,11 +13,11 @@ import msgspec
 
 from nearkin.documents.table import Documents
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.batches import Batch, Snapshot, decode_batches
-from nearkin.store.blobs import STAGING_SECONDS, BlobGoneError, Part, new_id
+from nearkin.store.batches import Snapshot, decode_batches
+from nearkin.store.blobs import STAGING_SECONDS, BlobGoneError, new_id, rereading
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store, key
-from nearkin.store.models import ModelRecord, Models
+from nearkin.store.models import Models
 
 FORMAT = 1
 KINDS = ("collection", "model", "job")
@@ -62,33 +63,42 @@ def restore(store: Store, file: IO[bytes]) -> list[Entry]:
 def _copy_entries(store: Store, archive: ZipFile) -> Iterator[Entry]:
     copied: dict[str, list[str]] = {}
 
-    def entry(kind: str, name: str, record: dict[str, Any], parts: Sequence[Part]) -> Entry:
-        for part in parts:
-            if part.blob not in copied:
-                fields = [*map(str, range(part.chunks)), *["dead"] * bool(isinstance(part, Batch) and part.dead)]
-                for field in fields:
-                    content: Any = store.redis.hget(key("blob", part.blob), field)
-                    if content is None:
-                        raise BlobGoneError
-                    archive.writestr(f"{part.blob}/{field}", content)
-                copied[part.blob] = fields
-        return Entry(kind, name, record, {part.blob: copied[part.blob] for part in parts})
+    def entry(kind: str, name: str, record: dict[str, Any], blobs: list[str]) -> Entry:
+        for blob in blobs:
+            if blob not in copied:
+                copied[blob] = _copy_blob(store, archive, blob)
+        return Entry(kind, name, record, {blob: copied[blob] for blob in blobs})
+
+    def model_entry(name: str) -> Entry:
+        model = models.get(name)
+        return entry("model", name, model.fields, [model.ref.blob])
 
     collections, models = Collections(store), Models(store)
     for name in collections.names():
         with _unless_deleted(), collections.pinned(name) as state:
-            yield entry("collection", name, state.record, state.snapshot.batches)
-    for name in [record.name for record in models.all()]:
-        while model := models.find(name):  # it may be overwritten meanwhile
-            with suppress(BlobGoneError):
-                yield entry("model", name, model.fields, [model.part])
-                break
+            yield entry("collection", name, state.record, [batch.blob for batch in state.snapshot.batches])
+    for model in models.all():
+        with _unless_deleted():
+            yield rereading(partial(model_entry, model.name))
     job_ids: Any = store.redis.zrange(key("jobs"), 0, -1)
     for job_id in map(bytes.decode, job_ids):
-        record = store.run("job_read", ids=[job_id], whole=True)["jobs"][job_id]
-        if isinstance(record, dict):
+        read = store.run("job_read", ids=[job_id], whole=True, with_blobs=True)
+        if isinstance(record := read["jobs"][job_id], dict):
             with _unless_deleted():
-                yield entry("job", job_id, record, _parts_of_job(record))
+                yield entry("job", job_id, record, list(read["blobs"]))
+
+
+def _copy_blob(store: Store, archive: ZipFile, blob: str) -> list[str]:
+    names: Any = store.redis.hkeys(key("blob", blob))
+    if not names:
+        raise BlobGoneError
+    fields = sorted({name.decode() for name in names} - {"holders"})
+    for field in fields:
+        content: Any = store.redis.hget(key("blob", blob), field)
+        if content is None:
+            raise BlobGoneError
+        archive.writestr(f"{blob}/{field}", content)
+    return fields
 
 
 @contextmanager
@@ -100,13 +110,6 @@ def _unless_deleted() -> Iterator[None]:
     except Problem as problem:
         if problem.code is not Code.NOT_FOUND:
             raise
-
-
-def _parts_of_job(record: dict[str, str]) -> list[Part]:
-    parts: list[Part] = [*decode_batches(record["batches"]), *decode_batches(record.get("against", "[]"))]
-    for table in msgspec.json.decode(record.get("tables", "{}"), type=dict[str, list[Part]]).values():
-        parts += table
-    return [*parts, ModelRecord("", msgspec.json.decode(record["model"])).part] if "model" in record else parts
 
 
 def _restore_entry(store: Store, archive: ZipFile, entry: Entry) -> None:

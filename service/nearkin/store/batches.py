@@ -15,7 +15,7 @@ from nearkin.documents.table import SCHEMA, Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.team import ALONE, Team, row_ranges
 from nearkin.settings import usable_cores
-from nearkin.store.blobs import BlobGoneError, Part, Stage, encode, read_parts
+from nearkin.store.blobs import BlobGoneError, BlobRef, Stage, encode, read_tables
 from nearkin.store.connection import Store, key
 
 BATCH_BYTES = 1 << 20
@@ -24,7 +24,7 @@ _BATCHES_AT_ONCE = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch(Part):
+class Batch(BlobRef):
     """Its table has `id`, `document` and, if a merge left gaps, each row's `offset` from `first`."""
 
     first: int
@@ -54,8 +54,8 @@ def stage_documents(store: Store, stage: Stage, intake: Intake, *, with_ids: boo
     batches = []
     for (start, stop), content in zip(ranges, contents, strict=True):
         extras = {"ids": msgspec.msgpack.encode(list(map(str, intake.ids[start:stop])))} if with_ids else {}
-        part = stage.add(content, stop - start, extras)
-        batches.append(Batch(**vars(part), first=start + 1, last=stop, bytes=int(edges[stop] - edges[start])))
+        ref = stage.add(content, stop - start, extras)
+        batches.append(Batch(**vars(ref), first=start + 1, last=stop, bytes=int(edges[stop] - edges[start])))
     stage.flush()
     return batches
 
@@ -92,7 +92,7 @@ class Snapshot:
         filled = [batch for batch in (self.batches if batches is None else batches) if batch.rows]
         for start in range(0, len(filled), _BATCHES_AT_ONCE):
             some = filled[start : start + _BATCHES_AT_ONCE]
-            for batch, table in zip(some, read_parts(self.store, some), strict=True):
+            for batch, table in zip(some, read_tables(self.store, some), strict=True):
                 offsets = table["offset"].to_numpy() if "offset" in table.schema.names else np.arange(batch.rows)
                 table = pa.table([table["id"], table["document"], offsets + batch.first], schema=SCHEMA)
                 dead = self.dead_in(batch)

@@ -2,10 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from redis import RedisError
@@ -19,16 +19,28 @@ WAIT_FOR_ROOM_SECONDS = 120
 _PIPELINE_BYTES = 8 << 20
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
+Read = TypeVar("Read")
+
 
 class BlobGoneError(Exception):
     """Its last holder let go of it after the reader had learnt its id."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part:
+class BlobRef:
+    """All that it takes to read a blob."""
+
     blob: str
     chunks: int
     rows: int
+
+
+def rereading(read: Callable[[], Read]) -> Read:
+    """A merge or an overwrite may free a blob after `read` has learnt its id. Then `read` starts over."""
+    for _ in range(100):
+        with suppress(BlobGoneError):
+            return read()
+    return read()
 
 
 def new_id() -> str:
@@ -53,7 +65,7 @@ class Stage:
         self._unsent: list[tuple[str, str, Any]] = []
         self._unsent_bytes = 0
 
-    def add(self, content: pa.Buffer, rows: int, extras: Mapping[str, bytes] = {}) -> Part:
+    def add(self, content: pa.Buffer, rows: int, extras: Mapping[str, bytes] = {}) -> BlobRef:
         blob, view = new_id(), memoryview(content).cast("B")
         self.blobs.append(blob)
         fields = {str(at // CHUNK_BYTES): view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)}
@@ -62,7 +74,7 @@ class Stage:
             self._unsent_bytes += len(value)
             if self._unsent_bytes > _PIPELINE_BYTES:
                 self.flush()
-        return Part(blob=blob, chunks=len(fields), rows=rows)
+        return BlobRef(blob=blob, chunks=len(fields), rows=rows)
 
     def flush(self) -> None:
         """A worker waits a while for a full Redis to have room, rather than throw a finished result away."""
@@ -92,18 +104,18 @@ def staging(store: Store) -> Iterator[Stage]:
                 store.run("blob_discard", blobs=stage.blobs)
 
 
-def read_contents(store: Store, parts: Sequence[Part]) -> list[bytes]:
+def read_contents(store: Store, refs: Sequence[BlobRef]) -> list[bytes]:
     pipeline = store.redis.pipeline(transaction=False)
-    for part in parts:
-        for chunk in range(part.chunks):
-            pipeline.hget(key("blob", part.blob), str(chunk))
+    for ref in refs:
+        for chunk in range(ref.chunks):
+            pipeline.hget(key("blob", ref.blob), str(chunk))
     chunks = pipeline.execute()
     if None in chunks:
         raise BlobGoneError
     remaining = iter(chunks)
-    return [b"".join([next(remaining) for _ in range(part.chunks)]) for part in parts]
+    return [b"".join([next(remaining) for _ in range(ref.chunks)]) for ref in refs]
 
 
-def read_parts(store: Store, parts: Sequence[Part]) -> list[pa.Table]:
+def read_tables(store: Store, refs: Sequence[BlobRef]) -> list[pa.Table]:
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    return [pa.ipc.open_stream(content, options=options).read_all() for content in read_contents(store, parts)]
+    return [pa.ipc.open_stream(content, options=options).read_all() for content in read_contents(store, refs)]

@@ -14,10 +14,11 @@ from nearkin import __version__
 from nearkin.engine.team import Piece, Team
 from nearkin.schema.errors import Problem
 from nearkin.schema.jobs import JobParameters
-from nearkin.store.blobs import Part, encode, new_id, read_contents, staging
+from nearkin.store.blobs import BlobRef, encode, new_id, read_contents, staging
 from nearkin.store.connection import Store, milliseconds
-from nearkin.store.jobs import Record, as_json, parameters_of
+from nearkin.store.jobs import parameters_of
 from nearkin.store.models import name_taken
+from nearkin.store.records import Record, as_json
 from nearkin.store.tables import stage_table
 
 
@@ -66,12 +67,12 @@ class Claim:
             file = io.BytesIO()
             np.savez(file, allow_pickle=False, **piece)
             with staging(self.store) as stage:
-                part = stage.add(pa.py_buffer(file.getbuffer()), 0)
+                ref = stage.add(pa.py_buffer(file.getbuffer()), 0)
                 stage.flush()
-                answer = self._share(piece=part)
+                answer = self._share(piece=ref)
         if "more" in answer:
             return None
-        contents = read_contents(self.store, msgspec.json.decode(answer["pieces"], type=list[Part]))
+        contents = read_contents(self.store, msgspec.json.decode(answer["pieces"], type=list[BlobRef]))
         return [piece, *(dict(np.load(io.BytesIO(content), allow_pickle=False)) for content in contents)]
 
     def succeed(
@@ -83,12 +84,12 @@ class Claim:
     ) -> None:
         """Publishes the tables, the record's new fields and the model (its `about` and its content) at once."""
         with staging(self.store) as stage:
-            parts = {name: stage_table(stage, table, team) for name, table in tables.items()}
+            refs = {name: stage_table(stage, table, team) for name, table in tables.items()}
             saved, name = None, self.parameters().saves_model()
             if name and model:
                 saved = {**name._asdict(), "about": as_json(model[0]), "part": stage.add(encode(model[1]), 1)}
             stage.flush()
-            fields = {field: as_json(value) for field, value in (fields | {"tables": parts, "progress": 1}).items()}
+            fields = {field: as_json(value) for field, value in (fields | {"tables": refs, "progress": 1}).items()}
             answer = self._run("job_finish", status="succeeded", fields=fields, model=saved)
             stage.is_held = answer.get("held", False)
             if "taken" in answer and name:

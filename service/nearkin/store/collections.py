@@ -1,10 +1,10 @@
 """Collections: their settings, and reads of their documents."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,16 +15,15 @@ from nearkin.documents.table import SCHEMA, Documents
 from nearkin.schema.collections import Collection, CollectionSettings
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.batches import Batch, Snapshot, decode_batches
-from nearkin.store.blobs import BlobGoneError, new_id
+from nearkin.store.blobs import new_id, rereading
 from nearkin.store.connection import Store, key, milliseconds
-from nearkin.store.jobs import as_json, moment
+from nearkin.store.records import as_json, moment
 
 LONGEST_DOWNLOAD_SECONDS = 6 * 3600
 _IDENTITY = ("uuid", "epoch", "vectorizer", "text_fields")
 
 Identity = tuple[bytes | None, ...]
 """While this stays the same, writes only add to a collection's history, and an index can follow them."""
-Read = TypeVar("Read")
 
 
 @dataclass(frozen=True)
@@ -65,14 +64,6 @@ def no_document(name: str, document_id: str) -> Problem:
     return Problem(Code.NOT_FOUND, f"The collection {shown(name)} has no document {shown(document_id)}.")
 
 
-def despite_merges(read: Callable[[], Read]) -> Read:
-    """A merge may replace a batch between the listing and the reading. Then the new list is read."""
-    for _ in range(100):
-        with suppress(BlobGoneError):
-            return read()
-    return read()
-
-
 class Collections:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -97,7 +88,7 @@ class Collections:
 
     def version(self, name: str) -> tuple[Identity, int]:
         """Every lookup asks for this, so it is one plain command."""
-        sequence, *identity = self._store.ask("HMGET", key("collection", name), "sequence", *_IDENTITY)
+        sequence, *identity = self._store.read_directly("HMGET", key("collection", name), "sequence", *_IDENTITY)
         if sequence is None:
             raise no_collection(name)
         return tuple(identity), int(sequence)
@@ -121,7 +112,7 @@ class Collections:
             batch = msgspec.json.decode(found["batch"], type=Batch)
             return Snapshot(self._store, [batch]).fetch(np.array([found["sequence"]]))
 
-        return despite_merges(read)
+        return rereading(read)
 
     def page(self, name: str, after: int, limit: int) -> Documents:
         """The first documents whose sequence is above `after`."""
@@ -135,7 +126,7 @@ class Collections:
                     break
             return Documents(pa.concat_tables(pieces)[:limit])
 
-        return despite_merges(read)
+        return rereading(read)
 
     @contextmanager
     def pinned(self, name: str) -> Iterator[State]:

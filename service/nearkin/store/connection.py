@@ -103,7 +103,7 @@ class Store:
             raise Problem(*_REFUSALS[answer["refusal"]])
         return answer
 
-    def ask(self, *command: str) -> Any:
+    def read_directly(self, *command: str) -> Any:
         """One read, on this thread's own connection. redis-py's pool and retries would take three times as long."""
         if not hasattr(self._own, "connection"):
             self._own.connection = self.redis.connection_pool.make_connection()

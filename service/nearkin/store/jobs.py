@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -15,9 +14,10 @@ from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
 from nearkin.store.batches import Snapshot, decode_batches, stage_documents
-from nearkin.store.blobs import Part, new_id, staging
+from nearkin.store.blobs import BlobRef, new_id, staging
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
 from nearkin.store.queue import LANES, celery_app, send_job
+from nearkin.store.records import Record, as_json, moment
 from nearkin.store.tables import StoredTable
 
 PATIENCE_SECONDS = 3
@@ -27,8 +27,6 @@ SMALL_BYTES = 256 << 10
 """Up to this size of its documents, a job takes a fraction of a second, and goes in the lane for small jobs."""
 DIVIDED_BYTES = 4 << 20
 
-Record = dict[str, str]
-
 
 @dataclass(frozen=True)
 class Submission:
@@ -36,14 +34,6 @@ class Submission:
     intake: Intake | None
     """None for a job on a collection."""
     against_fields: list[str] | None = None
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def moment(milliseconds: str) -> datetime:
-    return datetime.fromtimestamp(int(milliseconds) / 1000, UTC)
 
 
 def parameters_of(record: Record) -> JobParameters:
@@ -115,8 +105,8 @@ class Jobs:
                 Code.NOT_READY,
                 f"The job's status is {record['status']}. {advice.get(record['status'], waiting)}",
             )
-        parts = msgspec.json.decode(record["tables"], type=dict[str, list[Part]])
-        tables = {name: StoredTable(self._store, own) for name, own in parts.items()}
+        refs = msgspec.json.decode(record["tables"], type=dict[str, list[BlobRef]])
+        tables = {name: StoredTable(self._store, own) for name, own in refs.items()}
         summary, warnings = (msgspec.json.decode(record[field]) for field in ("summary", "warnings"))
         return Results(parameters_of(record), summary, warnings, tables, *inputs_of(self._store, record))
 

@@ -63,7 +63,7 @@ def _merge(snapshot: Snapshot, uuid: str, run: list[Batch]) -> None:
     listed_later = sum(len(snapshot.dead_in(batch)) for batch in run) - (len(dead) - len(earlier))
     unlisted = last - first + 1 - len(table) - listed_later
     with staging(store) as stage:
-        part = stage.add(encode(table.combine_chunks()), len(table), {"dead": msgspec.json.encode(earlier.tolist())})
+        ref = stage.add(encode(table.combine_chunks()), len(table), {"dead": msgspec.json.encode(earlier.tolist())})
         stage.flush()
-        merged = Batch(**vars(part), first=first, last=last, bytes=table.nbytes, dead=len(earlier), unlisted=unlisted)
+        merged = Batch(**vars(ref), first=first, last=last, bytes=table.nbytes, dead=len(earlier), unlisted=unlisted)
         store.run("batches_merge", uuid=uuid, old=run, merged=merged)

@@ -7,9 +7,9 @@ import msgspec
 import pyarrow as pa
 
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.store.blobs import Part, read_parts
+from nearkin.store.blobs import BlobRef, read_tables
 from nearkin.store.connection import Store, key
-from nearkin.store.jobs import as_json, moment
+from nearkin.store.records import as_json, moment
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class ModelRecord:
         return msgspec.json.decode(self.fields["about"], type=dict[str, Any])
 
     @property
-    def part(self) -> Part:
+    def ref(self) -> BlobRef:
         """A new one each time that a model is saved under this name."""
-        return msgspec.json.decode(self.fields["part"], type=Part)
+        return msgspec.json.decode(self.fields["part"], type=BlobRef)
 
     def described(self) -> dict[str, Any]:
         return {
@@ -35,7 +35,7 @@ class ModelRecord:
         }
 
     def content(self, store: Store) -> pa.Table:
-        return read_parts(store, [self.part])[0]
+        return read_tables(store, [self.ref])[0]
 
 
 def no_model(name: str) -> Problem:

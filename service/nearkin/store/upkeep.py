@@ -3,7 +3,8 @@
 from nearkin import __version__
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.connection import Store, key, milliseconds
-from nearkin.store.jobs import PATIENCE_SECONDS, as_json
+from nearkin.store.jobs import PATIENCE_SECONDS
+from nearkin.store.records import as_json
 
 WEBHOOK_DELAYS_SECONDS = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
 
@@ -15,8 +16,9 @@ def sweep(store: Store) -> dict[str, str]:
         Code.WORKER_LOST,
         f"{attempts} workers in a row died or stalled on this job. Most often they ran out of memory: see their logs.",
     )
-    times = {"lease": milliseconds(store.settings.lease_seconds), "patience": milliseconds(PATIENCE_SECONDS)}
-    return dict(store.run("sweep", slow=False, attempts=attempts, lost_error=as_json(lost.body()), **times)["resend"])
+    lease, patience = milliseconds(store.settings.lease_seconds), milliseconds(PATIENCE_SECONDS)
+    swept = store.run("sweep", attempts=attempts, lost_error=as_json(lost.body()), lease=lease, patience=patience)
+    return dict(swept["resend"])
 
 
 def announce_worker(store: Store, worker: str, seconds: float) -> list[str]:

@@ -14,10 +14,10 @@ from nearkin.store.batches import stage_documents
 from nearkin.store.blobs import new_id, staging
 from nearkin.store.collections import no_collection
 from nearkin.store.connection import Idempotency, Store, milliseconds
-from nearkin.store.jobs import as_json
+from nearkin.store.records import as_json
 
 LONGEST_LEASE_SECONDS = 60
-Outcome = TypeVar("Outcome")
+Answer = TypeVar("Answer")
 
 
 class OvertakenError(Exception):
@@ -49,7 +49,7 @@ class Writer:
             raise no_collection(self.name)
         return answer
 
-    def undisturbed(self, read_and_write: Callable[["Writer"], Outcome]) -> Outcome:
+    def undisturbed(self, read_and_write: Callable[["Writer"], Answer]) -> Answer:
         """Tries without a lock. If that is overtaken, other writers wait while it tries again.
 
         The expected sequence is the fence: a lease that has run out can delay a write, but never make it wrong.

@@ -20,7 +20,7 @@ from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.lookups import MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
 from nearkin.store.blobs import new_id
-from nearkin.store.jobs import as_json
+from nearkin.store.records import as_json
 from nearkin.store.writes import Writer
 
 Asked = TypeVar("Asked", bound=Lookup)

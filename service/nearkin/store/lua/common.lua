@@ -12,7 +12,7 @@
 --   untidy                 set     collections that were written to since they were last merged
 --   pins                   zset    lists of batches that downloads hold, by deadline
 --   models                 zset    names
---   model:NAME             hash    `about`, and the `part` with its arrays
+--   model:NAME             hash    `about`, and as `part` the blob with its arrays
 --   jobs                   zset    ids, by number
 --   job:ID                 hash    the record
 --   job-ended:ID           stream  wakes whoever waits for the job
@@ -57,25 +57,25 @@ local function set_fields(name, fields)
 end
 
 -- A blob is written aside with a time to live. It stays once something holds it, and goes with its last holder.
-local function all_staged(parts)
-  for _, part in ipairs(parts) do
-    if redis.call('HEXISTS', key('blob', part.blob), part.chunks - 1) == 0 then return false end
+local function all_staged(refs)
+  for _, ref in ipairs(refs) do
+    if redis.call('HEXISTS', key('blob', ref.blob), ref.chunks - 1) == 0 then return false end
   end
   return true
 end
 
-local function hold(parts)
-  for _, part in ipairs(parts) do
-    if redis.call('HINCRBY', key('blob', part.blob), 'holders', 1) == 1 then
-      redis.call('PERSIST', key('blob', part.blob))
+local function hold(refs)
+  for _, ref in ipairs(refs) do
+    if redis.call('HINCRBY', key('blob', ref.blob), 'holders', 1) == 1 then
+      redis.call('PERSIST', key('blob', ref.blob))
     end
   end
 end
 
-local function release(parts)
-  for _, part in ipairs(parts) do
-    if redis.call('HINCRBY', key('blob', part.blob), 'holders', -1) <= 0 then
-      redis.call('UNLINK', key('blob', part.blob))
+local function release(refs)
+  for _, ref in ipairs(refs) do
+    if redis.call('HINCRBY', key('blob', ref.blob), 'holders', -1) <= 0 then
+      redis.call('UNLINK', key('blob', ref.blob))
     end
   end
 end
@@ -139,13 +139,13 @@ local function end_job(id, status, fields)
 end
 
 local function blobs_of(job)
-  local parts = cjson.decode(job.batches)
-  for _, batch in ipairs(cjson.decode(job.against or '[]')) do parts[#parts + 1] = batch end
-  if job.model then parts[#parts + 1] = cjson.decode(cjson.decode(job.model).part) end
-  for _, table_parts in pairs(cjson.decode(job.tables or '{}')) do
-    for _, part in ipairs(table_parts) do parts[#parts + 1] = part end
+  local refs = cjson.decode(job.batches)
+  for _, batch in ipairs(cjson.decode(job.against or '[]')) do refs[#refs + 1] = batch end
+  if job.model then refs[#refs + 1] = cjson.decode(cjson.decode(job.model).part) end
+  for _, table_refs in pairs(cjson.decode(job.tables or '{}')) do
+    for _, ref in ipairs(table_refs) do refs[#refs + 1] = ref end
   end
-  return parts
+  return refs
 end
 
 local function remove_model(name)

@@ -4,8 +4,8 @@
 local has_share = redis.call('HEXISTS', key('job-parts', args.id), 'lease:' .. args.token) == 1
 if not holds_lease() and not (has_share and args.status == 'failed') then return answer({held = false}) end
 local outputs, model = {}, args.model
-for _, parts in pairs(cjson.decode(args.fields.tables or '{}')) do
-  for _, part in ipairs(parts) do outputs[#outputs + 1] = part end
+for _, refs in pairs(cjson.decode(args.fields.tables or '{}')) do
+  for _, ref in ipairs(refs) do outputs[#outputs + 1] = ref end
 end
 if model then
   if not model.overwrite and redis.call('EXISTS', key('model', model.name)) == 1 then return answer({taken = true}) end

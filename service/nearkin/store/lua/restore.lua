@@ -1,12 +1,12 @@
 #!lua
 -- args: kind ('job', 'model' or 'collection'), name, record, and a collection's `batches`. Its blobs are staged.
 local name, record = key(args.kind, args.name), args.record
-local parts = args.batches or (args.kind == 'model' and {cjson.decode(record.part)}) or blobs_of(record)
-for _, part in ipairs(parts) do
-  if redis.call('EXISTS', key('blob', part.blob)) == 0 then return refuse('unstaged') end
+local refs = args.batches or (args.kind == 'model' and {cjson.decode(record.part)}) or blobs_of(record)
+for _, ref in ipairs(refs) do
+  if redis.call('EXISTS', key('blob', ref.blob)) == 0 then return refuse('unstaged') end
 end
 stamp_format()
-hold(parts)
+hold(refs)
 set_fields(name, record)
 if args.kind == 'job' then
   redis.call('ZADD', key('jobs'), redis.call('HINCRBY', key('dispatch'), 'jobs', 1), args.name)
