@@ -11,6 +11,18 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
+NEARKIN = [sys.executable, "-m", "nearkin"]
+
+
+def environment_with(**settings):
+    """This environment without the developer's own settings. `api_keys="a"` sets NEARKIN_API_KEYS."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("NEARKIN_") or name == "NEARKIN_CACHE_DIR"
+    }
+    return inherited | {f"NEARKIN_{name.upper()}": str(value) for name, value in settings.items()}
+
 
 def free_port():
     with socket.socket() as listener:
@@ -28,15 +40,9 @@ def eventually(condition, seconds=30):
 
 @contextmanager
 def command(*arguments, **settings):
-    """Runs `nearkin` in a process group of its own. `lease_seconds=1` sets NEARKIN_LEASE_SECONDS."""
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("NEARKIN_") or name == "NEARKIN_CACHE_DIR"
-    }
-    environment = inherited | {f"NEARKIN_{name.upper()}": str(value) for name, value in settings.items()}
-    words = [sys.executable, "-m", "nearkin", *map(str, arguments)]
-    with subprocess.Popen(words, env=environment, start_new_session=True) as process:
+    """Runs `nearkin` in a process group of its own."""
+    words = [*NEARKIN, *map(str, arguments)]
+    with subprocess.Popen(words, env=environment_with(**settings), start_new_session=True) as process:
         try:
             yield process
         finally:

@@ -1,8 +1,6 @@
 """Runs commands with their output kept, and follows the processes that they start."""
 
-import os
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +10,6 @@ import psutil
 from tests.service import eventually, kill
 
 ROOT = Path(__file__).parents[2]
-NEARKIN = [sys.executable, "-m", "nearkin"]
-
-
-def environment_with(**settings):
-    """This environment without the developer's own settings. `api_keys="a"` sets NEARKIN_API_KEYS."""
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("NEARKIN_") or name == "NEARKIN_CACHE_DIR"
-    }
-    return inherited | {f"NEARKIN_{name.upper()}": str(value) for name, value in settings.items()}
 
 
 @dataclass

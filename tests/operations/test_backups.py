@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from nearkin.local.redis_server import running_redis
-from tests.operations.processes import NEARKIN, environment_with
-from tests.service import ok, running_api, running_worker
+from tests.service import NEARKIN, environment_with, ok, running_api, running_worker
 
 RELEASED = Path(__file__).with_name("released_stores")
 """A store of each released format, with what it answered then. These files never change."""

@@ -8,8 +8,7 @@ import pytest
 
 from nearkin import __version__
 from nearkin.local.redis_server import running_redis
-from tests.operations.processes import NEARKIN, environment_with
-from tests.service import free_port
+from tests.service import NEARKIN, environment_with, free_port
 
 SECRET = "never-to-be-shown"
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 import yaml
 
-from tests.operations.processes import NEARKIN, ROOT, environment_with, logged
-from tests.service import Api, eventually, free_port, refused
+from tests.operations.processes import ROOT, logged
+from tests.service import NEARKIN, Api, environment_with, eventually, free_port, refused
 
 COMPOSE_FILE = ROOT / "docker-compose.yml"
 PROGRAMS = {

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import pytest
 
 from nearkin.local.redis_server import running_redis
-from tests.operations.processes import NEARKIN, all_end, environment_with, is_running, logged
-from tests.service import Api, eventually, free_port, kill, ok
+from tests.operations.processes import all_end, is_running, logged
+from tests.service import NEARKIN, Api, environment_with, eventually, free_port, kill, ok
 
 TEXTS = ["red fox", "quick red fox", "blue hen"]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from tests.operations.processes import ROOT, environment_with, logged
-from tests.service import Api, free_port
+from tests.operations.processes import ROOT, logged
+from tests.service import Api, environment_with, free_port
 
 
 def python(program, *arguments):

@@ -13,8 +13,8 @@ import scipy.sparse
 
 from nearkin import Client
 from nearkin.schema.job_types import JOB_TYPES
-from tests.service import eventually, free_port
-from tests.surface.tools import COMMAND, SAMPLE, TICKETS, error_from, nearkin, on_terminal, rows_from
+from tests.service import NEARKIN, eventually, free_port
+from tests.surface.tools import SAMPLE, TICKETS, error_from, nearkin, on_terminal, rows_from
 
 pytestmark = pytest.mark.usefixtures("kernels")
 
@@ -137,7 +137,7 @@ def test_ctrl_c_stops_a_job_at_once(tmp_path):
     choices = random.Random(0).choices
     (tmp_path / "in.txt").write_text("\n".join(" ".join(choices(words, k=8)) for _ in range(200_000)))
     with subprocess.Popen(
-        [*COMMAND, "neighbors", "in.txt", "-o", "out.csv"], cwd=tmp_path, stderr=subprocess.PIPE
+        [*NEARKIN, "neighbors", "in.txt", "-o", "out.csv"], cwd=tmp_path, stderr=subprocess.PIPE
     ) as ran:
         eventually(lambda: psutil.Process(ran.pid).cpu_times().user > 2)
         started = time.monotonic()
@@ -149,7 +149,7 @@ def test_ctrl_c_stops_a_job_at_once(tmp_path):
 
 def test_ctrl_c_cancels_the_job_on_a_service(idle_url, monkeypatch):
     monkeypatch.setenv("NEARKIN_API_KEY", "schlüssel")
-    with Client(idle_url) as client, subprocess.Popen([*COMMAND, "vectorize", SAMPLE, "--url", idle_url]) as ran:
+    with Client(idle_url) as client, subprocess.Popen([*NEARKIN, "vectorize", SAMPLE, "--url", idle_url]) as ran:
         job = eventually(lambda: next(client.jobs(type="vectorize"), None))
         time.sleep(0.3)  # for the answer to its submission
         ran.send_signal(signal.SIGINT)

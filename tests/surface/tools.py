@@ -5,20 +5,20 @@ import os
 import pty
 import re
 import subprocess
-import sys
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 
+from tests.service import NEARKIN
+
 SAMPLE = files("nearkin") / "local" / "sample_tickets.ndjson"
 TICKETS = [json.loads(line) for line in SAMPLE.read_text().splitlines()]
 HOSTILE = "<script>alert(1)</script><img src=x onerror=alert(2)>"
-COMMAND = [sys.executable, "-m", "nearkin"]
 
 
 def nearkin(*words, stdin=b"", **options):
-    return subprocess.run([*COMMAND, *map(str, words)], input=stdin, capture_output=True, timeout=120, **options)
+    return subprocess.run([*NEARKIN, *map(str, words)], input=stdin, capture_output=True, timeout=120, **options)
 
 
 def rows_from(*words, **options):
@@ -38,7 +38,7 @@ def on_terminal(*words):
     """What a terminal is sent, without colours."""
     ours, theirs = pty.openpty()
     environment = os.environ | {"COLUMNS": "100", "TERM": "xterm"}
-    with subprocess.Popen([*COMMAND, *map(str, words)], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
+    with subprocess.Popen([*NEARKIN, *map(str, words)], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
         os.close(theirs)
         shown = b""
         with suppress(OSError):

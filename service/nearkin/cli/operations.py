@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from nearkin.cli.errors import plain_errors
-
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, a key must be set.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 DataDir = Annotated[
@@ -32,8 +30,7 @@ def serve(
     from nearkin.cli.environment import read_settings
     from nearkin.local.serve import run_service
 
-    with plain_errors():
-        run_service(read_settings(needs_redis=False), host, port, data_dir, demo=demo)
+    run_service(read_settings(needs_redis=False), host, port, data_dir, demo=demo)
 
 
 def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
@@ -41,10 +38,9 @@ def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     from nearkin.cli.environment import read_settings
     from nearkin.local.address import require_free_port, require_key_beyond_loopback
 
-    with plain_errors():
-        settings = read_settings(needs_redis=True)
-        require_key_beyond_loopback(settings, host)
-        require_free_port(host, port)
+    settings = read_settings(needs_redis=True)
+    require_key_beyond_loopback(settings, host)
+    require_free_port(host, port)
 
     from nearkin.api.server import run_api
 
@@ -61,8 +57,7 @@ def worker(
     from nearkin.cli.environment import read_settings
     from nearkin.settings import usable_cores
 
-    with plain_errors():
-        settings = read_settings(needs_redis=True)
+    settings = read_settings(needs_redis=True)
 
     from nearkin_workers.server import run_worker
 
@@ -74,8 +69,7 @@ def backup(file: Path, data_dir: DataDir = None) -> None:
     from nearkin.cli.environment import read_settings
     from nearkin.local.backups import write_backup
 
-    with plain_errors():
-        typer.echo(f"Saved {write_backup(read_settings(needs_redis=False), data_dir, file)}.")
+    typer.echo(f"Saved {write_backup(read_settings(needs_redis=False), data_dir, file)}.")
 
 
 def restore(file: Path, data_dir: DataDir = None) -> None:
@@ -83,5 +77,4 @@ def restore(file: Path, data_dir: DataDir = None) -> None:
     from nearkin.cli.environment import read_settings
     from nearkin.local.backups import restore_backup
 
-    with plain_errors():
-        typer.echo(f"Restored {restore_backup(read_settings(needs_redis=False), data_dir, file)}.")
+    typer.echo(f"Restored {restore_backup(read_settings(needs_redis=False), data_dir, file)}.")

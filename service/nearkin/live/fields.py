@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import msgspec
 import numpy as np
+from cachetools import LRUCache
 
 from nearkin.documents.columns import Column, column_of, matching
 from nearkin.documents.fields import Document, decode_document, field_values
@@ -29,7 +30,7 @@ class LiveDocuments:
         self._reading = threading.Lock()
         self._sealed_column = lru_cache(32)(lambda name: column_of(sealed.table().values(name)))
         self._tail_column = lru_cache(128)(partial(_tail_column, self.tail))
-        self._masks: dict[tuple[str, int, int], Array] = {}
+        self._masks: LRUCache[tuple[str, int, int], Array] = LRUCache(48)
 
     def id(self, row: int) -> msgspec.Raw:
         sealed = self._sealed_rows
@@ -52,14 +53,12 @@ class LiveDocuments:
     def passing(self, condition: Condition) -> Array:
         masks, spelling = [], repr(condition)
         for start, stop in self._ranges():
-            mask = self._masks.pop((spelling, start, stop), None)
+            mask = self._masks.get((spelling, start, stop))
             if mask is None:
                 mask = matching(condition, partial(self._column, start=start, stop=stop), stop - start)
-            if len(spelling) < 10_000:
-                self._masks[spelling, start, stop] = mask
+                if len(spelling) < 10_000:
+                    self._masks[spelling, start, stop] = mask
             masks.append(mask)
-        while len(self._masks) > 48:
-            del self._masks[next(iter(self._masks))]
         return np.concatenate(masks)
 
     def times(self, name: str) -> Array:

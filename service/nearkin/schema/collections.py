@@ -1,13 +1,14 @@
 """A collection's settings, and the answers to writes."""
 
 from datetime import datetime
-from typing import TypeVar
+from typing import Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from nearkin.schema.base import Name, Parameters
 from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.filters import Filter
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
 
 Choice = TypeVar("Choice", bound=FieldChoice)
@@ -69,3 +70,21 @@ class Written(BaseModel):
     replaced: int
     documents: int = Field(description="How many the collection now holds.")
     ids: list[str | int] | None = Field(None, description="Every document's id, if any was generated.")
+
+
+class Removal(Parameters):
+    ids: list[str | int] | None = None
+    filter: Filter | None = None
+
+    @model_validator(mode="after")
+    def _check_one(self) -> Self:
+        if (self.ids is None) == (self.filter is None):
+            raise ValueError("Give either `ids` or `filter`")
+        if self.filter == {}:
+            raise ValueError("An empty `filter` would remove everything. To do that, write [] with `replace_all=true`")
+        return self
+
+
+class Removed(BaseModel):
+    deleted: int
+    documents: int = Field(description="How many the collection now holds.")

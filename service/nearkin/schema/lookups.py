@@ -115,21 +115,3 @@ class CheckedRow(BaseModel):
 
 class Checked(BaseModel):
     rows: list[CheckedRow]
-
-
-class Removal(Parameters):
-    ids: list[Id] | None = None
-    filter: Filter | None = None
-
-    @model_validator(mode="after")
-    def _check_one(self) -> Self:
-        if (self.ids is None) == (self.filter is None):
-            raise ValueError("Give either `ids` or `filter`")
-        if self.filter == {}:
-            raise ValueError("An empty `filter` would remove everything. To do that, write [] with `replace_all=true`")
-        return self
-
-
-class Removed(BaseModel):
-    deleted: int
-    documents: int = Field(description="How many the collection now holds.")

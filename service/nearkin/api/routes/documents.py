@@ -18,10 +18,9 @@ from nearkin.documents.patching import patched
 from nearkin.documents.table import SCHEMA, Documents
 from nearkin.formats.reading import decode_json
 from nearkin.formats.writing import write_table
-from nearkin.schema.collections import WriteOptions, Written, check_name, with_stored_fields
+from nearkin.schema.collections import Removal, Removed, WriteOptions, Written, check_name, with_stored_fields
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import Page, TableQuery
-from nearkin.schema.lookups import Removal, Removed
 from nearkin.store.blobs import new_id
 from nearkin.store.collections import no_document
 from nearkin.store.writes import Writer
