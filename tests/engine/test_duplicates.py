@@ -35,6 +35,16 @@ def test_equals_brute_force_on_many_documents(count, words, threshold, max_pairs
     assert_brute_force(zipf_texts(count, words), threshold, max_pairs, threads)
 
 
+@pytest.mark.parametrize("options", [{"lsa": 12}, {"analyzer": "char_wb", "ngram_range": [2, 3]}])
+def test_pairs_are_the_close_neighbours_with_negative_weights_and_with_long_prefixes(options):
+    texts = list(dict.fromkeys(zipf_texts(500, 12)))
+    close = run("neighbors", texts, k=500, min_score=0.8, vectorizer=options).rows
+    expected = {(row["id"], each["id"]) for row in close for each in row["neighbors"] if row["id"] < each["id"]}
+    found = run("duplicates", texts, threshold=0.8, vectorizer=options).pairs
+    assert expected
+    assert {(pair["a"], pair["b"]) for pair in found} == expected
+
+
 def test_groups_do_not_chain():
     texts = ["red oak desk lamp", "oak desk lamp shade", "desk lamp shade clip", "lamp shade clip set"]
     result = run("duplicates", texts, threshold=0.6)

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
-from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.compiler import inlined, kernel, routine
+from nearkin.engine.machine import prefetch
 from nearkin.engine.team import Team
 
 ONE = float(1 << 62)
 STEP = 1e-12
 """Scores are rounded to multiples of this, so that a true 0.9 is not taken for 0.8999999999999999."""
+_AHEAD = 6
 
 
 class Vectors(NamedTuple):
@@ -92,7 +94,36 @@ def score(vectors: Vectors, spread_row: int, scratch: Array, row: int) -> float:
     return cosine(terms, weights, vectors.squares[row], scratch, vectors.squares[spread_row])
 
 
+@routine
+def score_rows(vectors: Vectors, row: int, others: Array, scratch: Array, scores: Array) -> None:
+    """Of `row` with each of the `others`, which lie all over the memory."""
+    matrix = vectors.matrix
+    for other in others:
+        prefetch(matrix.offsets, other)
+        prefetch(vectors.squares, other)
+    spread(matrix, row, scratch)
+    for place in range(-_AHEAD, len(others)):
+        upcoming = matrix.offsets[others[min(place + _AHEAD, len(others) - 1)]]
+        prefetch(matrix.terms, upcoming)
+        prefetch(matrix.values, upcoming)
+        prefetch(matrix.values, upcoming + 8)
+        if place >= 0:
+            scores[place] = score(vectors, row, scratch, others[place])
+    clear(matrix, row, scratch)
+
+
 @kernel
 def _scale_rows(weights: Matrix, start: int, stop: int, squares: Array) -> None:
     for row in range(start, stop):
         squares[row] = scale_to_unit(row_of(weights, row)[1])
+
+
+@kernel
+def products_with(matrix: Matrix, rows: Array, dense: Array, products: Array) -> None:
+    """Writes these rows' plain products with a dense vector. They are no scores: their sums have an order."""
+    for row in rows:
+        terms, weights = row_of(matrix, row)
+        product = 0.0
+        for entry in range(len(terms)):
+            product += weights[entry] * dense[np.uint32(terms[entry])]
+        products[row] = product

@@ -1,21 +1,34 @@
-"""An index of rows' prefixes, and the search for a row's matches in it."""
+"""An index of rows' prefixes, and the search for a row's matches in it.
 
-import math
+Two bounds come before an exact score. What the prefixes share rules out long rows, and signatures rule out short ones.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.compiler import inlined, kernel, routine
-from nearkin.engine.duplicates.prefixes import LEVELS, Prefixes, least_mass, measure_levels, signature_bit
+from nearkin.engine.duplicates.prefixes import (
+    LEVELS,
+    UNSHARED,
+    Prefixes,
+    least_mass,
+    measure_levels,
+    most_remaining,
+    signature_bit,
+    tail_level,
+)
 from nearkin.engine.machine import count_ones, prefetch
-from nearkin.engine.score import Vectors, clear, row_of, score, spread
+from nearkin.engine.score import Vectors, row_of, score_rows
 
-_POSTING = np.dtype([("signature", np.uint64), ("remaining", np.float32), ("row", np.int32)])
+_POSTING = np.dtype([("outline", np.int64), ("weight", np.float32), ("row", np.int32)])
 _LIST = np.dtype([("start", np.int64), ("stop", np.int64), ("most_remaining", np.float64)])
 _PLANES, _UNITS = 5, 128
-_SLACK = 1e-5
-"""Covers what float32 loses in the bounds."""
+_TOUCHED = np.float32(2.5)
+"""A sum starts from this, so that even one with negative weights is never 0."""
+_ROUNDING = 2.0**-21
+"""More than one step of such a sum can lose."""
 
 
 class Index(NamedTuple):
@@ -34,7 +47,8 @@ class Probe(NamedTuple):
 
     rows: Array
     scores: Array
-    seen_by: Array
+    outlines: Array  # of the `rows`
+    sums: Array  # by row, and zeros between searches
     scratch: Array
     remaining: Array
     bit_masses: Array
@@ -42,14 +56,17 @@ class Probe(NamedTuple):
 
     @classmethod
     def of(cls, vectors: Vectors) -> "Probe":
-        rows = vectors.matrix.rows
-        buffers = (
-            np.empty(rows + 1, np.int32),
-            np.empty(rows),
-            np.full(rows, -1, np.int32),
-            np.zeros(vectors.width),
+        room = vectors.matrix.rows + 1
+        return cls(
+            rows=np.empty(room, np.int32),
+            scores=np.empty(room),
+            outlines=np.empty(room, np.int64),
+            sums=np.zeros(room, np.float32),
+            scratch=np.zeros(vectors.width),
+            remaining=np.empty(LEVELS + 1, np.int64),
+            bit_masses=np.empty(64),
+            planes=np.empty(_PLANES, np.uint64),
         )
-        return cls(*buffers, np.empty(LEVELS + 1, np.int64), np.empty(64), np.empty(_PLANES, np.uint64))
 
 
 @inlined
@@ -57,8 +74,7 @@ def insert(index: Index, prefixes: Prefixes, row: int) -> None:
     for entry in range(prefixes.matrix.offsets[row], prefixes.matrix.offsets[row + 1]):
         own = index.lists[prefixes.matrix.terms[entry]]
         posting = index.postings[own.stop]
-        posting.signature, posting.remaining = prefixes.summaries[row].signature, prefixes.remaining[entry]
-        posting.row = row
+        posting.outline, posting.weight, posting.row = prefixes.outlines[row], prefixes.matrix.values[entry], row
         own.stop += 1
         own.most_remaining = max(own.most_remaining, prefixes.remaining[entry])
 
@@ -67,6 +83,56 @@ def insert(index: Index, prefixes: Prefixes, row: int) -> None:
 def insert_all(index: Index, prefixes: Prefixes, rows: Array) -> None:
     for row in rows:
         insert(index, prefixes, row)
+
+
+@inlined
+def _reach(row: int, least: float, prefixes: Prefixes, index: Index) -> int:
+    """The level from which none of the row's terms can be the first that it shares with a match."""
+    entries = range(prefixes.matrix.offsets[row], prefixes.matrix.offsets[row + 1])
+    last, reach = UNSHARED, tail_level(prefixes.outlines[row])
+    for entry in entries:
+        own = index.lists[prefixes.matrix.terms[entry]]
+        prefetch(index.postings, own.start)
+        if prefixes.remaining[entry] * own.most_remaining >= least:
+            last = max(last, prefixes.levels[prefixes.matrix.terms[entry]])
+    for entry in entries:
+        level = prefixes.levels[prefixes.matrix.terms[entry]]
+        reach = min(reach, level) if level > last else reach
+    return reach
+
+
+@inlined
+def _sum_prefixes(row: int, reach: int, prefixes: Prefixes, index: Index, probe: Probe) -> int:
+    """Adds up the products with the earlier rows' prefixes. Gives the number of rows that have a sum."""
+    terms, weights = row_of(prefixes.matrix, row)
+    count = np.uintp(0)
+    for entry, term in enumerate(terms):
+        own, weight = index.lists[term], weights[entry]
+        for posting in index.postings[own.start : own.stop if prefixes.levels[term] < reach else 0]:
+            if posting.row >= row:
+                break
+            other = np.uint32(posting.row)
+            before = probe.sums[other]
+            if before == 0:
+                probe.rows[count], probe.outlines[count], before = other, posting.outline, _TOUCHED
+                count += np.uintp(1)
+            probe.sums[other] = before + weight * posting.weight
+    return int(np.intp(count))
+
+
+@inlined
+def _within_reach(row: int, reach: int, touched: int, threshold: float, vectors: Vectors, probe: Probe) -> int:
+    """Keeps the rows whose sum the tails could still lift to the threshold, and leaves the sums zero."""
+    wanted = threshold + _TOUCHED - _ROUNDING * (len(row_of(vectors.matrix, row)[0]) + 4)
+    count, scale = np.uintp(0), 1 / vectors.squares[row]
+    for place in range(touched):
+        other, outline = np.uint32(probe.rows[place]), probe.outlines[place]
+        missing, probe.sums[other] = wanted - probe.sums[other], 0
+        level = min(reach, tail_level(outline))
+        if missing * abs(missing) <= probe.remaining[np.uintp(level)] * scale * most_remaining(outline, level):
+            probe.rows[count] = other
+            count += np.uintp(1)
+    return int(np.intp(count))
 
 
 @inlined
@@ -85,62 +151,36 @@ def _weigh_signature(terms: Array, weights: Array, probe: Probe) -> None:
 
 
 @inlined
-def _nominate(
-    row: int, before: int, least: float, vectors: Vectors, prefixes: Prefixes, index: Index, probe: Probe
-) -> int:
-    count, weighed = 0, False
-    for entry in range(prefixes.matrix.offsets[row], prefixes.matrix.offsets[row + 1]):
-        own, remaining = index.lists[prefixes.matrix.terms[entry]], prefixes.remaining[entry]
-        if remaining * own.most_remaining < least:
-            continue
-        for posting in index.postings[own.start : own.stop]:
-            if posting.row >= before:
-                break
-            if not weighed:
-                terms, weights = row_of(vectors.matrix, row)
-                _weigh_signature(terms, weights, probe)
-                weighed = True
-            # Mass under a bit that the other row lacks cannot be matched.
-            unmatched = 0
-            for plane in range(_PLANES):
-                unmatched += count_ones(probe.planes[plane] & ~posting.signature) << plane
-            if min(remaining, 1 - unmatched / _UNITS) * posting.remaining + _SLACK >= least:
-                probe.rows[count] = posting.row
-                count += probe.seen_by[posting.row] != row
-                probe.seen_by[posting.row] = row
-                prefetch(prefixes.matrix.offsets, posting.row)
-                prefetch(prefixes.summaries, posting.row)
-    return count
-
-
-@inlined
-def _upper_bound(other: int, scale: float, prefixes: Prefixes, probe: Probe) -> float:
-    """The other row's prefix exactly, and the most that its tail could add."""
-    terms, weights = row_of(prefixes.matrix, other)
-    bound, summary = 0.0, prefixes.summaries[other]
-    for entry in range(len(terms)):
-        bound += weights[entry] * probe.scratch[np.uint32(terms[entry])]
-    return bound + math.sqrt(summary.tail * probe.remaining[summary.tail_level] * scale) + _SLACK
+def _with_fitting_signatures(nominated: int, least: float, prefixes: Prefixes, probe: Probe) -> int:
+    """Mass under a bit that the other row lacks cannot be matched."""
+    count = np.uintp(0)
+    for other in probe.rows[:nominated]:
+        lacking, unmatched = ~prefixes.signatures[np.uint32(other)], 0
+        for plane in range(_PLANES):
+            unmatched += count_ones(probe.planes[plane] & lacking) << plane
+        probe.rows[count] = other
+        count += np.uintp(1 - unmatched / _UNITS + _ROUNDING >= least)
+    return int(np.intp(count))
 
 
 @routine
-def find_matches(
-    row: int, before: int, threshold: float, vectors: Vectors, prefixes: Prefixes, index: Index, probe: Probe
-) -> int:
-    """Counts the indexed rows, up to `before`, that score at least the threshold with this one."""
-    nominated = _nominate(row, before, least_mass(threshold), vectors, prefixes, index, probe)
+def find_matches(row: int, threshold: float, vectors: Vectors, prefixes: Prefixes, index: Index, probe: Probe) -> int:
+    """Counts the earlier indexed rows that score at least the threshold with this one."""
+    terms, weights = row_of(vectors.matrix, row)
+    least = least_mass(threshold)
+    reach = _reach(row, least, prefixes, index)
+    nominated = _sum_prefixes(row, reach, prefixes, index, probe)
+    if nominated:
+        measure_levels(terms, weights, prefixes.levels, probe.remaining)
+        nominated = _within_reach(row, reach, nominated, threshold, vectors, probe)
+    if nominated:
+        _weigh_signature(terms, weights, probe)
+        nominated = _with_fitting_signatures(nominated, least, prefixes, probe)
     if not nominated:
         return 0
-    for other in probe.rows[:nominated]:
-        prefetch(prefixes.matrix.terms, prefixes.matrix.offsets[other])
-        prefetch(prefixes.matrix.values, prefixes.matrix.offsets[other])
-    terms, weights = row_of(vectors.matrix, row)
-    measure_levels(terms, weights, prefixes.levels, probe.remaining)
-    spread(vectors.matrix, row, probe.scratch)
+    score_rows(vectors, row, probe.rows[:nominated], probe.scratch, probe.scores)
     count = 0
-    for other in probe.rows[:nominated]:
-        if _upper_bound(other, 1 / vectors.squares[row], prefixes, probe) >= threshold:
-            probe.rows[count], probe.scores[count] = other, score(vectors, row, probe.scratch, other)
-            count += probe.scores[count] >= threshold
-    clear(vectors.matrix, row, probe.scratch)
+    for place in range(nominated):
+        probe.rows[count], probe.scores[count] = probe.rows[place], probe.scores[place]
+        count += probe.scores[place] >= threshold
     return count

@@ -21,33 +21,35 @@ LEVELS = 64
 UNSHARED = 0
 """The level of terms that only one row has. They use up mass, and are never indexed."""
 
-SUMMARY = np.dtype([("signature", np.uint64), ("tail", np.float32), ("tail_level", np.int32)])
+_GAPS = np.array([0, 1, 2, 4, 7, 12, LEVELS])
+"""An outline has a row's remaining mass at so many levels before its tail."""
+_SHIFT_OF_GAP = 8 * (1 + np.searchsorted(_GAPS, np.arange(LEVELS + 1)))
 
 
 class Prefixes(NamedTuple):
     matrix: Matrix  # its values are the weights, in float32
     remaining: Array  # float64 (entries): the row's mass from that term's level onwards
-    summaries: Array  # SUMMARY (rows): a bit for each shared term's hash; the mass past the prefix, and its level
+    outlines: Array  # int64 (rows): a byte for the level at which the prefix ends, and one for each of _GAPS
+    signatures: Array  # uint64 (rows): a bit for each shared term's hash
     levels: Array  # uint8 (terms)
 
 
 def prefixes_of(vectors: Vectors, threshold: float, team: Team) -> Prefixes:
     levels = _levels(document_frequencies(vectors.matrix, vectors.width, team))
-    offsets, summaries = vectors.matrix.offsets, np.empty(vectors.matrix.rows, SUMMARY)
+    offsets, rows = vectors.matrix.offsets, vectors.matrix.rows
+    outlines, signatures = np.empty(rows, np.int64), np.empty(rows, np.uint64)
 
-    def cut(rows: tuple[int, int]) -> tuple[Matrix, Array]:
-        start, stop = rows
+    def cut(own: tuple[int, int]) -> tuple[Matrix, Array]:
+        start, stop = own
         room = offsets[stop] - offsets[start] + 1
         part = Matrix(np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
-        prefixes = Prefixes(part, np.empty(room), summaries, levels)
+        prefixes = Prefixes(part, np.empty(room), outlines, signatures, levels)
         _cut_prefixes(vectors, start, threshold, np.empty(LEVELS + 1, np.int64), prefixes)
-        size = part.offsets[-1]
-        return Matrix(part.offsets, part.terms[:size].copy(), part.values[:size].copy()), prefixes.remaining[
-            :size
-        ].copy()
+        terms, weights, remaining = (array[: part.offsets[-1]].copy() for array in (*part[1:], prefixes.remaining))
+        return Matrix(part.offsets, terms, weights), remaining
 
     parts, remaining = zip(*team.map(cut, row_ranges(offsets, 1 << 18)), strict=True)
-    return Prefixes(stack(*parts), np.concatenate(remaining), summaries, levels)
+    return Prefixes(stack(*parts), np.concatenate(remaining), outlines, signatures, levels)
 
 
 def _levels(frequencies: Array) -> Array:
@@ -72,6 +74,17 @@ def signature_bit(term: int) -> np.uint64:
 
 
 @inlined
+def tail_level(outline: int) -> int:
+    return outline & 0xFF
+
+
+@inlined
+def most_remaining(outline: int, level: int) -> float:
+    """At least the row's mass from `level` onwards, for a level up to its tail's."""
+    return float(((outline >> _SHIFT_OF_GAP[np.uintp(tail_level(outline) - level)] & 0xFF) + 1) / 256)
+
+
+@inlined
 def measure_levels(terms: Array, weights: Array, levels: Array, remaining: Array) -> None:
     """The row's mass from each level onwards, in the fixed point of its square."""
     for level in range(LEVELS + 1):
@@ -91,9 +104,9 @@ def _cut_prefixes(vectors: Vectors, start: int, threshold: float, remaining: Arr
         terms, weights = row_of(vectors.matrix, start + place)
         measure_levels(terms, weights, prefixes.levels, remaining)
         scale = 1 / max(vectors.squares[start + place], 1)
-        tail_level, signature = 0, np.uint64(0)
+        tail, signature = 0, np.uint64(0)
         for level in range(LEVELS):
-            tail_level += remaining[level] * scale >= least_mass(threshold)
+            tail += remaining[level] * scale >= least_mass(threshold)
 
         for entry in range(len(terms)):
             level = prefixes.levels[np.uint32(terms[entry])]
@@ -101,11 +114,10 @@ def _cut_prefixes(vectors: Vectors, start: int, threshold: float, remaining: Arr
             signature |= np.uint64(shared) << signature_bit(terms[entry])
             part.terms[size], part.values[size] = terms[entry], weights[entry]
             prefixes.remaining[size] = remaining[level] * scale
-            size += np.uintp(shared & (level < tail_level))
+            size += np.uintp(shared & (level < tail))
+        outline = tail
+        for gap in _GAPS:
+            mass = remaining[max(tail - gap, UNSHARED + 1)] * scale
+            outline |= min(int(mass * 256), 255) << int(_SHIFT_OF_GAP[gap])
         part.offsets[place + 1] = size
-        summary = prefixes.summaries[start + place]
-        summary.signature, summary.tail, summary.tail_level = (
-            signature,
-            remaining[tail_level] * scale,
-            tail_level,
-        )
+        prefixes.outlines[start + place], prefixes.signatures[start + place] = outline, signature

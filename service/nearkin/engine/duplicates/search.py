@@ -129,7 +129,7 @@ def _collect_pairs(
             return done, size
         if floor > 1:
             break
-        for match in range(find_matches(row, row, floor, vectors, prefixes, index, probe)):
+        for match in range(find_matches(row, floor, vectors, prefixes, index, probe)):
             pair = pairs[size]
             pair.a, pair.b, pair.score = probe.rows[match], row, probe.scores[match]
             suspects[row] = True
@@ -152,7 +152,7 @@ def _keep_firsts(
 ) -> None:
     duplicate_of, scores = matches
     for row in range(start, stop):
-        for match in range(find_matches(row, row, threshold, vectors, prefixes, index, probe) if suspects[row] else 0):
+        for match in range(find_matches(row, threshold, vectors, prefixes, index, probe) if suspects[row] else 0):
             other, score = probe.rows[match], probe.scores[match]
             if score > scores[row] or (score == scores[row] and other < duplicate_of[row]):
                 duplicate_of[row], scores[row] = other, score
