@@ -68,6 +68,15 @@ def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exa
     assert quick.rows == run("neighbors", texts, threads=1, k=5, recall=0.7).rows
 
 
+def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
+    texts = zipf_texts(60_000, 8, vocabulary=50_000) + zipf_texts(400, 600, vocabulary=50_000)
+    exact, quick = (run("neighbors", texts, k=3, recall=recall, vectorizer=SKLEARN) for recall in (1, 0.6))
+    assert quick.summary["recall"] < 1
+    pairs = list(zip(neighbor_pairs(exact.rows[-400:]), neighbor_pairs(quick.rows[-400:]), strict=True))
+    assert sum(len({*true} & {*found}) for true, found in pairs) > 0.8 * 3 * 400
+    assert all(len({other for other, _ in found}) == len(found) for _, found in pairs)
+
+
 def test_recall_on_few_documents_is_exact():
     texts = zipf_texts(200)
     result = run("neighbors", texts, recall=0.5)

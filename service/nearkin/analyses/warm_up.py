@@ -14,7 +14,8 @@ from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.compiler import CACHE_FOLDER
-from nearkin.engine.neighbors.budgeted import Budget, heavy_first, likely_neighbors
+from nearkin.engine.neighbors.approximate import Search
+from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.team import SMALLEST_SHARE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.strings import Strings
@@ -53,8 +54,9 @@ def _marker(name: str) -> Path:
 
 def _reach_kernels_of_large_jobs(study: Study) -> None:
     count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
-    index = heavy_first(study.vectors, study.tfidf.frequencies, len(study.documents), Team())
-    likely_neighbors(study.vectors, index, 1, 0.0, Budget(1, 1), np.arange(1))
+    Search(study.vectors, study.tfidf.frequencies, len(study.documents), 1, 0.0, Team())(
+        Budget(1, 1), np.arange(1), Team()
+    )
 
 
 @contextmanager

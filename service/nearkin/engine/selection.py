@@ -30,7 +30,9 @@ def frequency_bounds(options: Vectorizer, documents: int) -> tuple[float, float]
 
 
 def term_totals(counts: Matrix, width: int) -> Array:
-    return np.bincount(counts.terms, counts.values, width).astype(np.float64)
+    totals = np.zeros(width)
+    np.add.at(totals, counts.terms, counts.values.astype(np.float64, copy=False))  # `bincount` would copy the terms
+    return totals
 
 
 def select_terms(

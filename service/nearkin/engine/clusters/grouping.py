@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, offsets_of
+from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.clusters.choosing import Candidate, choice_of, weigh_candidates
 from nearkin.engine.clusters.features import Features, balanced
 from nearkin.engine.clusters.kmeans import spherical_kmeans
 from nearkin.engine.clusters.topics import find_topics
-from nearkin.engine.compiler import kernel
-from nearkin.engine.score import Vectors, row_of
+from nearkin.engine.score import Vectors, products_with
 from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
 from nearkin.engine.team import Team
 from nearkin.engine.twins import first_twins
@@ -87,16 +86,6 @@ def cosines_to_centroids(vectors: Vectors, labels: Array, sums: Any) -> Array:
             own = slice(sums.indptr[cluster], sums.indptr[cluster + 1])
             terms, weights = sums.indices[own], sums.data[own]
             centroid[terms] = weights / (np.sqrt(np.square(weights).sum()) or 1)
-            _products(vectors.matrix, rows, centroid, cosines)
+            products_with(vectors.matrix, rows, centroid, cosines)
             centroid[terms] = 0
     return np.minimum(cosines.round(12), 1)
-
-
-@kernel
-def _products(matrix: Matrix, rows: Array, dense: Array, products: Array) -> None:
-    for row in rows:
-        terms, weights = row_of(matrix, row)
-        product = 0.0
-        for entry in range(len(terms)):
-            product += weights[entry] * dense[np.uint32(terms[entry])]
-        products[row] = product

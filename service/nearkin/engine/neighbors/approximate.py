@@ -1,6 +1,5 @@
 """Neighbours at a given recall: the smallest budget that reaches it on a sample, spent on every row."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,15 +7,30 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.neighbors.budgeted import Budget, heavy_first, likely_neighbors
+from nearkin.engine.neighbors.hubs import Hubs
 from nearkin.engine.neighbors.search import as_matrix, nearest_neighbors, neighbors_of
 from nearkin.engine.score import Vectors
 from nearkin.engine.selection import document_frequencies
 from nearkin.engine.team import Piece, Team
 
-SAMPLE = 2000
-_PART_ROWS = 2048
+SAMPLE = 1500
+_PART_ROWS = 8192
 
-Search = Callable[[Budget, Array], Piece]
+
+class Search:
+    """Among the first `candidates` rows, which `frequencies` counts."""
+
+    def __init__(self, vectors: Vectors, frequencies: Array, candidates: int, k: int, min_score: float, team: Team):
+        self._vectors, self._k, self._min_score = vectors, k, min_score
+        self._index = heavy_first(vectors, frequencies, candidates, team)
+        self._hubs = Hubs.of(vectors, frequencies, candidates)
+
+    def __call__(self, budget: Budget, queries: Array, team: Team) -> Piece:
+        """On one thread."""
+        alone = Team(report=team.report)
+        found = likely_neighbors(self._vectors, self._index, self._k, self._min_score, budget, queries, alone)
+        self._hubs.improve(found, self._vectors, queries, budget.postings, self._min_score, alone.stage(1, 1))
+        return found
 
 
 def approximate_neighbors(
@@ -29,9 +43,9 @@ def approximate_neighbors(
     if budgets and vectors.matrix.values.min() >= 0:
         sample = np.random.default_rng(0).choice(queries, 2 * SAMPLE, replace=False)
         truth = neighbors_of(vectors, sample, candidates, k, min_score, replace(team.stage(0, 0.1), pool=None))
-        search = partial(likely_neighbors, vectors, heavy_first(vectors, frequencies, candidates, team), k, min_score)
-        for budget in team.stage(0.1, 0.15).tracked(budgets):
-            halves = team.map(partial(search, budget), np.split(sample, 2))
+        search, waiting = Search(vectors, frequencies, candidates, k, min_score, team), team.stage(0.1, 0.1)
+        for budget in budgets:
+            halves = team.map(partial(search, budget, team=waiting), np.split(sample, 2))
             # The first half chooses, with room for its own sampling error. The second is the measurement.
             (tuned, error), (measured, _) = (_recall(halves[half]["score"], truth, half * SAMPLE) for half in (0, 1))
             if tuned - 2 * error >= recall and measured >= recall:
@@ -45,10 +59,16 @@ def _budgets_below_exact(frequencies: Array, k: int, queries: int, candidates: i
     Counts and not a clock, so that the same request always takes the same path.
     """
     shares = frequencies / candidates
-    exact_query = candidates * max(0.3, float(np.minimum(shares / 14, 2.2 * shares**2).sum()))
-    affordable = 0.7 * exact_query * ((0.5 if is_triangle else 1) - 2 * SAMPLE / queries)
-    steps = (Budget(int(24 * (k + 10) * 1.2**step), int(2 * (k + 10) * 1.2**step)) for step in range(60))
-    return [step for step in steps if 6 * step.postings + (60 + 2 * shares.sum()) * step.candidates < affordable]
+    exact_pair = max(0.3, float(np.minimum(shares / 14, 2.2 * shares**2).sum()))
+    calibrating = 6 * SAMPLE / queries  # the samples' truth, and about twice that for the index and the trials
+    affordable = 0.8 * candidates * exact_pair * ((0.5 if is_triangle else 1) - calibrating)
+    estimates = (int(2 * (k + 10) * 1.2**step) for step in range(60))
+    steps = (Budget(8 * count, count) for count in estimates)
+    return [
+        step
+        for step in steps
+        if (8 + 3 * exact_pair) * step.postings + (30 + shares.sum()) * step.estimates < affordable
+    ]
 
 
 def _recall(scores: Array, truth: Matrix, first: int) -> tuple[float, float]:
@@ -63,11 +83,10 @@ def _recall(scores: Array, truth: Matrix, first: int) -> tuple[float, float]:
 
 
 def _search_all(search: Search, budget: Budget, queries: Array, team: Team) -> Matrix:
-    parts = np.split(queries, range(_PART_ROWS, len(queries), _PART_ROWS))
+    parts = np.array_split(queries, max(8, len(queries) // _PART_ROWS))
 
     def work(part: int) -> Piece:
-        team.report(part / len(parts))
-        return search(budget, parts[part])
+        return search(budget, parts[part], team.stage(part / len(parts), (part + 1) / len(parts)))
 
     pieces = team.spread(work, len(parts))
     return as_matrix(

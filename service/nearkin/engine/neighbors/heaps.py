@@ -10,7 +10,9 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
+from nearkin.engine.neighbors.tiles import STRIP
 from nearkin.engine.score import STEP, Vectors, clear, score, spread
+from nearkin.engine.team import Piece
 
 NOBODY = -1
 ENTRY = np.dtype([("score", np.float64), ("row", np.int32), ("exact", np.int32)])
@@ -28,16 +30,23 @@ class Heaps(NamedTuple):
     signed: bool  # with negative weights, an error does not shrink with the score
 
 
-def empty_heaps(vectors: Vectors, rows: Array, first_query: int, k: int, min_score: float, floors: Array) -> Heaps:
-    """Sets `floors` for the rows. An empty place counts as an entry just below `min_score`."""
+def empty_heaps(vectors: Vectors, rows: Array, first_query: int, k: int, min_score: float, signed: bool) -> Heaps:
+    """An empty place counts as an entry just below `min_score`."""
+    offsets, floors = vectors.matrix.offsets, np.full(len(rows) + STRIP, np.inf, np.float32)
     entries = np.empty((len(rows) - first_query, k), ENTRY)
     entries["score"], entries["row"], entries["exact"] = max(min_score, STEP) - STEP / 4, NOBODY, True
     # A sum of n float32 products is off by at most n + 2 roundings. This allows twice that.
-    errors = ((np.diff(vectors.matrix.offsets)[rows] + 4) * 2.0**-23).astype(np.float32)
-    signed = bool(vectors.matrix.values.min() < 0)
+    errors = ((offsets[rows + 1] - offsets[rows] + 4) * 2.0**-23).astype(np.float32)
     floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
     floors[:first_query] = np.inf
     return Heaps(entries, rows, errors, floors, first_query, signed)
+
+
+def best_in_order(others: Array, scores: Array, k: int) -> Piece:
+    """The first `k` of each line, by falling score and then in input order."""
+    scores[others == NOBODY] = 0
+    order = np.lexsort((others, -scores))[:, :k]
+    return {"row": np.take_along_axis(others, order, 1), "score": np.take_along_axis(scores, order, 1)}
 
 
 @inlined

@@ -8,7 +8,16 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import kernel
-from nearkin.engine.neighbors.heaps import ENTRY, NOBODY, NOMINATION, Heaps, admit, empty_heaps, settle_all
+from nearkin.engine.neighbors.heaps import (
+    ENTRY,
+    NOBODY,
+    NOMINATION,
+    Heaps,
+    admit,
+    best_in_order,
+    empty_heaps,
+    settle_all,
+)
 from nearkin.engine.neighbors.tiles import (
     BLOCK,
     STRIP,
@@ -41,7 +50,7 @@ def nearest_neighbors(vectors: Vectors, k: int, min_score: float, team: Team, fi
     frequencies = document_frequencies(vectors.matrix, vectors.width, team)
     stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team), k)
     rows = np.flatnonzero(stand_ins == np.arange(len(stand_ins)))
-    entries = _best_entries(vectors, frequencies, rows, 0, min(k, len(rows) - 1), min_score, team)
+    entries = best_entries(vectors, frequencies, rows, 0, min(k, len(rows) - 1), min_score, team)
     return as_matrix(entries, np.searchsorted(rows, stand_ins))
 
 
@@ -54,7 +63,7 @@ def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_
     frequencies[asked == 0] = 0  # a term that no query has adds to no score
     stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team)[:candidates], k)
     rows = np.flatnonzero(stand_ins == np.arange(candidates))
-    entries = _best_entries(
+    entries = best_entries(
         vectors, frequencies, np.concatenate([rows, queries]), len(rows), min(k, len(rows)), min_score, team
     )
     return as_matrix(entries, slice(None))
@@ -68,13 +77,14 @@ def best_scores(vectors: Vectors, queries: Array, candidates: int, team: Team) -
     return best
 
 
-def _best_entries(
+def best_entries(
     vectors: Vectors, frequencies: Array, rows: Array, first_query: int, k: int, min_score: float, team: Team
 ) -> Piece:
     """For `rows[first_query:]`, the best `row`s and their exact `score`s, in order."""
-    floors, k = np.full(len(rows) + STRIP, np.inf, np.float32), max(k, 1)
-    heaps = empty_heaps(vectors, rows, first_query, k, min_score, floors)
-    scan = _Scan(_split_rows(vectors, rows, frequencies, team), heaps, vectors, team)
+    split, k = _split_rows(vectors, rows, frequencies, team), max(k, 1)
+    signed = any(part.values.min(initial=0) < 0 for part in (split.common, split.rare))
+    heaps = empty_heaps(vectors, rows, first_query, k, min_score, signed)
+    scan = _Scan(split, heaps, vectors, team)
 
     def settled() -> Piece:
         team.share(
@@ -85,8 +95,7 @@ def _best_entries(
 
     pieces = team.divide(scan, scan.parts, settled)
     others, scores = (np.hstack([piece[name] for piece in pieces]) for name in ("row", "score"))
-    order = np.lexsort((others, -scores))[:, :k]
-    return {"row": np.take_along_axis(others, order, 1), "score": np.take_along_axis(scores, order, 1)}
+    return best_in_order(others, scores, k)
 
 
 def as_matrix(entries: Piece, places: Array | slice) -> Matrix:
