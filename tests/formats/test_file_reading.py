@@ -102,7 +102,7 @@ def test_a_sheet_keeps_its_types_and_row_numbers():
         {"ID": "007", "text": "fox", "seen": "2024-02-01", "score": 1.5},
         {"ID": 7, "text": "", "seen": "2024-02-01T09:30:00", "score": True},
     ]
-    assert records(content).rows[1].startswith(b'{"ID":7,')
+    assert records(content).rows[1].as_py().startswith(b'{"ID":7,')
     assert records(content).place(1) == "row 6"
 
 

@@ -32,7 +32,7 @@ def test_a_bad_byte_names_its_line():
 
 def test_the_items_of_a_body_are_named_by_position():
     found = read_json_rows(decode_json(b'\xef\xbb\xbf["a", {\n"text": "b"}]', list[msgspec.Raw]), "documents")
-    assert (found.rows, found.place(1)) == ([b'"a"', b'{"text": "b"}'], "documents[1]")
+    assert (found.rows.to_pylist(), found.place(1)) == ([b'"a"', b'{"text": "b"}'], "documents[1]")
 
 
 @pytest.mark.parametrize(

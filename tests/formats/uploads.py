@@ -19,7 +19,7 @@ def records(content, filename="", **details):
 
 
 def documents(content, filename="", **details):
-    rows = records(content, filename, **details).rows
+    rows = records(content, filename, **details).rows.to_pylist()
     assert not any(b"\n" in row or b"\r" in row for row in rows)
     return [json.loads(row.decode()) for row in rows]
 

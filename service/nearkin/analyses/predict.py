@@ -1,6 +1,6 @@
 """What a saved model predicts for each document."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import features_of
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES, score_blocks, softmax
 from nearkin.engine.learning.linear import Linear
-from nearkin.formats.json_text import TEXT, as_json_column
+from nearkin.formats.json_text import TEXT, json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import PredictJob
 from nearkin.settings import limits
@@ -46,11 +46,6 @@ def predict(study: Study, job: PredictJob) -> Outcome:
     if empty := int((np.diff(features.offsets) == 0).sum()):
         study.warnings.append(f"{empty:,} of the documents have no term that the model knows, and get its best guess.")
     return Outcome(study.row_table(**columns), summary=summary | {"empty": empty})
-
-
-def json_column(values: Sequence[Any]) -> pa.Array:
-    """Labels come back as they were sent, and may be of several types."""
-    return as_json_column(pa.array(map(msgspec.json.encode, values), TEXT))
 
 
 def _linear(model: Model) -> Linear:

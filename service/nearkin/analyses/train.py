@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from nearkin.analyses.base import Outcome, Study
 from nearkin.analyses.model import Model
-from nearkin.analyses.predict import json_column
 from nearkin.analyses.train_defaults import with_defaults
 from nearkin.analyses.train_tables import classes_table, terms_table, worst_mistakes
 from nearkin.analyses.train_targets import NAMED_ROWS, Target, name_rows, read_target
@@ -23,6 +22,7 @@ from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.tfidf import fit_tfidf
 from nearkin.engine.twins import first_twins
+from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import FEWEST_DOCUMENTS, Recipe, TrainJob
 from nearkin.schema.vectorizer import Vectorizer

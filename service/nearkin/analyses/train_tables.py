@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.predict import json_column
 from nearkin.analyses.train_targets import Target
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.metrics import class_scores
 from nearkin.engine.learning.training import Trained
+from nearkin.formats.json_text import json_column
 
 TERMS_EACH_WAY, TERMS_OF_A_CLASS, MISTAKES = 100, 30, 100
 

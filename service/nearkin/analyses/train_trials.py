@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from nearkin.analyses.predict import json_column
 from nearkin.engine.learning.metrics import LOWER_IS_BETTER
 from nearkin.engine.learning.search import Search, Verdict, cross_validate
 from nearkin.engine.team import Team
+from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import Recipe, TrainJob
 

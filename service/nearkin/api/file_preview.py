@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import msgspec
-
-from nearkin.documents.fields import Document, as_object, as_text, decode_document, field_values
-from nearkin.documents.intake import CHUNK_ROWS, is_too_deep
+from nearkin.documents.fields import as_object, as_text, field_values
+from nearkin.documents.parsing import first_documents
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.formats.records import Records
 from nearkin.reports.excerpts import shortened
@@ -22,7 +20,9 @@ class Preview(NamedTuple):
 
 
 def preview_of(records: Records) -> Preview:
-    documents = _first_documents(records)
+    documents = first_documents(records)
+    if not any(documents):
+        raise Problem(Code.INVALID_FILE, "The file has no documents.")
     try:
         chosen = choose_text_fields(documents, ["id"], None)
     except Problem:
@@ -34,18 +34,4 @@ def preview_of(records: Records) -> Preview:
     }
     # In a wide table, the likely text would be out of sight.
     order = sorted(columns, key=lambda name: (name not in chosen, -"".join(columns[name]).count(" ")))
-    return Preview({name: columns[name] for name in order}, chosen, len(records.rows))
-
-
-def _first_documents(records: Records) -> list[Document]:
-    """As many as a job chooses the text field by."""
-    documents: list[Document] = []
-    try:
-        documents.extend(map(decode_document, records.rows[:CHUNK_ROWS]))
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise Problem(Code.INVALID_DOCUMENT, f"{records.place(len(documents))} is no document ({error}).") from None
-    if not any(documents):
-        raise Problem(Code.INVALID_FILE, "The file has no documents.")
-    if is_too_deep(documents, depth=0):
-        raise Problem(Code.INVALID_DOCUMENT, "A document is nested too deeply.")
-    return documents
+    return Preview({name: columns[name] for name in order}, chosen, len(records))

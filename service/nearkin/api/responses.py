@@ -9,6 +9,7 @@ from flask import Response
 from pydantic import BaseModel
 
 from nearkin.formats.json_text import joined
+from nearkin.formats.overlap import rendered
 from nearkin.formats.writing import OUTPUT_MEDIA_TYPES, json_rows
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import TableQuery
@@ -24,7 +25,9 @@ def no_content() -> Response:
 
 
 def json_array(batches: Iterable[pa.RecordBatch]) -> msgspec.Raw:
-    return msgspec.Raw(b"[" + b",".join(joined(json_rows(batch), ",") for batch in batches if len(batch)) + b"]")
+    return msgspec.Raw(
+        b"[" + b",".join(rendered(lambda batch: joined(json_rows(batch), ","), filter(len, batches))) + b"]"
+    )
 
 
 def page_response(batches: Iterable[pa.RecordBatch], total: int, next_cursor: int | None) -> Response:

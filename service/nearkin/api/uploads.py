@@ -96,8 +96,8 @@ def _read_envelope(content: bytes, parse: Parser[Choice]) -> tuple[Choice, Calla
 
 def _within_limit(records: Records) -> Records:
     limit = service().settings.max_documents
-    if len(records.rows) > limit:
-        detail = f"{len(records.rows):,} documents pass the limit of {limit:,} (NEARKIN_MAX_DOCUMENTS)."
+    if len(records) > limit:
+        detail = f"{len(records):,} documents pass the limit of {limit:,} (NEARKIN_MAX_DOCUMENTS)."
         raise Problem(Code.TOO_LARGE, f"{detail} Add them to a collection in several requests.")
     return records
 

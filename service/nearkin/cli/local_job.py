@@ -102,7 +102,7 @@ class LocalJob:
         """By the job's own id and text fields, where the file has them."""
         with body_of(file) as body:
             records = self._records(body, None)
-        intake = take_in(records, FieldChoice(), usual_fields=self._job.text_fields, usual_id=self._job.id_field)
+        intake = take_in(records, FieldChoice(), usual=self._job)
         if not intake.ids:
             raise CannotRun("--against: That file has no documents.")
         return Documents.of(intake), intake.text_fields

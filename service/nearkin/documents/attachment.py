@@ -8,7 +8,7 @@ import pyarrow as pa
 from nearkin.documents.fields import MISSING, Document, as_object, field_values, key_for
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.formats.json_text import TEXT, as_json_column
+from nearkin.formats.json_text import as_json_column, json_column
 from nearkin.schema.documents import FieldChoice, TextField
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 
@@ -27,12 +27,12 @@ def attach_documents(
     if fields is None and rows.schema.names == ["id", "document"]:
         pairs = zip(rows["id"].storage.to_pylist(), documents_in("document"), strict=True)
         return pa.record_batch(
-            {"document": _column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])}
+            {"document": json_column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])}
         )
     attached = rows.drop_columns([name for name in DOCUMENT_COLUMNS if name in rows.schema.names])
     for name in DOCUMENT_COLUMNS:
         if fields is not None and name in rows.schema.names:
-            attached = attached.append_column(name, _column(chosen_fields(documents_in(name), fields)))
+            attached = attached.append_column(name, json_column(chosen_fields(documents_in(name), fields)))
     return attached
 
 
@@ -49,13 +49,9 @@ def _with_id(document: Document, id: str, id_field: str) -> Document:
     return document if key_for(id_field, document) else {"id": msgspec.Raw(id), **document}
 
 
-def _column(documents: list[Document]) -> pa.Array:
-    return as_json_column(pa.array(map(msgspec.json.encode, documents), TEXT))
-
-
 def document_rows(documents: Documents, fields: list[str] | None) -> pa.RecordBatch:
     """The documents themselves as rows: as they were sent, or with only these fields."""
     if fields is None or "*" in fields:
         return pa.record_batch({"document": as_json_column(documents.table["document"].combine_chunks())})
     chosen = [document for chunk in documents.decoded() for document in chosen_fields(chunk, fields)]
-    return pa.record_batch({"document": _column(chosen)})
+    return pa.record_batch({"document": json_column(chosen)})

@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 
 from nearkin.documents.fields import as_object, field_values, key_for
-from nearkin.documents.intake import Intake, check_texts, is_too_deep
+from nearkin.documents.intake import Intake, check_texts
+from nearkin.documents.parsing import first_documents, is_too_deep
 from nearkin.documents.table import Documents
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
@@ -15,7 +16,7 @@ from nearkin.settings import limits
 
 
 def patched(stored: Documents, changes: dict[str, Any], collection: Collection) -> Intake:
-    if is_too_deep([changes], depth=0):
+    if is_too_deep([changes]):
         raise Problem(Code.INVALID_DOCUMENT, f"The patch is nested more than {limits().max_nesting} levels deep.")
     before = next(stored.decoded())[0]
     after = _merged(
@@ -24,10 +25,8 @@ def patched(stored: Documents, changes: dict[str, Any], collection: Collection) 
     old_id, new_id = field_values([before, after], collection.id_field or "id")
     if str(old_id) != str(new_id):
         raise Problem(Code.INVALID_DOCUMENT, "A document's id cannot change. Add it anew, and delete the old one.")
-    records = Records([msgspec.json.encode(after)], lambda _: "The patch")
-    if len(records.rows[0]) > (longest := limits().max_document_bytes):
-        detail = f"The patched document passes the limit of {longest:,} bytes (NEARKIN_MAX_DOCUMENT_BYTES)."
-        raise Problem(Code.TOO_LARGE, detail)
+    records = Records([msgspec.json.encode(after)], lambda _: "The patched document")
+    first_documents(records)  # for the limits that every document is held to
     for field in TextField.parse_all(collection.text_fields):
         check_texts(records, 0, field_values([changes], field.name), field.name)
     return Intake([msgspec.json.decode(stored.table["id"][0].as_py())], records.rows, None, set())

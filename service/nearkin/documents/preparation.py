@@ -1,16 +1,16 @@
 """Fills in what a job's documents and its counterpart decide, and refuses a job that cannot succeed on them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import msgspec
 import pyarrow as pa
 
-from nearkin.documents.fields import MISSING, Document, decode_document, field_values
+from nearkin.documents.fields import MISSING, Document, field_values
 from nearkin.documents.intake import Intake, take_in
+from nearkin.documents.named_fields import NamedFields
+from nearkin.documents.parsing import first_documents
 from nearkin.documents.table import Documents
-from nearkin.documents.text_column import field_names, fits_fields, listed
+from nearkin.documents.text_column import fits_fields
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice
@@ -41,9 +41,10 @@ def prepare(
     """Unless the job names its own fields, it takes the counterpart's where the documents have them."""
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
-        if not job.id_field and counterpart.id_field and _first_has(records, counterpart.id_field):
-            job = job.model_copy(update={"id_field": counterpart.id_field})
-    intake = take_in(records, job, usual_fields=counterpart.text_fields if counterpart else None)
+        usual_id = None if job.id_field else counterpart.id_field
+        if usual_id and field_values(first_documents(records)[:1], usual_id) != [MISSING]:
+            job = job.model_copy(update={"id_field": usual_id})
+    intake = take_in(records, job, FieldChoice(text_fields=counterpart.text_fields if counterpart else None))
     _check_size(job, len(intake.ids))
     return job.model_copy(update={"text_fields": intake.text_fields}), intake
 
@@ -70,17 +71,12 @@ def prepare_on_collection(
 
 def require_fields(choice: FieldChoice, pieces: Pieces) -> None:
     """Of stored documents, what `take_in` asks of an upload: that some have each field that is named."""
-    unseen: set[str] = set(choice.field_names())
-    names: list[str] = []
-    for documents in _chunks(pieces) if unseen else ():
-        unseen = {name for name in unseen if field_values(documents, name).count(MISSING) == len(documents)}
-        if not unseen:
-            return
-        names = names or field_names(documents)
-    if unseen:
-        option = {field: option for option, field in choice.other_fields().items()}.get(min(unseen), "text_fields")
-        detail = f"`{option}`: No document has {listed(sorted(unseen))}. Their fields are {listed(names)}."
-        raise Problem(Code.INVALID_PARAMETER, detail)
+    named = NamedFields(choice)
+    for documents in _chunks(pieces) if named.unseen else ():
+        named.look_in(documents)
+        if not named.unseen:
+            break
+    named.require_all()
 
 
 def _chunks(pieces: Pieces) -> Iterator[list[Document]]:
@@ -92,12 +88,6 @@ def _with_vectorizer_of(counterpart: Counterpart, job: JobParameters) -> JobPara
         source = "model" if job.reads_model() else "against"
         raise Problem(Code.INVALID_PARAMETER, f"`vectorizer`: `{source}` brings its own. Leave it out.")
     return job.model_copy(update={"vectorizer": counterpart.vectorizer})
-
-
-def _first_has(records: Records, name: str) -> bool:
-    with suppress(IndexError, msgspec.DecodeError, UnicodeError, RecursionError):  # `take_in` says what is wrong
-        return field_values([decode_document(records.rows[0])], name) != [MISSING]
-    return False
 
 
 def _check_size(job: JobParameters, documents: int) -> None:

@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from nearkin.documents.columns import column_of, matching
 from nearkin.documents.fields import Document, as_text, decode_document, field_values
-from nearkin.documents.intake import CHUNK_ROWS, Intake
+from nearkin.documents.intake import Intake
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_text import TEXT, as_json_column, joined
+from nearkin.formats.records import CHUNK_ROWS
 from nearkin.schema.documents import TextField
 from nearkin.schema.filters import parse_filter
 
@@ -45,7 +46,6 @@ class Documents:
         return sequences
 
     def decoded(self) -> Iterator[list[Document]]:
-        """A few thousand at a time, to bound the memory, and the time for which the GIL is held."""
         for batch in self.table.to_batches(CHUNK_ROWS):
             yield list(map(decode_document, batch["document"].to_pylist()))
 

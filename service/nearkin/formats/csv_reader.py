@@ -15,13 +15,12 @@ from nearkin.formats.csv_layout import Layout, find_layout
 from nearkin.formats.csv_quotes import row_place, uses_quotes, without_padding
 from nearkin.formats.header import check_is_header, column_names
 from nearkin.formats.records import Records
-from nearkin.formats.table_rows import check_repeated_names, json_objects
+from nearkin.formats.table_rows import check_repeated_names, json_objects, rows_of
 from nearkin.formats.upload import check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
 _MAX_COLUMNS = 16_384
 _MAX_BLOCK_BYTES = 1 << 30
-_BATCH_ROWS = 2048
 
 
 class _Cells(NamedTuple):
@@ -48,9 +47,7 @@ def read_csv(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...],
     if not (has_content := filled.any(axis=0)).all():
         table, numbers = table.filter(has_content), numbers[has_content]
     check_repeated_names(names, len(table), max_unpacked_bytes)
-    rows: list[bytes] = []
-    for batch in table.to_batches(_BATCH_ROWS):
-        rows += json_objects(names, zip(*(column.to_pylist() for column in batch.columns), strict=True))
+    rows = json_objects(names, rows_of([table], lambda column: column.to_pylist()))
     return Records(rows, lambda index: place(int(numbers[index])), names)
 
 

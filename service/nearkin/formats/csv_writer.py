@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from nearkin.formats.flat_table import FORMULA_STARTS, FlatTable
 from nearkin.formats.json_text import TEXT, concatenate, is_text, joined, json_texts
+from nearkin.formats.overlap import rendered
 
 _FORMULA = "^[" + FORMULA_STARTS.replace("-", r"\-") + "]"
 # Every field of an uploaded CSV file is text, and its negative numbers should come back unchanged.
@@ -20,11 +21,14 @@ _NEEDS_QUOTES = '[",;\t\r\n]'
 def write_csv(table: FlatTable) -> Iterator[bytes]:
     # Without the mark, Excel reads the file in the machine's legacy encoding.
     yield codecs.BOM_UTF8 + joined(_text_cells(pa.array(table.header(), TEXT)), ",") + b"\r\n"
-    for columns in table.batches():
-        rows = pc.binary_join_element_wise(*map(_cells, columns), pa.scalar(",", TEXT))
-        # Readers skip an empty line, which is what a lone empty cell would be.
-        rows = pc.if_else(pc.equal(rows, ""), pa.scalar('""', TEXT), rows)
-        yield joined(concatenate(rows, "\r\n"), "")
+    yield from rendered(_lines, table.batches())
+
+
+def _lines(columns: list[pa.Array]) -> bytes:
+    rows = pc.binary_join_element_wise(*map(_cells, columns), pa.scalar(",", TEXT))
+    # Readers skip an empty line, which is what a lone empty cell would be.
+    rows = pc.if_else(pc.equal(rows, ""), pa.scalar('""', TEXT), rows)
+    return joined(concatenate(rows, "\r\n"), "")
 
 
 def _cells(column: pa.Array) -> pa.Array:

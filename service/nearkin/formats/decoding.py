@@ -1,6 +1,7 @@
 """Text in the encoding that its sender named, as UTF-8. Nothing is guessed."""
 
 from collections.abc import Callable
+from io import BytesIO
 
 import webencodings
 
@@ -30,17 +31,17 @@ def as_utf8(content: bytes, encoding: str | None, place_of_end: Callable[[bytes]
     """The text without its byte-order mark. `place_of_end` is given all that precedes a bad byte."""
     label = encoding or "utf-8"
     chunks = (content[start : start + _CHUNK_BYTES] for start in range(0, len(content), _CHUNK_BYTES))
-    decoded: list[bytes] = []
+    decoded = BytesIO()
     try:
         for piece in webencodings.iter_decode(chunks, label, errors="strict")[0]:
-            decoded.append(piece.encode())
+            decoded.write(piece.encode())
     except UnicodeDecodeError as error:
-        decoded.append(error.object[: error.start].decode(error.encoding, "replace").encode())
-        raise BadByte(error.object[error.start], place_of_end(b"".join(decoded)), label) from None
+        decoded.write(error.object[: error.start].decode(error.encoding, "replace").encode())
+        raise BadByte(error.object[error.start], place_of_end(decoded.getvalue()), label) from None
     except (LookupError, UnicodeError):
         raise Problem(
             Code.INVALID_PARAMETER,
             f"`encoding`: {shown(label)} cannot be read. Use a name such as utf-8, utf-16le, windows-1252 "
             "or shift_jis.",
         ) from None
-    return b"".join(decoded)
+    return decoded.getvalue()

@@ -38,7 +38,7 @@ def decode_json(content: bytes, type: Any) -> Any:
 
 def read_json_rows(items: list[msgspec.Raw], name: str) -> Records:
     """The items of an array that `decode_json` gave."""
-    rows = [bytes(item).replace(b"\n", b"").replace(b"\r", b"") for item in items]
+    rows = (bytes(item).replace(b"\n", b"").replace(b"\r", b"") for item in items)
     return Records(rows, lambda index: f"{name}[{index}]")
 
 

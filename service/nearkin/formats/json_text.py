@@ -1,5 +1,7 @@
 """Arrow arrays as JSON text, a column at a time, so that no row becomes a Python object."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,11 @@ JSON = pa.json_(TEXT)
 
 def as_json_column(texts: pa.Array) -> pa.Array:
     return pa.ExtensionArray.from_storage(JSON, texts.cast(TEXT))
+
+
+def json_column(values: Sequence[object]) -> pa.Array:
+    """For values that come back as they were sent, and may be of several types."""
+    return as_json_column(encoded(values))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -47,10 +54,10 @@ def json_texts(values: pa.Array) -> pa.Array:
         texts = concatenate("[", _comma_separated(values, json_texts(_children(values))), "]")
     elif is_text(kind):
         distinct = values.dictionary_encode()
-        texts = _encoded(distinct.dictionary.to_pylist()).take(distinct.indices)
+        texts = encoded(distinct.dictionary.to_pylist()).take(distinct.indices)
     elif pa.types.is_floating(kind):
         # Arrow would write 1.0 as 1, which a client parses as an integer, and NaN as no JSON at all.
-        texts = _encoded(values.to_numpy(zero_copy_only=False).tolist())
+        texts = encoded(values.to_numpy(zero_copy_only=False).tolist())
     else:
         texts = values.cast(TEXT)
     return pc.if_else(values.is_null(), pa.scalar("null", TEXT), texts) if values.null_count else texts
@@ -66,12 +73,13 @@ def joined(texts: pa.Array, separator: str) -> bytes:
     return bytes(pc.binary_join(everything, pa.scalar(separator, TEXT))[0].as_buffer())
 
 
-def _encoded(scalars: list[str] | list[float]) -> pa.Array:
-    lines = msgspec.json.Encoder().encode_lines(scalars)
+def encoded(values: Sequence[object]) -> pa.Array:
+    """Each Python value as JSON text."""
+    lines = msgspec.json.Encoder().encode_lines(values)
     line_ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
-    offsets = np.concatenate(([0], line_ends - np.arange(len(scalars))), dtype=np.int64)
+    offsets = np.concatenate(([0], line_ends - np.arange(len(values))), dtype=np.int64)
     characters = lines.replace(b"\n", b"")
-    return pa.LargeStringArray.from_buffers(len(scalars), pa.py_buffer(offsets), pa.py_buffer(characters))
+    return pa.LargeStringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(characters))
 
 
 def _children(lists: pa.Array) -> pa.Array:

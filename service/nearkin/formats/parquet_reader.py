@@ -1,5 +1,6 @@
 """Reads Parquet. Values keep their types as far as JSON has them."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import pyarrow as pa
@@ -9,11 +10,10 @@ import pyarrow.parquet as pq
 from nearkin.formats.header import column_names
 from nearkin.formats.json_text import is_list
 from nearkin.formats.records import Records
-from nearkin.formats.table_rows import check_repeated_names, json_objects
+from nearkin.formats.table_rows import check_repeated_names, json_objects, rows_of
 from nearkin.formats.upload import Upload, check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
-_BATCH_ROWS = 2048
 _BYTES_PER_VALUE = 4
 
 
@@ -34,16 +34,18 @@ def _read(upload: Upload, max_unpacked_bytes: int) -> Records:
     _check_stored_size(file, max_unpacked_bytes)
     names = column_names(dict(enumerate(file.schema_arrow.names, 1)), upload.wanted_columns)
     check_repeated_names(names, metadata.num_rows, max_unpacked_bytes)
-    rows: list[bytes] = []
+    rows = json_objects(names, rows_of(_row_groups(file, max_unpacked_bytes), _values))
+    return Records(rows, lambda index: f"row {index + 1}", names)
+
+
+def _row_groups(file: pq.ParquetFile, max_unpacked_bytes: int) -> Iterator[pa.Table]:
     size = 0
     for index in range(file.num_row_groups):
         table = file.read_row_group(index, use_threads=False)
         table.validate(full=True)
         size += sum(_expanded_size(chunk) for column in table.columns for chunk in column.chunks)
         check_unpacked_size(size, max_unpacked_bytes)
-        for batch in table.to_batches(_BATCH_ROWS):
-            rows += json_objects(names, zip(*map(_values, batch.columns), strict=True))
-    return Records(rows, lambda index: f"row {index + 1}", names)
+        yield table
 
 
 def _check_stored_size(file: pq.ParquetFile, max_unpacked_bytes: int) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nearkin.formats.csv_writer import write_csv
 from nearkin.formats.flat_table import FlatTable, Pages
 from nearkin.formats.json_text import concatenate, joined, json_texts
+from nearkin.formats.overlap import rendered
 
 __all__ = ["OUTPUT_MEDIA_TYPES", "Pages", "json_rows", "write_npz", "write_table"]
 
@@ -30,7 +31,7 @@ def json_rows(batch: pa.RecordBatch) -> pa.Array:
 def write_table(format: Literal["ndjson", "csv", "xlsx"], pages: Pages) -> Iterator[bytes]:
     """The file, in pieces. A problem is raised by this call, while an error can still be the answer."""
     if format == "ndjson":
-        return (joined(concatenate(json_rows(batch), "\n"), "") for batch in pages())
+        return rendered(lambda batch: joined(concatenate(json_rows(batch), "\n"), ""), pages())
     if format == "csv":
         return write_csv(FlatTable.survey(pages))
     from nearkin.formats.xlsx_writer import write_xlsx

@@ -27,7 +27,7 @@ _IN_COLLECTION = -2
 
 def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int], int]:
     """The answer's rows, the places of the documents that are new, and the sequence at which that held."""
-    fields, documents = TextField.parse_all(intake.text_fields), list(map(decode_document, intake.rows))
+    fields, documents = TextField.parse_all(intake.text_fields), list(map(decode_document, intake.rows.to_pylist()))
     texts, groups = texts_of(documents, fields), _groups(documents, options.within)
     matches = Matches(np.full(len(documents), KEPT, np.int32), np.zeros(len(documents)))
     matched_ids: dict[int, msgspec.Raw] = {}

@@ -1,7 +1,6 @@
 """Documents as they are stored: immutable batches, each covering a range of sequence numbers."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,6 +8,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.documents.intake import Intake
 from nearkin.documents.table import SCHEMA, Documents
@@ -42,13 +42,9 @@ def decode_batches(text: str) -> list[Batch]:
 
 def stage_documents(store: Store, stage: Stage, intake: Intake, *, with_ids: bool) -> list[Batch]:
     """The batches are numbered from 1. A collection's script numbers them anew, and needs them `with_ids`."""
-    edges = offsets_of(np.fromiter(map(len, intake.rows), np.int64, len(intake.rows)) + 16)
-    ranges = row_ranges(edges, BATCH_BYTES) if intake.rows else []
-    if len(ranges) > 1:
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            contents = list(pool.map(lambda rows: encode(intake.table(*rows)), ranges))
-    else:
-        contents = [encode(intake.table(*rows)) for rows in ranges]
+    edges = offsets_of(pc.binary_length(intake.rows).to_numpy() + 16)
+    ranges = row_ranges(edges, BATCH_BYTES) if intake.ids else []
+    contents = Team(usable_cores()).map(lambda rows: encode(intake.table(*rows).combine_chunks()), ranges)
     store.require_room(sum(content.size for content in contents) + with_ids * 100 * len(intake.ids))
 
     batches = []

@@ -44,7 +44,7 @@ def write_documents(name: str) -> Response:
     intake = take_in(
         sent.records(options, choice.field_names()),
         choice,
-        lambda position: f"{prefix}-{position}",
+        new_id=lambda position: f"{prefix}-{position}",
         is_stored_choice=not options.text_fields,
     )
     if options.replace_all and not intake.ids and sent.upload.content.strip() != b"[]":
@@ -106,7 +106,7 @@ def patch_document(name: str, id: str) -> Response:
         state = current.collections.state(name, after=None)
         intake = patched(current.collections.document(name, id), changes, state.collection)
         writer.write(intake, state.collection.id_field, expected=state.sequence)
-        return intake.rows[0]
+        return bytes(intake.rows[0].as_py())
 
     return json_response(msgspec.Raw(Writer(current.store, name).undisturbed(patch)))
 

@@ -16,7 +16,7 @@ from nearkin.documents.intake import take_in
 from nearkin.live import checking, lookups
 from nearkin.live.collection import LiveCollection
 from nearkin.schema.collections import with_stored_fields
-from nearkin.schema.documents import FileOptions
+from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.lookups import MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
 from nearkin.store.blobs import new_id
@@ -74,14 +74,18 @@ def check_documents(name: str) -> Response:
     if read_records is None:
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
     records, collection = read_records(), current.collections.get(name)
-    if len(records.rows) > MOST_CHECKED:
+    if len(records) > MOST_CHECKED:
         raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
 
     if not options.add:
-        intake = take_in(records, options, usual_fields=collection.text_fields, usual_id=collection.id_field)
+        intake = take_in(
+            records, options, FieldChoice(id_field=collection.id_field, text_fields=collection.text_fields)
+        )
         return json_response({"rows": checking.check(current.indexes.current(name), intake, options)[0]})
     choice, prefix = with_stored_fields(options, collection), new_id()[:16]
-    intake = take_in(records, choice, lambda position: f"{prefix}-{position}", is_stored_choice=not options.text_fields)
+    intake = take_in(
+        records, choice, new_id=lambda position: f"{prefix}-{position}", is_stored_choice=not options.text_fields
+    )
 
     def check_and_add(writer: Writer) -> str:
         rows, new, sequence = checking.check(current.indexes.current(name), intake, options)

@@ -55,10 +55,10 @@ def predict(name: str) -> Response:
     if read_records is None:
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send a list of strings or objects.")
     records = read_records()
-    if len(records.rows) > MOST_DOCUMENTS:
-        detail = f"{len(records.rows):,} documents pass this route's limit of {MOST_DOCUMENTS:,}."
+    if len(records) > MOST_DOCUMENTS:
+        detail = f"{len(records):,} documents pass this route's limit of {MOST_DOCUMENTS:,}."
         raise Problem(Code.TOO_LARGE, f"{detail} Submit a job of the type `predict`.")
-    if not records.rows:
+    if not records:
         return json_response({"rows": []})
 
     job, intake = prepare(

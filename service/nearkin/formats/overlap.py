@@ -1,0 +1,22 @@
+"""Renders a table's batches on several threads, since Arrow works without the GIL."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from nearkin.settings import usable_cores
+
+Batch = TypeVar("Batch")
+MOST_THREADS = 4
+
+
+def rendered(render: Callable[[Batch], bytes], batches: Iterable[Batch]) -> Iterator[bytes]:
+    """In order. Unlike `Executor.map`, it reads only a few batches ahead, so a slow download holds little."""
+    threads, waiting = min(usable_cores(), MOST_THREADS), deque[Future[bytes]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in batches:
+            waiting.append(pool.submit(render, batch))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (piece.result() for piece in waiting)
