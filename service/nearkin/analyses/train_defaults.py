@@ -11,6 +11,8 @@ from nearkin.schema.vectorizer import Vectorizer
 WORD_GRAMS, CHARACTER_GRAMS = [1, 2], [3, 5]
 ENOUGH_FOR_PAIRS = 5000
 """With fewer documents, pairs of words recur too seldom to learn from."""
+MOST_BYTES_FOR_PAIRS = 100_000_000
+"""On more text, the pairs alone would take gigabytes."""
 MANY_TERMS = 200_000
 """Past this, the terms of a single document are most of a model, and add next to nothing."""
 USUAL_WEIGHTS = 32_000_000
@@ -46,9 +48,10 @@ def with_defaults(job: TrainJob, target: Target, count: Counter) -> TrainJob:
 def _chosen_vectorizer(options: Vectorizer, free: set[str], target: Target, count: Counter) -> Vectorizer:
     """It goes by the task and the size of the corpus, and never by a score, which would leak the test."""
     room = USUAL_WEIGHTS // max(target.targets.classes, 1)
+    suits_pairs = target.labelled.sum() >= ENOUGH_FOR_PAIRS and count.corpus.texts.offsets[-1] <= MOST_BYTES_FOR_PAIRS
     if "ngram_range" in free and options.analyzer != "word":
         options = options.model_copy(update={"ngram_range": CHARACTER_GRAMS})
-    elif "ngram_range" in free and target.labels and target.labelled.sum() >= ENOUGH_FOR_PAIRS:
+    elif "ngram_range" in free and target.labels and suits_pairs:
         paired = options.model_copy(update={"ngram_range": WORD_GRAMS})
         # About a quarter of them recur. Where even those do not fit, common pairs would crowd out telling words.
         options = paired if len(count(paired).terms) <= 4 * room else options
