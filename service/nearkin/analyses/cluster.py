@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from nearkin.analyses.base import Outcome, Study, lists
 from nearkin.analyses.cluster_model import model_of
-from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.arrays import Array, as_scipy, offsets_of
 from nearkin.engine.clusters import naming
 from nearkin.engine.clusters.choosing import LADDER
 from nearkin.engine.clusters.features import Features, cluster_sums
@@ -21,7 +21,6 @@ from nearkin.engine.clusters.grouping import (
     members_of,
 )
 from nearkin.engine.clusters.language import detect_language, emphasis_of, function_words, stem_numbers
-from nearkin.engine.lsa import as_scipy
 from nearkin.schema.clusters import ClusterJob
 from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from nearkin.analyses.base import Study
 from nearkin.analyses.model import Model
-from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.arrays import Array, Matrix, as_scipy
 from nearkin.engine.clusters.features import Features, balanced, cluster_sums
 from nearkin.engine.clusters.grouping import NO_CLUSTER, Clustering, cosines_to_centroids
 from nearkin.engine.clusters.profiles import Profiles
-from nearkin.engine.lsa import as_matrix, as_scipy, project
+from nearkin.engine.lsa import as_matrix, project
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus

@@ -48,3 +48,15 @@ def stack(*matrices: Matrix) -> Matrix:
         np.concatenate([matrix.terms for matrix in matrices]),
         np.concatenate([matrix.values for matrix in matrices]),
     )
+
+
+def single_precision(matrix: Matrix) -> Matrix:
+    return matrix._replace(values=matrix.values.astype(np.float32))
+
+
+def as_scipy(matrix: Matrix, width: int) -> Any:
+    """On the same terms and values. With 64-bit offsets, scipy would make a 64-bit copy of the terms."""
+    from scipy.sparse import csr_array
+
+    offsets = matrix.offsets.astype(np.int32) if matrix.offsets[-1] < 2**31 else matrix.offsets
+    return csr_array((matrix.values, matrix.terms, offsets), shape=(matrix.rows, width))

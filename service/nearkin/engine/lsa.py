@@ -1,16 +1,8 @@
 """Latent semantic analysis: the documents along the leading singular vectors of their matrix."""
 
-from typing import Any
-
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, offsets_of
-
-
-def as_scipy(matrix: Matrix, width: int) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((matrix.values, matrix.terms, matrix.offsets), shape=(matrix.rows, width))
+from nearkin.engine.arrays import Array, Matrix, as_scipy, offsets_of
 
 
 def fit_components(matrix: Matrix, width: int, dimensions: int) -> Array:

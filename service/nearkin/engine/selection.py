@@ -30,8 +30,9 @@ def frequency_bounds(options: Vectorizer, documents: int) -> tuple[float, float]
 
 
 def term_totals(counts: Matrix, width: int) -> Array:
-    totals = np.zeros(width)
-    np.add.at(totals, counts.terms, counts.values.astype(np.float64, copy=False))  # `bincount` would copy the terms
+    totals, step = np.zeros(width), 1 << 22  # `bincount` makes 64-bit copies of what it is given
+    for start in range(0, len(counts.terms), step):
+        totals += np.bincount(counts.terms[start : start + step], counts.values[start : start + step], width)
     return totals
 
 

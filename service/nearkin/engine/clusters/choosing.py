@@ -30,7 +30,7 @@ def weigh_candidates(documents: Any, copies: Array, seed: int, team: Team) -> li
     """By rising k. The one of highest merit is the choice, and that is 1 if no clustering saves anything."""
     root = np.sqrt(copies.sum())
     most = int(min(LADDER[-1], 2 * root, 20 + root))
-    sample = Sample(documents, copies, most, seed)
+    sample = Sample(documents, copies, most, seed, team)
     if (most := min(most, len(sample.places))) < 2:
         return [Candidate(1, 0.0, 0.0, 0.0)]
     rows = sample.head(ROWS, ENTRIES, 10 * most)

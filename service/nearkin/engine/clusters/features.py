@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix
-from nearkin.engine.lsa import as_scipy
+from nearkin.engine.arrays import Array, Matrix, as_scipy, single_precision
 
 
 class Features(NamedTuple):
@@ -26,7 +25,7 @@ class Features(NamedTuple):
         """Sparse (rows, features)."""
         terms = len(self.of_term)
         pooling = as_scipy(Matrix(np.arange(terms + 1), self.of_term, self.scales), self.width)
-        return as_scipy(weights._replace(values=weights.values.astype(np.float32)), terms) @ pooling
+        return as_scipy(single_precision(weights), terms) @ pooling
 
 
 def balanced(rows: Any) -> Any:

@@ -12,15 +12,14 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.machine import (
+from nearkin.engine.lanes import (
     LANES,
-    add_scaled,
     aligned_zeros,
     load_lanes,
-    prefetch,
     same_lanes,
-    store_lanes,
+    store,
 )
+from nearkin.engine.machine import prefetch
 from nearkin.engine.score import row_of
 from nearkin.engine.team import Team
 
@@ -98,8 +97,8 @@ def _move_rows(
         for lane in range(0, stride, LANES):
             total = same_lanes(0.0)
             for entry in range(len(terms)):
-                total = add_scaled(total, weights[entry], load_lanes(sums.by_term, terms[entry] * stride + lane))
-            store_lanes(products, lane, total)
+                total += weights[entry] * load_lanes(sums.by_term, terms[entry] * stride + lane)
+            store(products, lane, total)
 
         own_product = np.float64(products[own])
         for weight in weights:

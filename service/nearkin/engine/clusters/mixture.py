@@ -15,11 +15,23 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
-from nearkin.engine.clusters.octets import OCTET, exp2, larger, largest, load, log2, multiply_add, same, store, summed
 from nearkin.engine.compiler import inlined, kernel, routine
-from nearkin.engine.machine import aligned_zeros, prefetch
+from nearkin.engine.lanes import (
+    OCTET,
+    aligned_zeros,
+    exp2,
+    larger,
+    largest,
+    load_octet,
+    log2,
+    same_octet,
+    store,
+    summed,
+)
+from nearkin.engine.machine import prefetch
 from nearkin.engine.score import row_of
-from nearkin.engine.team import Team, row_ranges
+from nearkin.engine.selection import document_frequencies, term_totals
+from nearkin.engine.team import ALONE, Team, row_ranges
 
 SMOOTHING = 0.25
 """Each cluster is mixed with the whole corpus, by this share of a mean cluster's mass."""
@@ -41,7 +53,7 @@ class Rows(NamedTuple):
 
     def feature_masses(self) -> Array:
         masses = self.matrix.values * np.repeat(self.copies, np.diff(self.matrix.offsets))
-        return np.bincount(self.matrix.terms, masses, self.width)
+        return term_totals(self.matrix._replace(values=masses), self.width)
 
 
 def rarities(masses: Array) -> Array:
@@ -68,7 +80,7 @@ class Mixture:
         """`votes` is (voters, rows): each voter's cluster for the first rows. The others join in the first pass."""
         self._rows, self._k, self._stride = rows, k, -(-k // OCTET) * OCTET
         self._masses = rows.feature_masses()
-        frequencies = np.bincount(rows.matrix.terms, minlength=rows.width)
+        frequencies = document_frequencies(rows.matrix, rows.width, ALONE)
         self._trust = frequencies / (frequencies + 20)  # a rare feature fits any clustering by chance
         self._state = _State(
             aligned_zeros(rows.width * self._stride),
@@ -130,42 +142,39 @@ class Mixture:
 def _score(rows: Rows, state: _State, row: int, scores: Array, at: int) -> None:
     """Writes the row's weighted log-likelihood under each cluster, from `at` on."""
     features, values = row_of(rows.matrix, row)
-    stride, smoothing, zero = len(state.totals), same(state.smoothing), same(0)
+    stride, smoothing = len(state.totals), same_octet(state.smoothing)
     mass = weighted_mass = np.float32(0)
     for entry in range(len(features)):
         mass += values[entry]
         weighted_mass += values[entry] * state.weights[np.uint32(features[entry])]
     for first in range(0, stride, OCTET):
-        own = multiply_add(load(state.shares, row * stride + first), same(-rows.left_out[row]), zero)
-        total = larger(multiply_add(own, same(mass), load(state.totals, first)), zero)
-        score = multiply_add(
-            log2(multiply_add(total, same(1), smoothing)), same(-weighted_mass), load(state.biases, first)
-        )
+        own = load_octet(state.shares, row * stride + first) * rows.left_out[row]
+        total = larger(load_octet(state.totals, first) - own * mass, 0)
+        score = load_octet(state.biases, first) - log2(total + smoothing) * weighted_mass
         for entry in range(len(features)):
             feature = np.uint32(features[entry])
-            count = multiply_add(own, same(values[entry]), load(state.counts, feature * stride + first))
-            smoothed = larger(multiply_add(count, same(state.rarities[feature]), smoothing), smoothing)
-            score = multiply_add(log2(smoothed), same(values[entry] * state.weights[feature]), score)
+            count = load_octet(state.counts, feature * stride + first) - own * values[entry]
+            smoothed = larger(count * state.rarities[feature] + smoothing, smoothing)
+            score += log2(smoothed) * (values[entry] * state.weights[feature])
         store(scores, at + first, score)
 
 
 @inlined
 def _best(scores: Array, at: int, stride: int) -> float:
-    best = load(scores, at)
+    best = load_octet(scores, at)
     for first in range(OCTET, stride, OCTET):
-        best = larger(best, load(scores, at + first))
+        best = larger(best, load_octet(scores, at + first))
     return float(largest(best))
 
 
 @inlined
 def _soften(scores: Array, at: int, stride: int, sharpness: float, odds: Array) -> float:
     """Writes each cluster's odds against the best one, and gives the best one's share."""
-    lowered, total = same(-_best(scores, at, stride)), same(0)
+    best, total = _best(scores, at, stride), same_octet(0)
     for first in range(0, stride, OCTET):
-        behind = multiply_add(load(scores, at + first), same(1), lowered)
-        own = exp2(multiply_add(behind, same(sharpness), same(0)))
+        own = exp2((load_octet(scores, at + first) - best) * sharpness)
         store(odds, first, own)
-        total = multiply_add(own, same(1), total)
+        total += own
     return float(1 / summed(total))
 
 
@@ -175,17 +184,17 @@ def _shift(rows: Rows, state: _State, row: int, odds: Array, scale: float) -> No
     features, values = row_of(rows.matrix, row)
     stride = len(state.totals)
     for first in range(0, stride, OCTET):
-        shares = multiply_add(load(odds, first), same(scale), same(0))
-        change = multiply_add(load(state.shares, row * stride + first), same(-1), shares)
-        if summed(multiply_add(change, change, same(0))) < 1e-6:
+        shares = load_octet(odds, first) * scale
+        change = shares - load_octet(state.shares, row * stride + first)
+        if summed(change * change) < 1e-6:
             continue
         store(state.shares, row * stride + first, shares)
-        change, mass = multiply_add(change, same(rows.copies[row]), same(0)), np.float32(0)
+        change, mass = change * rows.copies[row], np.float32(0)
         for entry in range(len(features)):
             at = np.uint32(features[entry]) * stride + first
-            store(state.counts, at, multiply_add(change, same(values[entry]), load(state.counts, at)))
+            store(state.counts, at, load_octet(state.counts, at) + change * values[entry])
             mass += values[entry]
-        store(state.totals, first, multiply_add(change, same(mass), load(state.totals, first)))
+        store(state.totals, first, load_octet(state.totals, first) + change * mass)
 
 
 @kernel
@@ -193,7 +202,7 @@ def _take_votes(rows: Rows, state: _State, votes: Array, tally: Array) -> None:
     voters, voted = votes.shape
     for row in range(voted):
         for first in range(0, len(state.totals), OCTET):
-            store(tally, first, same(0))
+            store(tally, first, same_octet(0))
         for voter in range(voters):
             tally[votes[voter, row]] += 1
         _shift(rows, state, row, tally, 1 / voters)
@@ -237,13 +246,13 @@ def _best_scores(rows: Rows, state: _State, scores: Array) -> float:
 @kernel
 def _divergences(state: _State, divergences: Array) -> None:
     """In bits, of each feature's spread over the clusters from the spread of all features."""
-    stride, least, whole = len(state.totals), same(1e-9), np.float32(0)
+    stride, least, whole = len(state.totals), same_octet(1e-9), np.float32(0)
     for total in state.totals:
         whole += total
     for feature in range(len(divergences)):
-        mass, bits = same(0), same(0)
+        mass, bits = same_octet(0), same_octet(0)
         for first in range(0, stride, OCTET):
-            count = larger(load(state.counts, feature * stride + first), least)
-            ratio = multiply_add(log2(larger(load(state.totals, first), least)), same(-1), log2(count))
-            mass, bits = multiply_add(count, same(1), mass), multiply_add(count, ratio, bits)
-        divergences[feature] = summed(bits) / summed(mass) + largest(log2(same(whole / summed(mass))))
+            count = larger(load_octet(state.counts, feature * stride + first), least)
+            mass += count
+            bits += count * (log2(count) - log2(larger(load_octet(state.totals, first), least)))
+        divergences[feature] = summed(bits) / summed(mass) + largest(log2(same_octet(whole / summed(mass))))

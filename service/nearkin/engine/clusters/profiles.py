@@ -8,7 +8,7 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.clusters.mixture import SMOOTHING, rarities
 from nearkin.engine.team import Team
 
-CELLS_AT_ONCE = 1 << 22
+CELLS_AT_ONCE = 1 << 20
 
 
 class Profiles(NamedTuple):
@@ -37,8 +37,12 @@ class Profiles(NamedTuple):
     def place(self, rows: Any, team: Team) -> Array:
         """The cluster that each sparse row fits best."""
         labels, step = np.empty(rows.shape[0], np.int32), max(1, CELLS_AT_ONCE // len(self.baselines))
-        for first in team.tracked(range(0, len(labels), step)):
+
+        def place_some(first: int) -> None:
+            team.report(first / len(labels))
             part = rows[first : first + step]
             fits = (part @ self.gains).toarray() + np.outer(part @ self.weights, self.baselines)
             labels[first : first + step] = fits.argmax(axis=1)
+
+        team.map(place_some, range(0, len(labels), step))
         return labels

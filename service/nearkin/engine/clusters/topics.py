@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.arrays import Array, Matrix, as_scipy
 from nearkin.engine.clusters.features import cluster_sums
 from nearkin.engine.clusters.merging import groups_after, merge_order
 from nearkin.engine.clusters.mixture import Mixture, Rows
-from nearkin.engine.clusters.octets import OCTET
 from nearkin.engine.clusters.profiles import Profiles
-from nearkin.engine.lsa import as_scipy
+from nearkin.engine.lanes import OCTET
+from nearkin.engine.selection import DROPPED, document_frequencies, submatrix
 from nearkin.engine.team import Piece, Team
 
 EXPLORING, REFINING = np.linspace(0.35, 0.75, 16), np.linspace(0.65, 0.92, 8)
@@ -31,18 +31,19 @@ SPREAD_WORK = 1 << 26
 class Sample:
     """The documents that share a feature with another, in random order, with only those features."""
 
-    def __init__(self, documents: Any, copies: Array, k: int, seed: int) -> None:
+    def __init__(self, documents: Any, copies: Array, k: int, seed: int, team: Team) -> None:
         # A text that would fill a good part of a cluster with its copies is evidence for that cluster.
         repeated = (copies > 1) & (copies >= copies.sum() / (4 * k))
-        frequencies = np.bincount(documents.indices, minlength=documents.shape[1])
+        matrix, width = Matrix(documents.indptr.astype(np.int64), documents.indices, documents.data), documents.shape[1]
+        frequencies = document_frequencies(matrix, width, team)
         frequencies[documents[np.flatnonzero(repeated)].indices] += 1
         commonest = np.argsort(-frequencies, kind="stable")[: FEATURE_CELLS // k]
         self.features = commonest[frequencies[commonest] > 1]
 
-        shared = documents[:, self.features]
-        self.places = np.random.default_rng(seed).permutation(np.flatnonzero(np.diff(shared.indptr)))
-        shared = shared[self.places]
-        matrix = Matrix(shared.indptr.astype(np.int64), shared.indices.astype(np.int32), shared.data)
+        numbering = np.full(width, DROPPED, np.int32)
+        numbering[self.features] = np.arange(len(self.features))
+        self.places = np.random.default_rng(seed).permutation(np.flatnonzero(documents @ (numbering != DROPPED)))
+        matrix = submatrix(matrix, self.places, numbering, team)
         left_out = np.where(repeated, 1, copies)[self.places].astype(np.float32)
         self.rows = Rows(matrix, copies[self.places].astype(np.float32), left_out, len(self.features))
 
@@ -59,7 +60,7 @@ def crew_for(rows: Rows, team: Team) -> Team:
 def find_topics(documents: Any, copies: Array, k: int, seed: int, team: Team) -> tuple[Array, Array]:
     """Each sparse row's cluster, and each feature's weight. There are at least `k` rows, and no cluster is empty."""
     labels, weights = np.full(len(copies), -1, np.int32), np.ones(documents.shape[1], np.float32)
-    sample = Sample(documents, copies, k, seed)
+    sample = Sample(documents, copies, k, seed, team)
     if len(sample.places) and k > 1:
         votes = _pool_for(sample, k, seed, team.stage(0, 0.7)).votes(k)
         rows = sample.rows.head(min(len(sample.places), max(CELLS // k, votes.shape[1])))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.arrays import Array, Matrix, single_precision
 from nearkin.engine.compiler import kernel
 from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.score import row_of
@@ -37,7 +37,7 @@ class Counter:
     """Counts a corpus under each way of finding terms, and keeps the latest few. Threads share it."""
 
     def __init__(self, corpus: Corpus, team: Team) -> None:
-        self._corpus, self._team = corpus, team
+        self.corpus, self._team = corpus, team
         self._counted: dict[str, Counted] = {}
         self._lock = threading.Lock()
 
@@ -48,7 +48,7 @@ class Counter:
         with self._lock:
             if key not in self._counted:
                 self._counted = dict(list(self._counted.items())[1 - COUNTS_KEPT :])
-                counts = count_terms(self._corpus, options, self._team)
+                counts = count_terms(self.corpus, options, self._team)
                 self._counted[key] = Counted(counts.matrix, counts.vocabulary.terms().arrow())
             return self._counted[key]
 
@@ -63,7 +63,7 @@ class Sample:
         _tally_rows(counted.matrix, training, self._frequencies, self._totals)
         self._scheme = Scheme.of(options, self._size, float(self._totals.sum()))
         self._idf = inverse_frequencies(self._frequencies, self._scheme)
-        self._weights = weigh(counted.matrix, self._idf, self._scheme, team)
+        self._weights = single_precision(weigh(counted.matrix, self._idf, self._scheme, team))
 
     def select(self, options: Vectorizer) -> Array:
         return select_terms(self._frequencies, lambda: self._totals, self._terms.take, options, self._size)
@@ -83,8 +83,7 @@ class Sample:
 
 def features_of(corpus: Corpus, lexicon: Lexicon, team: Team) -> Matrix:
     """Of new texts, to the bit as a `Sample` would have them."""
-    weights = lexicon.weigh(corpus, team)
-    features = weights._replace(values=weights.values.astype(np.float32))
+    features = single_precision(lexicon.weigh(corpus, team))
     normalize(features, lexicon.options.norm, team)
     return features
 

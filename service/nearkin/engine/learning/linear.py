@@ -10,7 +10,13 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.machine import LANES, add_scaled, aligned_zeros, load_lanes, same_lanes, store_lanes
+from nearkin.engine.lanes import (
+    LANES,
+    aligned_zeros,
+    load_lanes,
+    same_lanes,
+    store,
+)
 from nearkin.engine.score import row_of
 from nearkin.engine.team import Team
 
@@ -54,8 +60,8 @@ def multiply_row(features: Matrix, row: int, weights: Array, columns: int, produ
     for first in range(0, columns, LANES):
         total = same_lanes(0)
         for entry in range(len(terms)):
-            total = add_scaled(total, values[entry], load_lanes(weights, terms[entry] * columns + first))
-        store_lanes(products, first, total)
+            total += values[entry] * load_lanes(weights, terms[entry] * columns + first)
+        store(products, first, total)
 
 
 @inlined
@@ -66,7 +72,7 @@ def add_row(features: Matrix, row: int, factors: Array, columns: int, weights: A
         own = load_lanes(factors, first)
         for entry in range(len(terms)):
             at = terms[entry] * columns + first
-            store_lanes(weights, at, add_scaled(load_lanes(weights, at), values[entry], own))
+            store(weights, at, load_lanes(weights, at) + values[entry] * own)
 
 
 @kernel

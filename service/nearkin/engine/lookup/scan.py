@@ -6,20 +6,18 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
-from nearkin.engine.lookup.rows import END, Rows, counts_of
-from nearkin.engine.lookup.segment import CHUNK, COSINE
-from nearkin.engine.machine import (
+from nearkin.engine.lanes import (
     LANES,
-    add_scaled,
     larger,
     largest,
     load_bytes_as_lanes,
     load_lanes,
-    multiplied,
-    prefetch,
     same_lanes,
-    store_lanes,
+    store,
 )
+from nearkin.engine.lookup.rows import END, Rows, counts_of
+from nearkin.engine.lookup.segment import CHUNK, COSINE
+from nearkin.engine.machine import prefetch
 from nearkin.engine.score import STEP, cosine, scale_to_unit
 from nearkin.engine.selection import DROPPED
 from nearkin.engine.weighting import Scheme, inverse_frequency, length_and_highest, term_frequency, weigh_row
@@ -88,11 +86,11 @@ def _finish_bounds(columns: Array, common: int, scales: Array, chunks: int, spac
             for term in range(common if at < columns.shape[1] else 0):
                 factor, start = space.common_factors[term], space.common_starts[term] + at
                 prefetch(columns, start + 4 * CHUNK)  # there are more columns than the processor follows unasked
-                left = add_scaled(left, factor, load_bytes_as_lanes(columns, start))
-                right = add_scaled(right, factor, load_bytes_as_lanes(columns, start + LANES))
-            left, right = multiplied(left, load_lanes(scales, at)), multiplied(right, load_lanes(scales, at + LANES))
-            store_lanes(bounds, at, left)
-            store_lanes(bounds, at + LANES, right)
+                left += factor * load_bytes_as_lanes(columns, start)
+                right += factor * load_bytes_as_lanes(columns, start + LANES)
+            left, right = left * load_lanes(scales, at), right * load_lanes(scales, at + LANES)
+            store(bounds, at, left)
+            store(bounds, at + LANES, right)
             peak = larger(peak, larger(left, right))
         space.peaks[chunk] = largest(peak)
 

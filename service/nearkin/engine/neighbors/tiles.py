@@ -9,16 +9,15 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.machine import (
+from nearkin.engine.lanes import (
     LANES,
-    add_scaled,
     aligned_zeros,
     load_lanes,
     reaching_either,
     same_lanes,
-    store_lanes,
-    trailing_zeros,
+    store,
 )
+from nearkin.engine.machine import trailing_zeros
 from nearkin.engine.score import row_of
 
 STRIP = 2 * LANES
@@ -126,14 +125,14 @@ def scan_strip(
         left, right = load_lanes(tile, at), load_lanes(tile, at + LANES)
         terms, weights = row_of(rows.common, row)
         for entry in range(len(terms)):
-            left = add_scaled(left, weights[entry], load_lanes(panel, terms[entry] * STRIP))
-            right = add_scaled(right, weights[entry], load_lanes(panel, terms[entry] * STRIP + LANES))
+            left += weights[entry] * load_lanes(panel, terms[entry] * STRIP)
+            right += weights[entry] * load_lanes(panel, terms[entry] * STRIP + LANES)
 
         high = reaching_either(left, floors[row], load_lanes(floors, first))
         high |= reaching_either(right, floors[row], load_lanes(floors, first + LANES)) << np.uint64(LANES)
         if high and row < first + STRIP:
-            store_lanes(tile, at, left)
-            store_lanes(tile, at + LANES, right)
+            store(tile, at, left)
+            store(tile, at + LANES, right)
             while high:
                 lane = trailing_zeros(high)
                 high &= high - np.uint64(1)
@@ -141,6 +140,6 @@ def scan_strip(
                 if row < first + lane < columns.stop:
                     count = _nominate(row, first + lane, tile[at + lane], floors, nominations, count)
                     count = _nominate(first + lane, row, tile[at + lane], floors, nominations, count)
-        store_lanes(tile, at, zeros)
-        store_lanes(tile, at + LANES, zeros)
+        store(tile, at, zeros)
+        store(tile, at + LANES, zeros)
     return count
