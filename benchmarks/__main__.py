@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from importlib.metadata import version
 
-from benchmarks.harness import CORES, Corpus, Timing, alone
+from benchmarks.harness import CORES, Corpus, Timing, in_fresh_process
 
 # The step, its peer's name, the peer's function, Nearkin's function, and the options for both.
 STEPS = [
@@ -62,7 +62,7 @@ def main() -> None:
     for corpus in map(Corpus.parse, arguments.corpora):
         for step, peer, *functions, options in STEPS + LARGE_STEPS * any(arguments.only):
             if any(word in f"{step}." for word in arguments.only):
-                theirs, ours = (alone(function, corpus, options) for function in functions)
+                theirs, ours = (in_fresh_process(function, corpus, **options) for function in functions)
                 ratio = theirs.seconds / ours.seconds
                 print(
                     f"| {corpus.name} | {step} | {peer} | {cell(theirs)} | {cell(ours)} | {ratio:.1f}x |",

@@ -4,13 +4,13 @@ Each contestant goes from texts to clusters, on three seeds. Nearkin runs a whol
 """
 
 import argparse
-import json
 import time
 from collections.abc import Callable
 from importlib.metadata import version
 from statistics import fmean
 
-from benchmarks.harness import CORES, Corpus, Timing, alone, peak_megabytes
+from benchmarks.harness import CORES, Corpus, Timing, in_fresh_process, peak_megabytes
+from benchmarks.jobs import documents_of, run, warm
 from benchmarks.quality import mean_nmi
 
 CONTESTANTS = {
@@ -33,25 +33,11 @@ def _on_seeds(corpus: Corpus, work: Callable[[int], list], seeds: int) -> Timing
 
 
 def nearkin(corpus: Corpus, seeds: int, **parameters) -> Timing:
-    from threadpoolctl import threadpool_limits
-
-    from nearkin.analyses.base import Inputs
-    from nearkin.analyses.run import analyse
-    from nearkin.analyses.warm_up import warm_up
-    from nearkin.documents.intake import take_in
-    from nearkin.documents.table import Documents
-    from nearkin.engine.team import Team
-    from nearkin.formats.records import Records
-    from nearkin.schema.documents import FieldChoice
-    from nearkin.schema.job_types import parse_job
-
-    warm_up()
-    threadpool_limits(1)  # as in a worker
-    rows = [json.dumps(text).encode() for text in corpus.column("text")]
-    inputs = Inputs(Documents.of(take_in(Records(rows, str), FieldChoice())))
+    warm()
+    documents = documents_of(corpus.column("text"))
 
     def work(seed: int) -> list:
-        result = analyse(inputs, parse_job({"type": "cluster", "seed": seed, **parameters}), Team(CORES))
+        result = run("cluster", documents, seed=seed, **parameters)
         return result.tables["rows"]["cluster"].fill_null(-1).to_numpy()
 
     return _on_seeds(corpus, work, seeds)
@@ -111,7 +97,7 @@ def main() -> None:
         usual = {"seeds": arguments.seeds, "k": arguments.k or len(set(map(str, corpus.column("label"))))}
         for name in arguments.only:
             function, options = CONTESTANTS[name]
-            timing = alone(f"clusters.{function}", corpus, usual | options)
+            timing = in_fresh_process(f"clusters.{function}", corpus, **(usual | options))
             cells = [corpus.name, name, f"{timing.seconds:.2f} s", f"{timing.megabytes:,.0f} MB", timing.note]
             print(f"| {' | '.join(cells)} |", flush=True)
 

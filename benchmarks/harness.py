@@ -4,12 +4,16 @@ import json
 import lzma
 import multiprocessing
 import resource
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+
+import psutil
 
 from nearkin.settings import usable_cores
 
@@ -75,12 +79,36 @@ def peak_megabytes(pid: int | str = "self") -> float:
     return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def alone(contestant: str, corpus: Corpus, options: dict) -> Timing:
-    """`contestant` is "module.function". It is imported there, so that no side pays for the other's libraries."""
+@contextmanager
+def watching_children() -> Iterator[list[float]]:
+    """The list gets the peaks, in MB, that this process's descendants reach meanwhile."""
+    peaks, over = [0.0], threading.Event()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(OSError):
+            Path(f"/proc/{child.pid}/clear_refs").write_text("5")  # forgets its earlier peak
+
+    def watch() -> None:
+        is_over = False
+        while not is_over:
+            is_over = over.wait(0.25)
+            for child in psutil.Process().children(recursive=True):
+                with suppress(OSError, IndexError):
+                    peaks.append(peak_megabytes(child.pid))
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield peaks
+    finally:
+        over.set()
+        watcher.join()
+
+
+def in_fresh_process(function: str, *arguments, **options):
+    """`function` is "module.function". It is imported there, so that no side pays for the other's libraries."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_call, contestant, corpus, options).result()
+        return process.submit(_call, function, arguments, options).result()
 
 
-def _call(contestant: str, corpus: Corpus, options: dict) -> Timing:
-    module, function = contestant.split(".")
-    return getattr(import_module(f"benchmarks.{module}"), function)(corpus, **options)
+def _call(function: str, arguments: tuple, options: dict):
+    module, _, name = function.rpartition(".")
+    return getattr(import_module(f"benchmarks.{module}"), name)(*arguments, **options)

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 from statistics import median
@@ -31,10 +32,15 @@ def bm25s_index(texts: list[str]):
     return index
 
 
-def engine(corpus: Corpus) -> None:
-    """Both sides get the same tokens, start from the queries' text, and take the top 10 on one thread."""
+def bm25s_top_ten(index, queries: list[str]) -> None:
     import bm25s
 
+    tokens = bm25s.tokenize(queries, stopwords=None, show_progress=False, return_ids=False)
+    index.retrieve(tokens, k=10, n_threads=1, show_progress=False)
+
+
+def engine(corpus: Corpus) -> None:
+    """Both sides get the same tokens, start from the queries' text, and take the top 10 on one thread."""
     from nearkin.engine.lookup.index import Index
     from nearkin.engine.lookup.queries import query_at
     from nearkin.engine.lookup.segment import COSINE, KEYWORDS, build_segment
@@ -45,10 +51,6 @@ def engine(corpus: Corpus) -> None:
 
     texts, options = corpus.column("text"), Vectorizer(preset="sklearn")
     theirs, ours = bm25s_index(texts), Index(build_segment(Texts(Strings.of(texts)), options, ALONE), options)
-
-    def peer(queries: list[str]) -> None:
-        tokens = bm25s.tokenize(queries, stopwords=None, show_progress=False, return_ids=False)
-        theirs.retrieve(tokens, k=10, n_threads=1, show_progress=False)
 
     def search(queries: list[str]) -> None:
         counts = ours.count(Texts(Strings.of(queries)))
@@ -67,7 +69,7 @@ def engine(corpus: Corpus) -> None:
     }.items():
         rates = [
             len(queries) / best_of(lambda run=run, queries=queries: run(queries)).seconds
-            for run in (peer, search, similar)
+            for run in (partial(bm25s_top_ten, theirs), search, similar)
         ]
         print(f"Queries a second, {kind}: bm25s {rates[0]:,.0f}; search {rates[1]:,.0f}; similar {rates[2]:,.0f}")
 

@@ -14,7 +14,9 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.harness import CORES, Corpus, Timing, alone, best_of
+from benchmarks import jobs
+from benchmarks.harness import CORES, Corpus, Timing, best_of, in_fresh_process
+from benchmarks.jobs import documents_of, warm
 
 GRID = {
     "max_features": [1000, 3000, 5000],
@@ -30,23 +32,8 @@ TUNING = {"target": "target", "algorithm": "ridge", "cv": 2, "tune": GRID, "vect
 PREDICTED, LEARNT, COMMON_LABELS = 100_000, 20_000, 20
 
 
-def documents_of(rows: list[dict]):
-    from nearkin.documents.intake import take_in
-    from nearkin.documents.table import Documents
-    from nearkin.formats.records import Records
-    from nearkin.schema.documents import FieldChoice
-
-    return Documents.of(take_in(Records([json.dumps(row).encode() for row in rows], str), FieldChoice()))
-
-
 def run(type: str, documents, saved=None, **parameters):
-    """A whole job as a worker runs it, from the stored JSON documents to the result tables."""
-    from nearkin.analyses.base import Inputs
-    from nearkin.analyses.run import analyse
-    from nearkin.engine.team import Team
-    from nearkin.schema.job_types import parse_job
-
-    return analyse(Inputs(documents, model=saved), parse_job({"type": type, "model": "m", **parameters}), Team(CORES))
+    return jobs.run(type, documents, saved, model="m", **parameters)
 
 
 def rows_of(corpus: Corpus) -> list[dict]:
@@ -56,15 +43,6 @@ def rows_of(corpus: Corpus) -> list[dict]:
 def predictions(result) -> list:
     column = result.tables["rows"]["prediction"].to_pylist()
     return [json.loads(value) if isinstance(value, str) else value for value in column]
-
-
-def warm() -> None:
-    from threadpoolctl import threadpool_limits
-
-    from nearkin.analyses.warm_up import warm_up
-
-    warm_up()
-    threadpool_limits(1)
 
 
 def pipeline(estimator, **options):
@@ -212,7 +190,7 @@ def compare(what: str, theirs: Timing, ours: Timing, remark: str) -> None:
 
 
 def tune(corpus: Corpus, arguments: argparse.Namespace) -> None:
-    ours = alone("models.tune_nearkin", corpus, {})
+    ours = in_fresh_process("models.tune_nearkin", corpus)
     found = json.loads(ours.note)
     theirs = tune_sklearn(corpus, found["tested"], arguments.sample)
     compare(corpus.name, theirs, ours, f"its time is scaled up from {arguments.sample} of {len(TRIALS)} trials")
@@ -222,7 +200,7 @@ def tune(corpus: Corpus, arguments: argparse.Namespace) -> None:
 
 
 def classify(corpus: Corpus, arguments: argparse.Namespace) -> None:
-    theirs, ours = (alone(f"models.classify_{side}", corpus, {}) for side in ("sklearn", "nearkin"))
+    theirs, ours = (in_fresh_process(f"models.classify_{side}", corpus) for side in ("sklearn", "nearkin"))
     compare(corpus.name, theirs, ours, f"{theirs.note} and {ours.note}")
 
 
@@ -239,7 +217,7 @@ def shuffled(corpus: Corpus, arguments: argparse.Namespace) -> None:
 def predict(corpus: Corpus, arguments: argparse.Namespace) -> None:
     for longest in (1, 2):
         theirs, ours = (
-            alone(f"models.predict_{side}", corpus, {"longest": longest}) for side in ("sklearn", "nearkin")
+            in_fresh_process(f"models.predict_{side}", corpus, longest=longest) for side in ("sklearn", "nearkin")
         )
         same = np.equal(json.loads(theirs.note), json.loads(ours.note))
         compare(f"{corpus.name}, 1-{longest}-grams", theirs, ours, f"{same.sum():,} of {len(same):,} predictions agree")

@@ -13,7 +13,7 @@ import psutil
 from redis import Redis
 
 from benchmarks.harness import Corpus
-from benchmarks.service import WAIT, in_pieces, run_job, serving
+from benchmarks.service import WAIT, downloaded, ended_job, in_pieces, serving
 from nearkin.local.redis_server import running_redis
 from tests.service import eventually, ok, running_api, running_worker
 
@@ -52,12 +52,13 @@ def lanes(corpus: Corpus) -> None:
 
 def soak(corpus: Corpus, minutes: float = 15) -> None:
     lines, started = corpus.lines(), time.monotonic()
-    with serving(NEARKIN_JOB_TTL_SECONDS="20") as api, ThreadPoolExecutor(3) as pool:
+    with serving(job_ttl_seconds=20) as api, ThreadPoolExecutor(3) as pool:
 
         def round_of(number: int) -> None:
             some, path = lines[number * 997 % (len(lines) - 3000) :][:3000], f"/v1/collections/c{number}"
             kind = [{"type": "neighbors"}, {"type": "duplicates"}, {"type": "cluster", "k": 8}, {"type": "vectorize"}]
-            run_job(api, b"".join(some[: 3000 if number % 3 else 30]), **kind[number % 4])
+            job = ended_job(api, [b"".join(some[: 3000 if number % 3 else 30])], **kind[number % 4])
+            downloaded(api, f"{job}/results", "ndjson")
             ok(api.post(f"{path}/documents", content=b"".join(some[20:]), headers=NDJSON))
             for document in map(json.loads, some[:20]):
                 ok(api.post(f"{path}/check", json={"documents": [document], "add": True}))

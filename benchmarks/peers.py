@@ -13,7 +13,7 @@ from benchmarks.harness import CORES, Corpus, Timing, best_of
 from benchmarks.quality import mean_nmi
 
 
-def _matrix(texts: list[str], stem: bool = False, **options):
+def tfidf_matrix(texts: list[str], stem: bool = False, **options):
     if stem:
         words, stemmer = TfidfVectorizer().build_analyzer(), Stemmer.Stemmer("en", 1 << 20)
         options["analyzer"] = lambda text: stemmer.stemWords(words(text))
@@ -28,27 +28,27 @@ def _top_ten(matrix):
 
 def vectorise(corpus: Corpus, **options) -> Timing:
     texts = corpus.column("text")
-    return best_of(lambda: _matrix(texts, **options))
+    return best_of(lambda: tfidf_matrix(texts, **options))
 
 
 def top_ten(corpus: Corpus) -> Timing:
-    matrix = _matrix(corpus.column("text"))
+    matrix = tfidf_matrix(corpus.column("text"))
     return best_of(lambda: _top_ten(matrix))
 
 
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
-    matrix = _matrix(corpus.column("text"))
+    matrix = tfidf_matrix(corpus.column("text"))
     return best_of(lambda: sp_matmul_topn(matrix, matrix.T.tocsr(), top_n=100, threshold=threshold, n_threads=CORES))
 
 
 def clusters(corpus: Corpus) -> Timing:
-    matrix, seeds = _matrix(corpus.column("text")), count()
+    matrix, seeds = tfidf_matrix(corpus.column("text")), count()
     return best_of(lambda: KMeans(20, random_state=next(seeds)).fit_predict(matrix), mean_nmi(corpus))
 
 
 def neighbors_script(corpus: Corpus) -> Timing:
     texts = corpus.column("text")
-    return best_of(lambda: _top_ten(_matrix(texts)))
+    return best_of(lambda: _top_ten(tfidf_matrix(texts)))
 
 
 def minhash(corpus: Corpus, threshold: float) -> Timing:
@@ -67,7 +67,7 @@ def minhash(corpus: Corpus, threshold: float) -> Timing:
 
 def top_ten_of_sample(corpus: Corpus, recall: float) -> Timing:
     """Exact, whatever the recall. Every 500th row, scaled up."""
-    matrix = _matrix(corpus.column("text"))
+    matrix = tfidf_matrix(corpus.column("text"))
     transposed = matrix.T.tocsr()
     timing = best_of(lambda: sp_matmul_topn(matrix[::500], transposed, top_n=11, sort=True, n_threads=CORES))
     return Timing(500 * timing.seconds, timing.megabytes, "from 1 row in 500")
@@ -77,7 +77,7 @@ def descent(corpus: Corpus, recall: float) -> Timing:
     """It has no setting for recall. This is its default effort, and the recall that that reaches."""
     from pynndescent import NNDescent
 
-    matrix = _matrix(corpus.column("text"))
+    matrix = tfidf_matrix(corpus.column("text"))
     NNDescent(matrix[:300], "cosine", n_jobs=CORES)  # compiles
     sample = np.arange(0, matrix.shape[0], matrix.shape[0] // 1000)
     last = sp_matmul_topn(matrix[sample], matrix.T.tocsr(), top_n=11, sort=True).min(axis=1, explicit=True).toarray()

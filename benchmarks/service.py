@@ -4,30 +4,31 @@ import csv
 import io
 import json
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import psutil
 
 from benchmarks.harness import Corpus, Timing, best_of, peak_megabytes
-from tests.service import Api, free_port, ok
+from tests.service import NEARKIN, Api, environment_with, free_port, ok
 
+NDJSON = "application/x-ndjson"
 WAIT = {"Prefer": "wait=60"}
 
 
 @contextmanager
-def serving(**environment: str) -> Iterator[Api]:
+def serving(**settings: object) -> Iterator[Api]:
     """The client also has the server's `process`, and the seconds that it took to be ready, `start_seconds`."""
     port, started = free_port(), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, Api(port) as api:
-        words = [sys.executable, "-m", "nearkin", "serve", "--port", str(port), "--data-dir", folder]
-        env = psutil.Process().environ() | environment
+        words = [*NEARKIN, "serve", "--port", str(port), "--data-dir", folder]
+        env = environment_with(**settings)
         with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env) as api.process:
             try:
                 api.wait_until_ready()
@@ -46,20 +47,39 @@ def in_pieces(body: bytes) -> Iterator[bytes]:
     return (body[start : start + (1 << 20)] for start in range(0, len(body), 1 << 20))
 
 
-def run_job(api: Api, body: bytes, **parameters: object) -> int:
-    """From the upload to the last row. Gives the number of rows."""
-    headers = WAIT | {"Content-Type": "application/x-ndjson"}
-    job = api.post("/v1/jobs", content=in_pieces(body), params=parameters, headers=headers).raise_for_status().json()
+def file_pieces(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(partial(file.read, 1 << 20), b"")
+
+
+def ended_job(api: Api, body: Iterable[bytes], media_type: str = NDJSON, **parameters: object) -> str:
+    """Gives the job's path."""
+    headers = WAIT | {"Content-Type": media_type}
+    job = api.post("/v1/jobs", content=body, params=parameters, headers=headers).json()
     while job["status"] in ("queued", "running"):
         job = ok(api.get(f"/v1/jobs/{job['id']}", headers=WAIT))
-    with api.stream("GET", f"/v1/jobs/{job['id']}/results?format=ndjson") as response:
-        return sum(piece.count(b"\n") for piece in response.raise_for_status().iter_bytes())
+    assert job["status"] == "succeeded", job
+    return f"/v1/jobs/{job['id']}"
+
+
+def downloaded(api: Api, path: str, format: str) -> int:
+    with api.stream("GET", path, params={"format": format}) as response:
+        return sum(map(len, response.raise_for_status().iter_bytes()))
+
+
+def run_job(
+    api: Api, body: Iterable[bytes], media_type: str = NDJSON, format: str = "ndjson", **parameters: object
+) -> None:
+    """From the upload to the last row. The job is deleted, so that many large ones fit."""
+    path = ended_job(api, body, media_type, **parameters)
+    downloaded(api, f"{path}/results", format)
+    api.delete(path)
 
 
 def neighbors(corpus: Corpus) -> Timing:
     body = b"".join(corpus.lines())
     with serving() as api:
-        timing = best_of(lambda: run_job(api, body, type="neighbors", vectorizer='{"preset": "sklearn"}'))
+        timing = best_of(lambda: run_job(api, in_pieces(body), type="neighbors", vectorizer='{"preset": "sklearn"}'))
         return replace(timing, megabytes=largest_process(api))
 
 
@@ -77,15 +97,15 @@ def upload(corpus: Corpus, media_type: str) -> Timing:
         return replace(timing, megabytes=largest_process(api))
 
 
-upload_ndjson = partial(upload, media_type="application/x-ndjson")
+upload_ndjson = partial(upload, media_type=NDJSON)
 upload_csv = partial(upload, media_type="text/csv")
 
 
 def responsiveness() -> list[str]:
     with tempfile.TemporaryDirectory() as cache:
-        with serving(NEARKIN_CACHE_DIR=cache) as api:
+        with serving(cache_dir=cache) as api:
             lines = [f"First start, compiling included: {api.start_seconds:.1f} s"]
-        with serving(NEARKIN_CACHE_DIR=cache) as api:
+        with serving(cache_dir=cache) as api:
             lines.append(f"Later start: {api.start_seconds:.1f} s")
             documents = [f"ticket {number} about a late parcel" for number in range(10)]
             for job in (

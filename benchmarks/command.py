@@ -1,7 +1,6 @@
-"""python -m benchmarks.surface CORPUS... [--only start command client]"""
+"""python -m benchmarks.command CORPUS... [--only start command]: the command line as a whole process."""
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -10,12 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from benchmarks.harness import CORES, Corpus
-from benchmarks.service import WAIT, serving
-from nearkin import Client
-from tests.service import Api, ok
 
 # The same work as the command: it reads the file, and writes each document's ten neighbours.
 SCRIPT = f"""
@@ -72,32 +66,8 @@ def command(corpus: Corpus, rounds: int) -> None:
     print(f"{corpus.name}: script {theirs:.2f} s, `nearkin neighbors` {ours:.2f} s, {theirs / ours:.1f}x", flush=True)
 
 
-def raw_http(api: Api, job_type: str, documents: list[dict]) -> list[dict]:
-    """From Python objects to Python objects, with the fastest JSON library and the fewest requests."""
-    body, headers = msgspec.json.Encoder().encode_lines(documents), WAIT | {"Content-Type": "application/x-ndjson"}
-    job = api.post("/v1/jobs", content=body, params={"type": job_type}, headers=headers).raise_for_status().json()
-    while job["status"] in ("queued", "running"):
-        job = ok(api.get(f"/v1/jobs/{job['id']}", headers=WAIT))
-    return msgspec.json.Decoder().decode_lines(api.get(f"/v1/jobs/{job['id']}/results?format=ndjson").content)
-
-
-def client(corpus: Corpus) -> None:
-    documents = [json.loads(line) for line in corpus.lines()]
-    with serving() as api, Client(str(api.base_url)) as nearkin:
-        for job_type in ("duplicates", "vectorize", "neighbors"):
-            raw, ours = race(
-                partial(raw_http, api, job_type, documents),
-                lambda job_type=job_type: nearkin.run(job_type, documents).to_list(),
-                rounds=3,
-            )
-            print(
-                f"{corpus.name}, {job_type}: raw HTTP {raw:.2f} s, client {ours:.2f} s, {ours / raw - 1:+.0%}",
-                flush=True,
-            )
-
-
 def main() -> None:
-    steps = ["start", "command", "client"]
+    steps = ["start", "command"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="*", type=Path, help="Files of {id, text} lines.")
     parser.add_argument("--only", nargs="+", choices=steps, default=steps)
@@ -110,8 +80,6 @@ def main() -> None:
         if "command" in arguments.only:
             command(Corpus((path,), 10), rounds=5)
             command(Corpus((path,)), rounds=3)
-        if "client" in arguments.only:
-            client(Corpus((path,)))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,35 @@
+"""Whole jobs in this process, as a worker runs them: from stored JSON documents to result tables.
+
+Each function imports Nearkin itself, so that a peer's process, which loads this file too, does not pay for that.
+"""
+
+import json
+
+from benchmarks.harness import CORES
+
+
+def warm() -> None:
+    from threadpoolctl import threadpool_limits
+
+    from nearkin.analyses.warm_up import warm_up
+
+    warm_up()
+    threadpool_limits(1)  # as in a worker
+
+
+def documents_of(rows: list):
+    from nearkin.documents.intake import take_in
+    from nearkin.documents.table import Documents
+    from nearkin.formats.records import Records
+    from nearkin.schema.documents import FieldChoice
+
+    return Documents.of(take_in(Records((json.dumps(row).encode() for row in rows), str), FieldChoice()))
+
+
+def run(type: str, documents, saved=None, **parameters):
+    from nearkin.analyses.base import Inputs
+    from nearkin.analyses.run import analyse
+    from nearkin.engine.team import Team
+    from nearkin.schema.job_types import parse_job
+
+    return analyse(Inputs(documents, model=saved), parse_job({"type": type, **parameters}), Team(CORES))

@@ -1,0 +1,1 @@
+"""Every job and lookup, through every interface, at each size, beside a script."""

@@ -1,0 +1,86 @@
+"""What a script takes for each case: from texts in memory to a result in memory, with its imports done.
+
+It reads no file and writes none, while Nearkin's times have both. The peers use float32, and every core if they can.
+"""
+
+import json
+import time
+import warnings
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import TruncatedSVD
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import LinearSVC
+from sparse_dot_topn import sp_matmul_topn
+
+from benchmarks.harness import CORES
+from benchmarks.lookups import bm25s_index, bm25s_top_ten
+from benchmarks.peers import tfidf_matrix
+from benchmarks.wide.cases import CASES, queries_among
+
+MOST_PAIRS, MOST_ROWS = 1e9, 100_000
+"""Past these, a search or a fit is timed on evenly spaced rows, and scaled in proportion."""
+
+
+def seconds_for(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    with warnings.catch_warnings(action="ignore"):
+        work()
+    return time.perf_counter() - started
+
+
+def time_scripts(path: Path, names: list[str]) -> dict[str, tuple[float, bool]]:
+    """For each case: the seconds, and whether they were scaled up from a sample."""
+    with path.open("rb") as file:
+        documents = list(map(json.loads, file))
+    texts, step = [each["text"] for each in documents], -(-len(documents) // MOST_ROWS)
+    classes, numbers = (np.array([each[field] for each in documents[::step]]) for field in ("class", "number"))
+    tfidf_matrix(["the first call is slow"])
+
+    @cache
+    def vectorized():
+        started, matrix = time.perf_counter(), tfidf_matrix(texts)
+        return time.perf_counter() - started, matrix
+
+    def fit(estimator, *targets) -> tuple[float, bool]:
+        seconds, rows = vectorized()[0], vectorized()[1][::step]
+        rows = rows[:, np.unique(rows.indices)]  # so that a sample does not pay for the terms of the whole
+        return seconds + step * seconds_for(lambda: estimator.fit(rows, *targets)), step > 1
+
+    def search(threshold: float | None) -> tuple[float, bool]:
+        (seconds, matrix), spacing = vectorized(), int(len(texts) ** 2 // MOST_PAIRS) + 1
+        started, transposed, rows = time.perf_counter(), matrix.T.tocsr(), matrix[::spacing]
+        seconds += time.perf_counter() - started
+        scanning = seconds_for(lambda: sp_matmul_topn(rows, transposed, 11, threshold, sort=True, n_threads=CORES))
+        return seconds + spacing * scanning, spacing > 1
+
+    @cache
+    def look_up() -> tuple[float, bool]:
+        index, queries = bm25s_index(texts), queries_among(texts)
+        bm25s_top_ten(index, queries[:1])  # compiles
+        return seconds_for(lambda: [bm25s_top_ten(index, [query]) for query in queries]) / len(queries), False
+
+    def script(name: str) -> tuple[float, bool]:
+        parameters = CASES[name].parameters
+        match CASES[name].kind, parameters.get("vectorizer"):
+            case "vectorize", {"lsa": dimensions}:
+                return fit(TruncatedSVD(min(dimensions, len(texts) - 1), random_state=0))
+            case "vectorize", dict(options):
+                return step * seconds_for(lambda: tfidf_matrix(texts[::step], **options)), step > 1
+            case "vectorize" | "predict" | "store", _:  # predicting is one quick product more
+                return vectorized()[0], False
+            case "neighbors" | "duplicates", _:
+                return search(parameters.get("threshold"))
+            case "cluster", _:
+                return fit(KMeans(min(20, len(texts)), random_state=0))
+            case "train", _ if parameters["target"] == "number":
+                return fit(Ridge(), numbers)
+            case "train", _:
+                return fit(LogisticRegression(C=20) if "algorithm" in parameters else LinearSVC(), classes)
+        return look_up()
+
+    return {name: script(name) for name in names}
