@@ -1,5 +1,9 @@
+import os
 import subprocess
 import sys
+import time
+
+from tests.service import environment_with
 
 CHECK = """
 import sys
@@ -22,3 +26,26 @@ for each in called:
 
 def test_warming_up_loads_one_version_of_every_kernel_from_the_cache(kernels):
     assert subprocess.run([sys.executable, "-c", CHECK], capture_output=True, text=True).stderr == ""
+
+
+def test_a_start_removes_only_the_caches_that_have_long_been_unused(tmp_path):
+    old, recent, foreign = (tmp_path / name for name in (f"kernels-{'a' * 16}", f"kernels-{'b' * 16}", "kernels-mine"))
+    for folder, days in ((old, 31), (recent, 29), (foreign, 31)):
+        folder.mkdir()
+        os.utime(folder, (time.time() - days * 24 * 3600,) * 2)
+    subprocess.run(
+        [sys.executable, "-c", "import nearkin.engine.cache"], env=environment_with(cache_dir=tmp_path), check=True
+    )
+    assert [folder.exists() for folder in (old, recent, foreign)] == [False, True, True]
+
+
+def test_a_later_process_finds_a_remembered_answer_and_makes_a_damaged_one_again(tmp_path):
+    program = "from nearkin.engine.cache import remembered; import uuid; print(remembered(uuid.uuid4)())"
+
+    def answer():
+        return subprocess.check_output([sys.executable, "-c", program], env=environment_with(cache_dir=tmp_path))
+
+    first = answer()
+    assert answer() == first
+    next(tmp_path.glob("*/uuid4-*")).write_bytes(b"")
+    assert answer() != first

@@ -2,6 +2,7 @@ from math import log
 
 import numpy as np
 import pytest
+from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from nearkin.schema import vectorizer as schema
@@ -160,6 +161,26 @@ def test_lsa_scores_are_those_of_an_exact_svd():
         assert [each["score"] for each in row["neighbors"]] == pytest.approx(np.sort(own)[::-1][:3], abs=1e-9)
     vectors = [row["vector"] for row in run("vectorize", documents, vectorizer=SKLEARN | {"lsa": 5}).rows]
     assert np.abs(vectors) == pytest.approx(np.abs(reduced), abs=1e-9)
+
+
+@pytest.mark.parametrize("copies", [0, 30_000])
+def test_lsa_keeps_as_much_as_truncated_svd_on_any_number_of_threads(copies):
+    documents = zipf_texts(5000, 20) + ["w1 w2 w3"] * copies
+    theirs = TruncatedSVD(20, random_state=0).fit_transform(TfidfVectorizer().fit_transform(documents))
+    one, three = (
+        np.array([row["vector"] for row in run("vectorize", documents, threads, vectorizer=SKLEARN | {"lsa": 20}).rows])
+        for threads in (1, 3)
+    )
+    assert np.array_equal(one, three)
+    assert np.square(one[:5000]).sum() > 0.99 * np.square(theirs[:5000]).sum()
+    products = one.T @ one
+    assert products == pytest.approx(np.diag(np.sort(np.diag(products))[::-1]), abs=1e-6)
+
+
+def test_lsa_gives_no_more_dimensions_than_the_documents_span():
+    result = run("vectorize", ["red fox", "red fox", "blue hen", "blue hen"], vectorizer={"lsa": 3})
+    assert {len(row["vector"]) for row in result.rows} == {2}
+    assert "at most 2 dimensions" in result.warnings[0]
 
 
 def test_lsa_links_documents_that_share_no_word_and_leaves_strangers_apart():

@@ -89,7 +89,6 @@ def test_a_small_job_passes_a_large_one_and_sigterm_lets_that_finish(service, ri
 )
 def test_a_job_past_a_limit_fails_with_that_reason_and_the_next_one_runs(service, limit, code):
     service.start_workers(1, **limit)
-    # The SVD is one long call, which nothing but the end of its process interrupts.
     job = service.submit("vectorize", TEXTS, vectorizer={"lsa": 1000})
     following = service.submit("cluster", ["red fox " * 40_000, "blue hen"], k=1)
     assert service.ended(job)["error"]["code"] == code

@@ -100,7 +100,7 @@ class Study:
         """What scores are computed on."""
         if self.options.lsa is None:
             return self.term_vectors
-        reduced = project(self.term_vectors.matrix, self.components)
+        reduced = project(self.term_vectors.matrix, self.components, self._vectorizing)
         return unit_vectors(as_matrix(reduced), reduced.shape[1], self.team)
 
     @cached_property
@@ -109,7 +109,7 @@ class Study:
 
     def fit_components(self, weights: Matrix) -> Array:
         assert self.options.lsa is not None
-        components = fit_components(weights, len(self.tfidf.frequencies), self.options.lsa)
+        components = fit_components(weights, len(self.tfidf.frequencies), self.options.lsa, self._vectorizing)
         if components.shape[1] < self.options.lsa:
             self.warnings.append(f"`lsa`: These documents span at most {components.shape[1]} dimensions.")
         return components

@@ -55,7 +55,7 @@ def predict(model: Model, corpus: Corpus, team: Team) -> dict[str, pa.Array]:
     arrays, clusters, k = model.arrays, model.about["clusters"], len(model.arrays["baselines"])
     vectors = unit_vectors(model.lexicon.weigh(corpus, team.stage(0, 0.4)), len(model.lexicon.terms), team)
     if "components" in arrays:
-        reduced = project(vectors.matrix, arrays["components"])
+        reduced = project(vectors.matrix, arrays["components"], team.stage(0.4, 0.4))
         vectors = unit_vectors(as_matrix(reduced), reduced.shape[1], team)
     if "features" in arrays:
         rows = Features(arrays["features"], arrays["scales"]).pool(vectors.matrix)

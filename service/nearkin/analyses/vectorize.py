@@ -36,6 +36,6 @@ def vectorize(study: Study, job: VectorizeJob) -> Outcome:
         pieces.append(pa.MapArray.from_arrays(offsets, terms.take(shown.terms[own]), shown.values[own]))
     columns = {"terms": pa.chunked_array(pieces)}
     if job.vectorizer.lsa is not None:
-        reduced = project(weights, study.fit_components(weights))
+        reduced = project(weights, study.fit_components(weights), study.team)
         columns["vector"] = lists(np.arange(len(reduced) + 1) * reduced.shape[1], pa.array(reduced.ravel()))
     return Outcome(study.row_table(**columns), {"vocabulary": vocabulary})

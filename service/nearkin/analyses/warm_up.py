@@ -13,7 +13,7 @@ from nearkin.analyses.base import Inputs, Study
 from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
-from nearkin.engine.compiler import CACHE_FOLDER
+from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.neighbors.approximate import Search
 from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.team import SMALLEST_SHARE, Team

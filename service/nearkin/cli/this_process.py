@@ -29,7 +29,7 @@ def run_and_exit(
         _load_libraries_lightly()
         with _explaining_settings():
             from nearkin.cli.local_job import LocalJob
-            from nearkin.engine.compiler import CACHE_FOLDER
+            from nearkin.engine.cache import CACHE_FOLDER
 
         job = LocalJob(job_type, parameters)
         job.check(destination)

@@ -1,28 +1,11 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""How kernels are compiled."""
 
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 
-from nearkin.settings import Settings
+from nearkin.engine.cache import CACHE_FOLDER, Function
 
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def _cache_folder() -> Path:
-    # numba notices a change to a kernel's own file only, and not to the kernels that it calls.
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {__file__}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    folder = Settings().cache_dir / f"kernels-{digest.hexdigest()[:16]}"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-CACHE_FOLDER = _cache_folder()
 numba.config.CACHE_DIR = str(CACHE_FOLDER)
 
 # Kernels are handed their buffers and allocate nothing. That lets `_nrt=False` drop numba's reference

@@ -1,25 +1,84 @@
-"""Latent semantic analysis: the documents along the leading singular vectors of their matrix."""
+"""Latent semantic analysis: the documents along the leading singular vectors of their matrix.
+
+By randomised subspace iteration (Halko, Martinsson and Tropp, 2011), as scikit-learn's `TruncatedSVD`. That spends
+most of its time on factorising tall matrices, where the small matrix of their products says as much.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, as_scipy, offsets_of
+from nearkin.engine.arrays import Array, Matrix, as_scipy, offsets_of, single_precision
+from nearkin.engine.team import Team
+
+ITERATIONS, SPARE_DIMENSIONS = 6, 10
+_BLOCK_ROWS = 4096
+"""Fixed, so that sums do not depend on the number of threads."""
+_NEGLIGIBLE = 1e-13
+"""Of the largest square. Anything below that is rounding error."""
 
 
-def fit_components(matrix: Matrix, width: int, dimensions: int) -> Array:
-    """(terms, dimensions), or fewer columns if the matrix is smaller than that."""
-    from sklearn.utils.extmath import randomized_svd
+def fit_components(matrix: Matrix, width: int, dimensions: int, team: Team) -> Array:
+    """(terms, dimensions), or fewer columns if the rows span fewer."""
+    rows = as_scipy(single_precision(matrix), width)
+    columns = rows.T.tocsr()
+    shape = width, min(dimensions + SPARE_DIMENSIONS, matrix.rows, width)
+    basis = np.random.default_rng(0).standard_normal(shape, np.float32)
+    for step in range(ITERATIONS):
+        stage = team.stage(step / ITERATIONS, (step + 1) / ITERATIONS)
+        _multiply(columns, _multiply(rows, basis, stage), stage, basis)
+        _orthonormalise(basis, stage)
+    del rows, columns
 
-    dimensions = min(dimensions, matrix.rows, width)
-    return np.ascontiguousarray(randomized_svd(as_scipy(matrix, width), dimensions, n_iter=5, random_state=0)[2].T)
+    basis, exact = basis.astype(np.float64), as_scipy(matrix, width)
+    _orthonormalise(basis, team.stage(1, 1))
+    squares, turn = _principal_axes(lambda block: exact[block] @ basis, matrix.rows, team.stage(1, 1))
+    turn = turn[:, : np.clip((squares > _NEGLIGIBLE * squares[0]).sum(), 1, dimensions)]
+    return _multiply(basis, turn * np.where(basis.sum(axis=0) @ turn < 0, -1, 1), team.stage(1, 1))
 
 
-def project(matrix: Matrix, components: Array) -> Array:
-    reduced: Array = as_scipy(matrix, len(components)) @ components
+def project(matrix: Matrix, components: Array, team: Team) -> Array:
+    reduced = _multiply(as_scipy(matrix, len(components)), components, team)
     # What is left of a document that lies outside these dimensions is rounding error, with no direction.
-    reduced[np.linalg.norm(reduced, axis=1) < 1e-8] = 0
+    reduced[np.einsum("ij,ij->i", reduced, reduced) < _NEGLIGIBLE] = 0
     return reduced
 
 
 def as_matrix(dense: Array) -> Matrix:
     filled = dense != 0
-    return Matrix(offsets_of(filled.sum(axis=1)), np.nonzero(filled)[1].astype(np.int32), dense[filled])
+    terms = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
+    return Matrix(offsets_of(filled.sum(axis=1)), terms[filled], dense[filled])
+
+
+def _on_blocks(work: Callable[[slice], Any], rows: int, team: Team) -> list[Any]:
+    def reporting(start: int) -> Any:
+        team.report(0)
+        return work(slice(start, start + _BLOCK_ROWS))
+
+    return team.map(reporting, range(0, rows, _BLOCK_ROWS))
+
+
+def _multiply(left: Any, right: Array, team: Team, out: Array | None = None) -> Array:
+    """`left` is sparse or dense, and may be `out`."""
+    product = np.empty((left.shape[0], right.shape[1]), right.dtype) if out is None else out
+    _on_blocks(lambda block: np.copyto(product[block], left[block] @ right), len(product), team)
+    return product
+
+
+def _principal_axes(block_of: Callable[[slice], Array], rows: int, team: Team) -> tuple[Array, Array]:
+    """Of a tall matrix: its squared singular values, falling, and its right singular vectors."""
+
+    def products(block: slice) -> Array:
+        part = block_of(block).astype(np.float64, copy=False)
+        gram: Array = part.T @ part
+        return gram
+
+    squares, axes = np.linalg.eigh(sum(_on_blocks(products, rows, team)))
+    return squares[::-1], axes[:, ::-1]
+
+
+def _orthonormalise(basis: Array, team: Team) -> None:
+    squares, axes = _principal_axes(basis.__getitem__, len(basis), team)
+    lengths = np.sqrt(np.maximum(squares, _NEGLIGIBLE * squares[0] or 1))
+    _multiply(basis, (axes / lengths).astype(basis.dtype), team, basis)

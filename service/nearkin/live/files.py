@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from nearkin.engine.compiler import CACHE_FOLDER
+from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.team import Team
 from nearkin.live.sealed import Sealed, read_sealed, seal, write_sealed
 from nearkin.schema.documents import TextField

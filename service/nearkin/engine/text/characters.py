@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from nearkin.engine.arrays import Array
+from nearkin.engine.cache import remembered
 
 OTHER, SPACE, LETTER, DIGIT, MARK, IDEOGRAPH, KANA, UNSPACED, SYMBOL, FLAG_HALF, NUMBER_SIGN = range(11)
 KIND = 0x7F
@@ -51,7 +52,7 @@ def matching(pattern: "regex.Pattern[str] | re.Pattern[str]") -> Array:
     return found
 
 
-@cache
+@remembered
 def character_kinds() -> Array:
     kinds = np.zeros(sys.maxunicode + 1, np.uint8)
     for kind, pattern in _PATTERNS:

@@ -6,13 +6,13 @@ which a kernel applies. Only a text in which characters affect each other goes t
 
 import sys
 import unicodedata
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
 from nearkin.engine.arrays import Array
+from nearkin.engine.cache import remembered
 from nearkin.engine.compiler import kernel
 from nearkin.engine.machine import load_word, store_word
 from nearkin.engine.text.characters import EMOJI, characters_of, matching
@@ -86,7 +86,7 @@ class Folding(NamedTuple):
         return folded, in_context
 
 
-@cache
+@remembered
 def _fold_table(folding: Folding) -> tuple[FoldTable, int]:
     """The table, and by how many times a text can grow under it."""
     # No folding changes the ideographs and private characters that are left out, unless it drops them.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from nearkin.engine.cache import remembered
 from nearkin.schema.vectorizer import Vectorizer
 
 BaseForms = Callable[[list[str]], list[str]]
@@ -10,9 +11,7 @@ BaseForms = Callable[[list[str]], list[str]]
 def stop_list(choice: str | list[str] | None) -> Collection[str]:
     words: Collection[str]
     if choice == "english":
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        words = ENGLISH_STOP_WORDS
+        words = _english_stop_words()
     elif isinstance(choice, str):
         import stopwordsiso
 
@@ -20,6 +19,14 @@ def stop_list(choice: str | list[str] | None) -> Collection[str]:
     else:
         words = choice or []
     return words
+
+
+@remembered
+def _english_stop_words() -> frozenset[str]:
+    """Importing scikit-learn takes longer than most jobs."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return frozenset(ENGLISH_STOP_WORDS)
 
 
 def base_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:
