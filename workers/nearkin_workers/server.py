@@ -1,10 +1,12 @@
 """Starts a worker: a Celery pool for all jobs, and a second one that keeps a process free for small jobs."""
 
+import gc
 import multiprocessing
 import os
 import secrets
 import warnings
 
+import psutil
 from celery import platforms, signals
 from celery.apps.worker import Worker, install_worker_term_handler
 from celery.exceptions import SecurityWarning
@@ -12,14 +14,15 @@ from threadpoolctl import threadpool_limits
 
 from nearkin.analyses.warm_up import warm_up
 from nearkin.logs import start_logging
+from nearkin.memory import give_memory_back
 from nearkin.settings import Settings
 from nearkin.store.connection import Store
 from nearkin.store.queue import LANES, RUN_JOB, celery_app, own_queue
 from nearkin_workers.tasks import run_job
 from nearkin_workers.upkeep import start_upkeep
 
-RECYCLE_KILOBYTES = 700_000
-"""A process that has grown to this is replaced after its job, which gives all of the memory back."""
+KEPT_BYTES = 500 << 20
+"""A larger process gives memory back after its job. Celery could replace it, but the next would wait for seconds."""
 
 
 class _QuietWorker(Worker):  # type: ignore[misc]
@@ -60,6 +63,9 @@ def _serve(settings: Settings, name: str, queues: list[str], concurrency: int, t
 
     def task(job_id: str, helping: bool) -> None:
         run_job(store, name, threads, job_id, helping)
+        if psutil.Process().memory_info().rss > KEPT_BYTES:
+            gc.collect()
+            give_memory_back()
 
     app.task(task, name=RUN_JOB)
     if with_upkeep:
@@ -70,7 +76,6 @@ def _serve(settings: Settings, name: str, queues: list[str], concurrency: int, t
         queues=queues,
         pool_cls="prefork",
         concurrency=concurrency,
-        max_memory_per_child=RECYCLE_KILOBYTES,
         redirect_stdouts=False,
         quiet=True,
         without_gossip=True,

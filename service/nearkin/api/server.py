@@ -47,13 +47,12 @@ def _log_through_root(arbiter: object) -> None:
 
 def _warming_app(settings: Settings) -> Flask:
     """Runs in each process after the fork. Jobs are accepted while the kernels load."""
-    import pyarrow as pa
-
     from nearkin.analyses.warm_up import compile_if_needed
     from nearkin.api.app import create_app
     from nearkin.api.service import Service
     from nearkin.chores import repeat
     from nearkin.live.warm_up import warm_up_lookups
+    from nearkin.memory import give_memory_back
 
     service = Service(settings)
     app = create_app(service)
@@ -64,7 +63,7 @@ def _warming_app(settings: Settings) -> Flask:
         service.is_warm.set()
         repeat(service.indexes.tidy, 30)
         repeat(service.metrics.flush, 5)
-        repeat(pa.default_memory_pool().release_unused, 5)
+        repeat(give_memory_back, 5)
 
     threading.Thread(target=warm, name="warm-up", daemon=True).start()
     return app

@@ -1,0 +1,13 @@
+"""Returns memory that a large job or upload has left in the allocators' pools."""
+
+import ctypes
+
+import pyarrow as pa
+
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc keeps so much, and only it has this
+
+
+def give_memory_back() -> None:
+    pa.default_memory_pool().release_unused()
+    if _trim_heap:
+        _trim_heap(0)
