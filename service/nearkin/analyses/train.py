@@ -12,7 +12,7 @@ from nearkin.analyses.train_tables import classes_table, terms_table, worst_mist
 from nearkin.analyses.train_targets import NAMED_ROWS, Target, name_rows, read_target
 from nearkin.analyses.train_trials import run_trials, trials_table
 from nearkin.engine.arrays import Array
-from nearkin.engine.learning.features import Counter
+from nearkin.engine.learning.features import Counted, Counter
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES
 from nearkin.engine.learning.metrics import LOWER_IS_BETTER, measure
 from nearkin.engine.learning.search import Search
@@ -20,7 +20,6 @@ from nearkin.engine.learning.splits import TEST, Split, split_rows
 from nearkin.engine.learning.training import Trained, train_recipe
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
-from nearkin.engine.tfidf import fit_tfidf
 from nearkin.engine.twins import first_twins
 from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem
@@ -33,8 +32,8 @@ FEW_TESTED = 30
 
 def train(study: Study, job: TrainJob) -> Outcome:
     target, team = read_target(study, job), study.team
-    split = _split(study, job, target, team.stage(0, 0))
     count = Counter(study.corpus, team.stage(0, 0))
+    split = _split(study, job, target, _copies(count(Vectorizer()), team))
     job = with_defaults(job, target, count).model_copy(update={"cv": split.folds})
     tuning_share = 0.8 if job.tune else 0.0
     search = Search(count, target.targets, split, str(job.scoring))
@@ -74,8 +73,8 @@ def train(study: Study, job: TrainJob) -> Outcome:
     return Outcome(rows, tables, summary, job, _model(job, target, recipe, trained, quality) if job.model else None)
 
 
-def _split(study: Study, job: TrainJob, target: Target, team: Team) -> Split:
-    groups, (values, classes) = _copies(study, team), target.targets
+def _split(study: Study, job: TrainJob, target: Target, groups: Array) -> Split:
+    values, classes = target.targets
     firsts = np.flatnonzero(target.labelled)[np.unique(groups[target.labelled], return_index=True)[1]]
     if len(firsts) < FEWEST_DOCUMENTS:
         detail = f"Training and testing need {FEWEST_DOCUMENTS} different texts that have one, and there are"
@@ -99,11 +98,10 @@ def _split(study: Study, job: TrainJob, target: Target, team: Team) -> Split:
     return split
 
 
-def _copies(study: Study, team: Team) -> Array:
+def _copies(words: Counted, team: Team) -> Array:
     """For each row, the first that has the same words, whatever their order, letter case and punctuation."""
-    tfidf = fit_tfidf(study.corpus, Vectorizer(), team)
-    width = len(tfidf.frequencies)
-    return first_twins(unit_vectors(tfidf.weights, width, team), np.ones(width, np.bool_), team)
+    counts, width = words.matrix._replace(values=words.matrix.values.astype(np.float64)), len(words.terms)
+    return first_twins(unit_vectors(counts, width, team), np.ones(width, np.bool_), team)
 
 
 def _quality(target: Target, split: Split, trained: Trained) -> dict[str, Any]:

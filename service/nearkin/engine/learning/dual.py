@@ -20,6 +20,8 @@ from nearkin.engine.team import Team
 
 MOST_PASSES = 1000
 WORK_BETWEEN_REPORTS = 1 << 29
+OVERSHOOT = 1.6
+"""Steps that go too far, by less than twice, settle on the same weights in a third fewer passes."""
 _SMALLEST = 1e-30
 
 
@@ -89,7 +91,7 @@ def _hinge_step(state: _State, row: int, cost: float, tolerance: float) -> int:
     """Each class against the rest, under the squared hinge loss."""
     duals, label = state.duals[row], state.labels[row]
     softness, zero, one = np.float32(0.5 / cost), np.float32(0), np.float32(1)
-    overshoot = 1 + 0.6 / (1 + softness)  # below 2 it settles on the same weights, and this saves a third of the passes
+    overshoot = 1 + (OVERSHOOT - 1) / (1 + softness)  # a strong penalty needs none
     pace = np.float32(overshoot / (state.squares[row] + state.constant + softness))
     settled, unsettled = np.float32(tolerance * pace), 0
     for column in range(len(duals)):
@@ -105,7 +107,7 @@ def _hinge_step(state: _State, row: int, cost: float, tolerance: float) -> int:
 def _softmax_step(state: _State, row: int, cost: float, tolerance: float) -> int:
     """The dual values are cost * (truth - p), and p solves: log p + stiffness * (p - old p) = scores - level."""
     duals, label = state.duals[row], state.labels[row]
-    stiffness = cost * (state.squares[row] + state.constant)
+    stiffness = cost * (state.squares[row] + state.constant) / OVERSHOOT
     old, shares, gaps = state.scratch[0], state.scratch[1], state.scratch[2]
     for column in range(len(duals)):
         shares[column] = old[column] = max((column == label) - duals[column] / cost, _SMALLEST)
