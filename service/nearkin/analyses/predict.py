@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses import cluster_model
 from nearkin.analyses.base import Outcome, Study
+from nearkin.analyses.cluster import saved as saved_clustering
 from nearkin.analyses.model import TOKENIZER_VERSION, Model
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import features_of
@@ -27,7 +27,7 @@ def predict(study: Study, job: PredictJob) -> Outcome:
         study.warnings.append("The model is from another release, which cut some texts into other terms. Make it anew.")
     summary = {"kind": model.about["kind"], "terms": model.about["terms"]}
     if model.about["kind"] == "clusters":
-        columns = cluster_model.predict(model, study.corpus, study.team)
+        columns = saved_clustering.predict(model, study.corpus, study.team)
         return Outcome(study.row_table(**columns), summary=summary | {"empty": columns["prediction"].null_count})
 
     labels = model.about["classes"]

@@ -45,7 +45,7 @@ def update(
         show_record(connected(url).model(name).update(**changes))
         return
 
-    from nearkin.analyses.cluster_changes import changed
+    from nearkin.analyses.cluster.changes import changed
     from nearkin.cli.model_files import described, read_model, save_model
 
     about, content = read_model(name)

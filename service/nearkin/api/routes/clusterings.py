@@ -2,7 +2,7 @@
 
 from flask import Response
 
-from nearkin.analyses.cluster_changes import changed
+from nearkin.analyses.cluster.changes import changed
 from nearkin.api.responses import json_response
 from nearkin.api.routing import route
 from nearkin.api.service import service

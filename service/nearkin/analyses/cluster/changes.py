@@ -3,7 +3,7 @@
 from itertools import chain, zip_longest
 from typing import Any
 
-from nearkin.analyses.cluster_model import KIND, TERMS
+from nearkin.analyses.cluster.saved import KIND, TERMS
 from nearkin.schema.clusters import ClusteringChange
 from nearkin.schema.errors import Code, Problem, shown
 

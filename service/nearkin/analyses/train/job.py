@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from nearkin.analyses.base import Outcome, Study
 from nearkin.analyses.model import Model
-from nearkin.analyses.train_defaults import with_defaults
-from nearkin.analyses.train_tables import classes_table, terms_table, worst_mistakes
-from nearkin.analyses.train_targets import NAMED_ROWS, Target, name_rows, read_target
-from nearkin.analyses.train_trials import run_trials, trials_table
+from nearkin.analyses.train.defaults import with_defaults
+from nearkin.analyses.train.tables import classes_table, terms_table, worst_mistakes
+from nearkin.analyses.train.targets import NAMED_ROWS, Target, name_rows, read_target
+from nearkin.analyses.train.trials import run_trials, trials_table
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import Counted, Counter
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nearkin.analyses.train_targets import Target
+from nearkin.analyses.train.targets import Target
 from nearkin.engine.learning.features import Counter
 from nearkin.engine.selection import frequency_bounds
 from nearkin.schema.models import Grid, TrainJob

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.analyses.base import Outcome, Study, lists
-from nearkin.analyses.cluster_model import model_of
+from nearkin.analyses.cluster.saved import model_of
 from nearkin.engine.arrays import Array, as_scipy, offsets_of
 from nearkin.engine.clusters import naming
 from nearkin.engine.clusters.choosing import LADDER

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.train_targets import Target
+from nearkin.analyses.train.targets import Target
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.metrics import class_scores
 from nearkin.engine.learning.training import Trained
