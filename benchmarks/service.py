@@ -58,7 +58,8 @@ def ended_job(api: Api, body: Iterable[bytes], media_type: str = NDJSON, **param
     job = api.post("/v1/jobs", content=body, params=parameters, headers=headers).json()
     while job["status"] in ("queued", "running"):
         job = ok(api.get(f"/v1/jobs/{job['id']}", headers=WAIT))
-    assert job["status"] == "succeeded", job
+    if job["status"] != "succeeded":
+        raise RuntimeError(job.get("error", job)["detail"])
     return f"/v1/jobs/{job['id']}"
 
 

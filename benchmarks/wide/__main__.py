@@ -9,6 +9,7 @@ import json
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,9 +19,10 @@ from benchmarks.service import serving
 from benchmarks.wide.cases import CASES, LOOKUPS, MODEL, Case, queries_among
 from benchmarks.wide.inputs import AWKWARD
 from benchmarks.wide.interfaces import Command, Http, Python
-from nearkin import Client
+from nearkin import Client, NearkinError
 
 Interface = Http | Python | Command
+REFUSALS = RuntimeError, NearkinError
 LEARNT = 10_000
 """The model that `predict` uses is trained on at most so many documents."""
 
@@ -56,7 +58,8 @@ def prepare(interfaces: list[Interface], cases: dict[str, Case], spelling: str, 
         write(min(size, LEARNT), folder / "learnt.ndjson")
         for interface in interfaces:
             training = {"target": "number", "model": MODEL, "overwrite": True}
-            interface.job(Case("train", training), folder / "learnt.ndjson")
+            with suppress(*REFUSALS):  # `predict` will say so
+                interface.job(Case("train", training), folder / "learnt.ndjson")
     if "store" not in cases and cases.keys() & LOOKUPS:
         interfaces[0].store(folder / "documents.ndjson")
     return size
@@ -75,8 +78,12 @@ def measure(interfaces: list[Interface], spelling: str, arguments: argparse.Name
         for title, case in cases.items():
             if case.parameters.get("k", 0) > size:
                 case = case._replace(parameters={"k": size})
-            with watching_children() as peak:
-                times = [seconds_through(each, case, folder / f"documents.{case.sent}") for each in interfaces]
+            try:
+                with watching_children() as peak:
+                    times = [seconds_through(each, case, folder / f"documents.{case.sent}") for each in interfaces]
+            except REFUSALS as refusal:
+                print(f"| {name} | {size:,} | {title} | refused: {refusal} |", flush=True)
+                continue
             (fewer, sooner), (peer, is_scaled) = earlier.get(title, (0, 0)), scripts[title]
             earlier[title] = size, times[0]
             growth = f"{times[0] / sooner:.1f}x for {size / fewer:,.0f}x" if fewer else ""

@@ -1,5 +1,6 @@
 """What is timed."""
 
+import re
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
@@ -39,5 +40,5 @@ LOOKUPS = ("similar", "search", "check")
 
 
 def queries_among(texts: list[str]) -> list[str]:
-    worded = [text[:2000] for text in texts[:1000] if any(word.isalpha() and word[1:] for word in text.split())]
+    worded = [text[:2000] for text in texts[:1000] if re.search(r"\w\w", text)]
     return worded[:: len(worded) // 50 + 1]
