@@ -4,10 +4,14 @@ import ctypes
 
 import pyarrow as pa
 
+WORTHWHILE_BYTES = 64 << 20
 _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc keeps so much, and only it has this
 
 
-def give_memory_back() -> None:
+def give_memory_back(freed: int = WORTHWHILE_BYTES) -> None:
+    """A little is better kept: fresh pages are slow."""
+    if freed < WORTHWHILE_BYTES:
+        return
     pa.default_memory_pool().release_unused()
     if _trim_heap:
         _trim_heap(0)

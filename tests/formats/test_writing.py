@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin.formats.json_text import as_json_column
-from nearkin.formats.writing import json_rows, write_npz, write_table
+from nearkin.formats.matrices import dense_matrix, term_matrix
+from nearkin.formats.writing import json_rows, write_table
 from nearkin.schema.errors import Problem
 from tests.formats.uploads import documents
 
@@ -152,7 +153,19 @@ def test_an_export_can_be_uploaded_again(texts, format):
         assert documents(written(format, batch), f"a.{format}") == rows
 
 
-def test_scipy_opens_the_matrix():
-    matrix = scipy.sparse.csr_array(np.array([[0, 0.5, 0], [0, 0, 0]]))
-    content = b"".join(write_npz(matrix.indptr, matrix.indices, matrix.data, matrix.shape))
-    assert scipy.sparse.load_npz(io.BytesIO(content)).toarray().tolist() == matrix.toarray().tolist()
+def test_scipy_opens_matrices_that_came_in_many_pieces():
+    dense = np.random.default_rng(0).random((9000, 40))
+    dense[dense < 0.3] = 0
+    names = [f"term {column:02}" for column in range(40)]
+    rows = [[(name, value) for name, value in zip(names, row, strict=True) if value][::-1] for row in dense.tolist()]
+
+    def in_pieces(values, kind):
+        return lambda: (pa.array(values[start : start + 1000], kind) for start in range(0, len(values), 1000))
+
+    for file in (
+        term_matrix(in_pieces(rows, pa.map_(pa.string(), pa.float64())), in_pieces(names, pa.string())),
+        dense_matrix(in_pieces(dense.tolist(), pa.list_(pa.float64())), len(dense)),
+    ):
+        matrix = scipy.sparse.load_npz(io.BytesIO(b"".join(file)))
+        assert matrix.has_sorted_indices
+        assert np.array_equal(matrix.toarray(), dense)

@@ -18,6 +18,7 @@ from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import TfIdf, fit_tfidf
+from nearkin.memory import give_memory_back
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import JobParameters
@@ -120,6 +121,12 @@ class Study:
             return self.vectors
         columns = [[value for documents in self._sides() for value in documents.values(name)] for name in fields]
         return kept_apart(self.vectors, group_numbers(group_keys(columns)))
+
+    def release_texts(self) -> None:
+        """For an analysis that needs only weights. The texts are as large again."""
+        _, size = self.tfidf, self.texts.nbytes
+        del self.texts, self.corpus
+        give_memory_back(size)
 
     def require_weights(self) -> None:
         if not self.vectors.squares.any():

@@ -11,6 +11,7 @@ WARM_UP = [{"k": 2}]
 
 
 def neighbors(study: Study, job: NeighborsJob) -> Outcome:
+    study.release_texts()
     vectors = study.vectors_within(job.within)
     if job.recall < 1:
         found, recall = approximate_neighbors(vectors, job.k, job.min_score, job.recall, study.team, study.first_own)

@@ -19,6 +19,7 @@ WARM_UP = [
 
 
 def vectorize(study: Study, job: VectorizeJob) -> Outcome:
+    study.release_texts()
     tfidf, terms = study.tfidf, study.tfidf.lexicon.terms
     by_term = pc.sort_indices(terms).to_numpy()
     vocabulary = pa.table({"term": terms, "df": tfidf.frequencies, "idf": tfidf.lexicon.idf}).take(by_term)
@@ -27,14 +28,15 @@ def vectorize(study: Study, job: VectorizeJob) -> Outcome:
         weights = study.term_vectors.matrix
     else:
         weights = normalized(tfidf.weights) if job.vectorizer.norm == "l1" else tfidf.weights
-    shown = heaviest_first(weights, np.argsort(by_term), job.top_terms or len(by_term), study.team)
+    ranks = np.empty_like(by_term)
+    ranks[by_term] = np.arange(len(by_term))
 
-    pieces = []
-    for start, stop in row_ranges(shown.offsets, 1 << 22):  # a map's offsets have 32 bits
-        own = slice(shown.offsets[start], shown.offsets[stop])
-        offsets = (shown.offsets[start : stop + 1] - own.start).astype(np.int32)
-        pieces.append(pa.MapArray.from_arrays(offsets, terms.take(shown.terms[own]), shown.values[own]))
-    columns = {"terms": pa.chunked_array(pieces)}
+    def term_maps(rows: tuple[int, int]) -> pa.Array:
+        some = weights._replace(offsets=weights.offsets[rows[0] : rows[1] + 1])
+        shown = heaviest_first(some, ranks, job.top_terms or len(ranks))
+        return pa.MapArray.from_arrays(shown.offsets.astype(np.int32), terms.take(shown.terms), shown.values)
+
+    columns = {"terms": pa.chunked_array(study.team.map(term_maps, row_ranges(weights.offsets, 1 << 17)))}
     if job.vectorizer.lsa is not None:
         reduced = project(weights, study.fit_components(weights), study.team)
         columns["vector"] = lists(np.arange(len(reduced) + 1) * reduced.shape[1], pa.array(reduced.ravel()))

@@ -9,7 +9,7 @@ from flask import Response
 from pydantic import BaseModel
 
 from nearkin.formats.json_text import joined
-from nearkin.formats.overlap import rendered
+from nearkin.formats.overlap import in_order
 from nearkin.formats.writing import OUTPUT_MEDIA_TYPES, json_rows
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import TableQuery
@@ -26,7 +26,7 @@ def no_content() -> Response:
 
 def json_array(batches: Iterable[pa.RecordBatch]) -> msgspec.Raw:
     return msgspec.Raw(
-        b"[" + b",".join(rendered(lambda batch: joined(json_rows(batch), ","), filter(len, batches))) + b"]"
+        b"[" + b",".join(in_order(lambda batch: joined(json_rows(batch), ","), filter(len, batches))) + b"]"
     )
 
 

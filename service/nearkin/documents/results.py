@@ -9,7 +9,7 @@ import pyarrow as pa
 from nearkin.documents.attachment import attach_documents
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.formats.matrices import dense_matrix, term_matrix
+from nearkin.formats.matrices import Column, dense_matrix, term_matrix
 from nearkin.formats.writing import write_table
 from nearkin.schema.jobs import JobParameters, no_table
 
@@ -66,11 +66,11 @@ class Results:
             return write_table(format, lambda: self.pages(name, fields))
         self.job.require_matrix(name, has_fields=bool(fields))
         if self.job.vectorizer.lsa:
-            return dense_matrix(self._column(name, "vector"))
+            return dense_matrix(self._column(name, "vector"), len(self.rows(name)))
         return term_matrix(self._column(name, "terms"), self._column("vocabulary", "term"))
 
-    def _column(self, table: str, name: str) -> pa.ChunkedArray:
-        return pa.chunked_array(batch[name] for batch in self.rows(table).batches())
+    def _column(self, table: str, name: str) -> Column:
+        return lambda: (batch[name] for batch in self.rows(table).batches())
 
     def _fetch(self, column: str, sequences: Array) -> Documents:
         return (self.against if self.against and column == "b_document" else self.documents).fetch(sequences)

@@ -5,7 +5,6 @@ import numpy as np
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.score import row_of
-from nearkin.engine.team import Team
 
 
 def normalized(weights: Matrix) -> Matrix:
@@ -15,11 +14,11 @@ def normalized(weights: Matrix) -> Matrix:
     return weights._replace(values=weights.values / np.where(sums > 0, sums, 1)[rows])
 
 
-def heaviest_first(weights: Matrix, term_ranks: Array, most: int, team: Team) -> Matrix:
+def heaviest_first(weights: Matrix, term_ranks: Array, most: int) -> Matrix:
     """Each row's `most` heaviest terms, in that order. Equal weights go by `term_ranks`."""
     offsets = offsets_of(np.minimum(np.diff(weights.offsets), most))
     shown = Matrix(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1]))
-    team.share(lambda start, stop: _choose(weights, start, stop, term_ranks, shown), weights.offsets)
+    _choose(weights, term_ranks, shown)
     return shown
 
 
@@ -43,8 +42,8 @@ def _sink(terms: Array, weights: Array, hole: int, size: int, term: int, weight:
 
 
 @kernel
-def _choose(weights: Matrix, start: int, stop: int, ranks: Array, shown: Matrix) -> None:
-    for row in range(start, stop):
+def _choose(weights: Matrix, ranks: Array, shown: Matrix) -> None:
+    for row in range(len(shown.offsets) - 1):
         (terms, values), (best_terms, best) = row_of(weights, row), row_of(shown, row)
         size = len(best)
         for entry in range(size - 1, -1, -1):

@@ -30,9 +30,8 @@ class TfIdf:
 
 def fit_tfidf(corpus: Corpus, options: Vectorizer, team: Team, fitted_rows: int | None = None) -> TfIdf:
     """Only the first `fitted_rows` shape the vocabulary and the idf. The others are queries."""
-    counts = count_terms(corpus, options, team)
-    fitted = counts.matrix if fitted_rows is None else counts.matrix.head(fitted_rows)
-    terms, width = counts.vocabulary.terms().arrow(), counts.vocabulary.size
+    counts, terms = count_terms(corpus, options, team).spelled()
+    fitted, width = counts if fitted_rows is None else counts.head(fitted_rows), len(terms)
     frequencies = document_frequencies(fitted, width, team)
     kept = select_terms(frequencies, lambda: term_totals(fitted, width), terms.take, options, fitted.rows)
     if not kept.any():
@@ -42,7 +41,7 @@ def fit_tfidf(corpus: Corpus, options: Vectorizer, team: Team, fitted_rows: int 
     total_length = fitted.values.sum(dtype=np.float64) if options.tf == "bm25" else 0.0
     scheme = Scheme.of(options, fitted.rows, float(total_length))
     idf = inverse_frequencies(frequencies, scheme)
-    weights = weigh(counts.matrix, idf, scheme, team)
+    weights = weigh(counts, idf, scheme, team)
     if not kept.all():
         weights = submatrix(weights, np.arange(corpus.size), numbering_of(kept), team, np.float64)
         terms, frequencies, idf = terms.filter(kept), frequencies[kept], idf[kept]

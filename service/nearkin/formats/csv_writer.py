@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nearkin.formats.flat_table import FORMULA_STARTS, FlatTable
 from nearkin.formats.json_text import TEXT, concatenate, is_text, joined, json_texts
-from nearkin.formats.overlap import rendered
+from nearkin.formats.overlap import in_order
 
 _FORMULA = "^[" + FORMULA_STARTS.replace("-", r"\-") + "]"
 # Every field of an uploaded CSV file is text, and its negative numbers should come back unchanged.
@@ -21,7 +21,7 @@ _NEEDS_QUOTES = '[",;\t\r\n]'
 def write_csv(table: FlatTable) -> Iterator[bytes]:
     # Without the mark, Excel reads the file in the machine's legacy encoding.
     yield codecs.BOM_UTF8 + joined(_text_cells(pa.array(table.header(), TEXT)), ",") + b"\r\n"
-    yield from rendered(_lines, table.batches())
+    yield from in_order(_lines, table.batches())
 
 
 def _lines(columns: list[pa.Array]) -> bytes:

@@ -8,12 +8,13 @@ from typing import TypeVar
 from nearkin.settings import usable_cores
 
 Batch = TypeVar("Batch")
+Piece = TypeVar("Piece")
 MOST_THREADS = 4
 
 
-def rendered(render: Callable[[Batch], bytes], batches: Iterable[Batch]) -> Iterator[bytes]:
-    """In order. Unlike `Executor.map`, it reads only a few batches ahead, so a slow download holds little."""
-    threads, waiting = min(usable_cores(), MOST_THREADS), deque[Future[bytes]]()
+def in_order(render: Callable[[Batch], Piece], batches: Iterable[Batch]) -> Iterator[Piece]:
+    """Unlike `Executor.map`, it reads only a few batches ahead, so a slow download holds little."""
+    threads, waiting = min(usable_cores(), MOST_THREADS), deque[Future[Piece]]()
     with ThreadPoolExecutor(threads) as pool:
         for batch in batches:
             waiting.append(pool.submit(render, batch))

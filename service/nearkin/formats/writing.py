@@ -1,19 +1,16 @@
 """Writes result tables as files to download."""
 
-import io
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from nearkin.formats.csv_writer import write_csv
 from nearkin.formats.flat_table import FlatTable, Pages
 from nearkin.formats.json_text import concatenate, joined, json_texts
-from nearkin.formats.overlap import rendered
+from nearkin.formats.overlap import in_order
 
-__all__ = ["OUTPUT_MEDIA_TYPES", "Pages", "json_rows", "write_npz", "write_table"]
+__all__ = ["OUTPUT_MEDIA_TYPES", "Pages", "json_rows", "write_table"]
 
 OUTPUT_MEDIA_TYPES = {
     "ndjson": "application/x-ndjson",
@@ -31,18 +28,9 @@ def json_rows(batch: pa.RecordBatch) -> pa.Array:
 def write_table(format: Literal["ndjson", "csv", "xlsx"], pages: Pages) -> Iterator[bytes]:
     """The file, in pieces. A problem is raised by this call, while an error can still be the answer."""
     if format == "ndjson":
-        return rendered(lambda batch: joined(concatenate(json_rows(batch), "\n"), ""), pages())
+        return in_order(lambda batch: joined(concatenate(json_rows(batch), "\n"), ""), pages())
     if format == "csv":
         return write_csv(FlatTable.survey(pages))
     from nearkin.formats.xlsx_writer import write_xlsx
 
     return iter([write_xlsx(FlatTable.survey(pages))])
-
-
-def write_npz(
-    indptr: NDArray[Any], indices: NDArray[Any], data: NDArray[Any], shape: tuple[int, int]
-) -> Iterator[bytes]:
-    """A CSR matrix as `scipy.sparse.save_npz` lays it out. Weights hardly compress, so it is stored."""
-    file = io.BytesIO()
-    np.savez(file, format=b"csr", shape=shape, indptr=indptr, indices=indices, data=data)
-    return iter([file.getvalue()])

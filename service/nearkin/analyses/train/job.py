@@ -12,7 +12,7 @@ from nearkin.analyses.train.tables import classes_table, terms_table, worst_mist
 from nearkin.analyses.train.targets import NAMED_ROWS, Target, name_rows, read_target
 from nearkin.analyses.train.trials import run_trials, trials_table
 from nearkin.engine.arrays import Array
-from nearkin.engine.learning.features import Counted, Counter
+from nearkin.engine.learning.features import Counter
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES
 from nearkin.engine.learning.metrics import LOWER_IS_BETTER, measure
 from nearkin.engine.learning.search import Search
@@ -20,6 +20,7 @@ from nearkin.engine.learning.splits import TEST, Split, split_rows
 from nearkin.engine.learning.training import Trained, train_recipe
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Counted
 from nearkin.engine.twins import first_twins
 from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem

@@ -24,11 +24,12 @@ LEAST_SHARE = 0.05
 def detect_language(texts: pa.Array) -> str | None:
     """The language whose function words are commonest, if any are common."""
     sample = texts.take(np.arange(0, len(texts), len(texts) // TEXTS + 1))
-    counts = count_terms(Corpus(Strings.of(pc.utf8_slice_codeunits(sample, 0, CHARACTERS))), Vectorizer(), Team())
-    frequencies = np.bincount(counts.matrix.terms)
+    starts = Corpus(Strings.of(pc.utf8_slice_codeunits(sample, 0, CHARACTERS)))
+    counts, terms = count_terms(starts, Vectorizer(), Team()).spelled()
+    frequencies = np.bincount(counts.terms)
     commonest = np.argsort(-frequencies, kind="stable")[:COMMONEST]
     votes: Counter[str] = Counter()
-    words = counts.vocabulary.terms().arrow().take(commonest).to_pylist()
+    words = terms.take(commonest).to_pylist()
     for word, frequency in zip(words, frequencies[commonest].tolist(), strict=True):
         votes.update(dict.fromkeys(_languages_by_word().get(word, ()), frequency))
     return next(

@@ -1,10 +1,8 @@
 """Each fit's matrix, derived from counts that are made once. Vocabulary and idf come from its training rows alone."""
 
 import threading
-from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from nearkin.engine.arrays import Array, Matrix, single_precision
 from nearkin.engine.compiler import kernel
@@ -12,7 +10,7 @@ from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.score import row_of
 from nearkin.engine.selection import no_terms, numbering_of, select_terms, submatrix
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus, count_terms
+from nearkin.engine.text.counting import Corpus, Counted, count_terms
 from nearkin.engine.weighting import Scheme, inverse_frequencies, weigh
 from nearkin.schema.errors import Problem
 from nearkin.schema.vectorizer import Vectorizer
@@ -20,12 +18,6 @@ from nearkin.schema.vectorizer import Vectorizer
 SELECTING = {"min_df", "max_df", "max_features"}
 WEIGHING = {"tf", "sublinear_tf", "augment", "k1", "b", "idf", "norm", "lsa"}
 COUNTS_KEPT = 2
-
-
-@dataclass(frozen=True)
-class Counted:
-    matrix: Matrix
-    terms: pa.Array
 
 
 def counting_key(options: Vectorizer) -> str:
@@ -48,8 +40,7 @@ class Counter:
         with self._lock:
             if key not in self._counted:
                 self._counted = dict(list(self._counted.items())[1 - COUNTS_KEPT :])
-                counts = count_terms(self.corpus, options, self._team)
-                self._counted[key] = Counted(counts.matrix, counts.vocabulary.terms().arrow())
+                self._counted[key] = count_terms(self.corpus, options, self._team).spelled()
             return self._counted[key]
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.crew import one_thread_each
-from nearkin.engine.learning.features import Counted, Sample
+from nearkin.engine.learning.features import Sample
 from nearkin.engine.learning.fitting import Targets, fit_alphas
 from nearkin.engine.learning.linear import Linear
 from nearkin.engine.learning.splits import TEST, UNLABELLED, Split
 from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Counted
 from nearkin.schema.models import Recipe
 
 

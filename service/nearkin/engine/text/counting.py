@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from nearkin.engine.arrays import Array, Matrix, grown, offsets_of
 from nearkin.engine.compiler import kernel
@@ -11,6 +12,7 @@ from nearkin.engine.team import SMALLEST_SHARE, Team, row_ranges
 from nearkin.engine.text.analyzer import Analyzer
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
+from nearkin.memory import give_memory_back
 from nearkin.schema.vectorizer import Vectorizer
 
 BLOCK_BYTES = 1 << 19
@@ -28,10 +30,19 @@ class Corpus(NamedTuple):
         return self.texts.size // len(self.field_weights)
 
 
+class Counted(NamedTuple):
+    matrix: Matrix
+    terms: pa.Array
+
+
 @dataclass(frozen=True)
 class Counts:
     matrix: Matrix  # float32 values
     vocabulary: Vocabulary
+
+    def spelled(self) -> Counted:
+        """Without the hash table, which is several times the size of the terms."""
+        return Counted(self.matrix, self.vocabulary.terms().arrow())
 
 
 def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:
@@ -46,21 +57,22 @@ def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:
         blocks = row_ranges(edges[start : stop + 1], BLOCK_BYTES)
         return [counter(start + first, start + last) for first, last in team.tracked(blocks)], counter.vocabulary
 
-    shards = team.share(count_shard, edges)
-    vocabulary = shards[0][1]
+    shards, (vocabulary, *others) = zip(*team.share(count_shard, edges), strict=True)
     numberings = [np.arange(vocabulary.size, dtype=np.int32)]
-    numberings += [vocabulary.add(Tokens.whole(own.terms())) for _, own in shards[1:]]
+    while others:  # each hash table is freed before the first has to grow
+        numberings.append(vocabulary.add(Tokens.whole(others.pop(0).terms())))
 
-    offsets = offsets_of(np.concatenate([np.diff(block.offsets) for blocks, _ in shards for block in blocks]))
+    offsets = offsets_of(np.concatenate([np.diff(block.offsets) for blocks in shards for block in blocks]))
     matrix = Matrix(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32))
-    starts = offsets_of(np.array([sum(len(block.terms) for block in blocks) for blocks, _ in shards]))
+    starts = offsets_of(np.array([sum(len(block.terms) for block in blocks) for blocks in shards]))
 
     def move_shard(shard: int) -> None:
-        blocks, at = shards[shard][0], int(starts[shard])
+        blocks, at = shards[shard], int(starts[shard])
         while blocks:  # each block is freed once it has moved
             at = _move(blocks.pop(0), numberings[shard], matrix, at)
 
     team.map(move_shard, range(len(shards)))
+    give_memory_back(matrix.terms.nbytes + matrix.values.nbytes)  # the blocks were as large
     return Counts(matrix, vocabulary)
 
 
