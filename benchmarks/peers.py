@@ -74,7 +74,7 @@ def top_ten_of_sample(corpus: Corpus, recall: float) -> Timing:
 
 
 def descent(corpus: Corpus, recall: float) -> Timing:
-    """It has no setting for recall. This is its default effort, and the recall that that reaches."""
+    """It has no setting for recall. This is its least effort for ten neighbours, so a higher recall takes it longer."""
     from pynndescent import NNDescent
 
     matrix = tfidf_matrix(corpus.column("text"))
@@ -85,4 +85,6 @@ def descent(corpus: Corpus, recall: float) -> Timing:
     def reached(graphs: list) -> str:
         return f"recall {np.mean(1 - graphs[0][1][sample, 1:11] >= last.reshape(-1, 1) - 1e-5):.2f}"
 
-    return best_of(lambda: NNDescent(matrix, "cosine", n_jobs=CORES, random_state=0).neighbor_graph, reached)
+    return best_of(
+        lambda: NNDescent(matrix, "cosine", n_neighbors=11, n_jobs=CORES, random_state=0).neighbor_graph, reached
+    )

@@ -1,9 +1,19 @@
 import tracemalloc
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nearkin.engine.neighbors.approximate import Search
+from nearkin.engine.neighbors.budgeted import Budget
+from nearkin.engine.neighbors.search import as_matrix, nearest_neighbors
+from nearkin.engine.score import unit_vectors
+from nearkin.engine.team import ALONE
+from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.strings import Strings
+from nearkin.engine.tfidf import fit_tfidf
+from nearkin.schema.vectorizer import Vectorizer
 from tests.local_jobs import neighbor_pairs, run
 from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
 
@@ -75,6 +85,14 @@ def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
     pairs = list(zip(neighbor_pairs(exact.rows[-400:]), neighbor_pairs(quick.rows[-400:]), strict=True))
     assert sum(len({*true} & {*found}) for true, found in pairs) > 0.8 * 3 * 400
     assert all(len({other for other, _ in found}) == len(found) for _, found in pairs)
+
+
+def test_a_large_budget_finds_the_exact_neighbours_among_other_documents():
+    tfidf = fit_tfidf(Corpus(Strings.of(zipf_texts(900, 40, vocabulary=20_000))), Vectorizer(), ALONE, 600)
+    vectors = unit_vectors(tfidf.weights, len(tfidf.frequencies), ALONE)
+    found = Search(vectors, tfidf.frequencies, 600, 3, 0.1, ALONE)(Budget(10**6, 600), np.arange(600, 900), ALONE)
+    exact = nearest_neighbors(vectors, 3, 0.1, ALONE, 600)
+    assert as_matrix(found, slice(None)).values.tolist() == exact.values.tolist()
 
 
 def test_recall_on_few_documents_is_exact():

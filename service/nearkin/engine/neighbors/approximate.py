@@ -23,7 +23,7 @@ class Search:
     def __init__(self, vectors: Vectors, frequencies: Array, candidates: int, k: int, min_score: float, team: Team):
         self._vectors, self._k, self._min_score = vectors, k, min_score
         self._index = heavy_first(vectors, frequencies, candidates, team)
-        self._hubs = Hubs.of(vectors, frequencies, candidates)
+        self._hubs = Hubs.of(vectors, candidates, team)
 
     def __call__(self, budget: Budget, queries: Array, team: Team) -> Piece:
         """On one thread."""

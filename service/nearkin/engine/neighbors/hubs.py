@@ -11,7 +11,7 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.neighbors.heaps import NOBODY, best_in_order
 from nearkin.engine.neighbors.search import best_entries
 from nearkin.engine.score import Vectors, products_with
-from nearkin.engine.selection import term_totals
+from nearkin.engine.selection import document_frequencies, term_totals
 from nearkin.engine.team import Piece, Team
 
 HOPEFUL_SHARE = 0.6
@@ -21,14 +21,15 @@ HOPEFUL_SHARE = 0.6
 class Hubs(NamedTuple):
     centralities: Array  # (rows): the cosine with the candidates' mean
     ranked: Array  # the candidates, the most central first
-    frequencies: Array
+    frequencies: Array  # among queries and candidates alike
 
     @classmethod
-    def of(cls, vectors: Vectors, frequencies: Array, candidates: int) -> "Hubs":
+    def of(cls, vectors: Vectors, candidates: int, team: Team) -> "Hubs":
         mean = term_totals(vectors.matrix.head(candidates), vectors.width)
         centralities = np.empty(vectors.matrix.rows)
         products_with(vectors.matrix, np.arange(len(centralities)), mean / (np.linalg.norm(mean) or 1), centralities)
-        return cls(centralities, np.argsort(-centralities[:candidates], kind="stable"), frequencies)
+        ranked = np.argsort(-centralities[:candidates], kind="stable")
+        return cls(centralities, ranked, document_frequencies(vectors.matrix, vectors.width, team))
 
     def improve(self, found: Piece, vectors: Vectors, queries: Array, count: int, min_score: float, team: Team) -> None:
         """Merges the best of `count` hubs into the neighbours that were `found` for the queries."""
