@@ -42,6 +42,7 @@ STEPS = [
 LARGE_STEPS = [
     ("recall 0.9", "sparse_dot_topn", "peers.top_ten_of_sample", "engine.approximate", {"recall": 0.9}),
     ("approximate neighbours", "pynndescent", "peers.descent", "engine.approximate", {"recall": 0.9}),
+    ("least descent", "pynndescent", "peers.least_descent", "engine.approximate", {"recall": 0.9}),
     ("duplicates from text", "rensa", "peers.minhash", "engine.duplicates_from_text", {"threshold": 0.9}),
 ]
 

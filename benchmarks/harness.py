@@ -72,6 +72,16 @@ def best_of(work: Callable[[], object], note: Callable[[list], str] | None = Non
     return Timing(min(times), peak_megabytes(), note(outcomes) if note else "")
 
 
+def timed(work: Callable[[], object]) -> float:
+    """Once, or the best of up to three runs if they are quick."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 1:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
 def peak_megabytes(pid: int | str = "self") -> float:
     status = Path(f"/proc/{pid}/status")
     if not status.exists():  # macOS, which counts in bytes

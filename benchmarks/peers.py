@@ -15,8 +15,8 @@ from benchmarks.quality import mean_nmi
 
 def tfidf_matrix(texts: list[str], stem: bool = False, **options):
     if stem:
-        words, stemmer = TfidfVectorizer().build_analyzer(), Stemmer.Stemmer("en", 1 << 20)
-        options["analyzer"] = lambda text: stemmer.stemWords(words(text))
+        words, stemmer = TfidfVectorizer().build_tokenizer(), Stemmer.Stemmer("en", 1 << 20)
+        options |= {"tokenizer": lambda text: stemmer.stemWords(words(text)), "token_pattern": None}
     if "ngram_range" in options:
         options["ngram_range"] = tuple(options["ngram_range"])
     return TfidfVectorizer(dtype=np.float32, **options).fit_transform(texts)
@@ -73,18 +73,21 @@ def top_ten_of_sample(corpus: Corpus, recall: float) -> Timing:
     return Timing(500 * timing.seconds, timing.megabytes, "from 1 row in 500")
 
 
-def descent(corpus: Corpus, recall: float) -> Timing:
-    """It has no setting for recall. This is its least effort for ten neighbours, so a higher recall takes it longer."""
+def descent(corpus: Corpus, recall: float, **effort) -> Timing:
+    """It has no setting for recall. This is its default effort, and the recall that that reaches."""
     from pynndescent import NNDescent
 
     matrix = tfidf_matrix(corpus.column("text"))
-    NNDescent(matrix[:300], "cosine", n_jobs=CORES)  # compiles
+    NNDescent(matrix[:300], "cosine", n_jobs=CORES, **effort)  # compiles
     sample = np.arange(0, matrix.shape[0], matrix.shape[0] // 1000)
     last = sp_matmul_topn(matrix[sample], matrix.T.tocsr(), top_n=11, sort=True).min(axis=1, explicit=True).toarray()
 
     def reached(graphs: list) -> str:
         return f"recall {np.mean(1 - graphs[0][1][sample, 1:11] >= last.reshape(-1, 1) - 1e-5):.2f}"
 
-    return best_of(
-        lambda: NNDescent(matrix, "cosine", n_neighbors=11, n_jobs=CORES, random_state=0).neighbor_graph, reached
-    )
+    return best_of(lambda: NNDescent(matrix, "cosine", n_jobs=CORES, random_state=0, **effort).neighbor_graph, reached)
+
+
+def least_descent(corpus: Corpus, recall: float) -> Timing:
+    """Its least effort for ten neighbours, and without its trees, whose buffer cannot be allocated at a million."""
+    return descent(corpus, recall, n_neighbors=11, tree_init=False)

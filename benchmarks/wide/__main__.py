@@ -7,34 +7,20 @@ Growth and ratio are those of the first interface. A script's time with * was sc
 import argparse
 import json
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.harness import Corpus, in_fresh_process, watching_children
+from benchmarks.harness import Corpus, in_fresh_process, timed, watching_children
 from benchmarks.service import serving
-from benchmarks.wide.cases import CASES, LOOKUPS, MODEL, Case, queries_among
+from benchmarks.wide.cases import CASES, LEARNT, LOOKUPS, MODEL, Case, queries_among
 from benchmarks.wide.inputs import AWKWARD
 from benchmarks.wide.interfaces import Command, Http, Python
 from nearkin import Client, NearkinError
 
 Interface = Http | Python | Command
-REFUSALS = RuntimeError, NearkinError
-LEARNT = 10_000
-"""The model that `predict` uses is trained on at most so many documents."""
-
-
-def timed(work: Callable[[], object]) -> float:
-    """Once, or the best of up to three runs if they are quick."""
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < 1:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+REFUSALS = AssertionError, RuntimeError, NearkinError
 
 
 def seconds_through(interface: Interface, case: Case, path: Path) -> float:
@@ -60,7 +46,7 @@ def prepare(interfaces: list[Interface], cases: dict[str, Case], spelling: str, 
             training = {"target": "number", "model": MODEL, "overwrite": True}
             with suppress(*REFUSALS):  # `predict` will say so
                 interface.job(Case("train", training), folder / "learnt.ndjson")
-    if "store" not in cases and cases.keys() & LOOKUPS:
+    if cases.keys() & LOOKUPS:
         interfaces[0].store(folder / "documents.ndjson")
     return size
 

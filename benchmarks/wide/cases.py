@@ -14,7 +14,8 @@ class Case(NamedTuple):
     received: str = "ndjson"
 
 
-MODEL = "classes"
+MODEL, LEARNT = "numbers", 10_000
+"""The model that `predict` uses, and on how many documents it is trained at most."""
 CASES = {
     "vectorize": Case("vectorize", {"top_terms": 10}),
     "matrix": Case("vectorize", received="npz"),

@@ -1,36 +1,32 @@
 """What a script takes for each case: from texts in memory to a result in memory, with its imports done.
 
 It reads no file and writes none, while Nearkin's times have both. The peers use float32, and every core if they can.
+A script fits once, on single words, and with 20 clusters also where Nearkin chooses their number. Its search is exact.
 """
 
 import json
 import time
 import warnings
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.decomposition import TruncatedSVD
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sparse_dot_topn import sp_matmul_topn
 
-from benchmarks.harness import CORES
+from benchmarks.harness import CORES, timed
 from benchmarks.lookups import bm25s_index, bm25s_top_ten
 from benchmarks.peers import tfidf_matrix
-from benchmarks.wide.cases import CASES, queries_among
+from benchmarks.wide.cases import CASES, LEARNT, queries_among
 
 MOST_PAIRS, MOST_ROWS = 1e9, 100_000
 """Past these, a search or a fit is timed on evenly spaced rows, and scaled in proportion."""
-
-
-def seconds_for(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    with warnings.catch_warnings(action="ignore"):
-        work()
-    return time.perf_counter() - started
 
 
 def time_scripts(path: Path, names: list[str]) -> dict[str, tuple[float, bool]]:
@@ -39,40 +35,44 @@ def time_scripts(path: Path, names: list[str]) -> dict[str, tuple[float, bool]]:
         documents = list(map(json.loads, file))
     texts, step = [each["text"] for each in documents], -(-len(documents) // MOST_ROWS)
     classes, numbers = (np.array([each[field] for each in documents[::step]]) for field in ("class", "number"))
-    tfidf_matrix(["the first call is slow"])
+    warnings.simplefilter("ignore", ConvergenceWarning)
 
     @cache
     def vectorized():
-        started, matrix = time.perf_counter(), tfidf_matrix(texts)
-        return time.perf_counter() - started, matrix
+        made = []
+        return timed(lambda: made.append(tfidf_matrix(texts))), made[0]
 
     def fit(estimator, *targets) -> tuple[float, bool]:
         seconds, rows = vectorized()[0], vectorized()[1][::step]
         rows = rows[:, np.unique(rows.indices)]  # so that a sample does not pay for the terms of the whole
-        return seconds + step * seconds_for(lambda: estimator.fit(rows, *targets)), step > 1
+        return seconds + step * timed(lambda: estimator.fit(rows, *targets)), step > 1
 
     def search(threshold: float | None) -> tuple[float, bool]:
         (seconds, matrix), spacing = vectorized(), int(len(texts) ** 2 // MOST_PAIRS) + 1
         started, transposed, rows = time.perf_counter(), matrix.T.tocsr(), matrix[::spacing]
         seconds += time.perf_counter() - started
-        scanning = seconds_for(lambda: sp_matmul_topn(rows, transposed, 11, threshold, sort=True, n_threads=CORES))
+        scanning = timed(lambda: sp_matmul_topn(rows, transposed, 11, threshold, sort=True, n_threads=CORES))
         return seconds + spacing * scanning, spacing > 1
 
     @cache
     def look_up() -> tuple[float, bool]:
         index, queries = bm25s_index(texts), queries_among(texts)
         bm25s_top_ten(index, queries[:1])  # compiles
-        return seconds_for(lambda: [bm25s_top_ten(index, [query]) for query in queries]) / len(queries), False
+        return timed(lambda: [bm25s_top_ten(index, [query]) for query in queries]) / len(queries), False
 
     def script(name: str) -> tuple[float, bool]:
         parameters = CASES[name].parameters
         match CASES[name].kind, parameters.get("vectorizer"):
             case "vectorize", {"lsa": dimensions}:
-                return fit(TruncatedSVD(min(dimensions, len(texts) - 1), random_state=0))
+                return fit(TruncatedSVD(min(dimensions, *vectorized()[1].shape), random_state=0))
             case "vectorize", dict(options):
-                return step * seconds_for(lambda: tfidf_matrix(texts[::step], **options)), step > 1
-            case "vectorize" | "predict" | "store", _:  # predicting is one quick product more
+                return step * timed(lambda: tfidf_matrix(texts[::step], **options)), step > 1
+            case "vectorize" | "store", _:  # storing has no peer, so vectorising is its yardstick
                 return vectorized()[0], False
+            case "predict", _:
+                model = make_pipeline(TfidfVectorizer(dtype=np.float32), Ridge())
+                model.fit(texts[:LEARNT], [each["number"] for each in documents[:LEARNT]])
+                return step * timed(lambda: model.predict(texts[::step])), step > 1
             case "neighbors" | "duplicates", _:
                 return search(parameters.get("threshold"))
             case "cluster", _:

@@ -78,6 +78,19 @@ def test_a_job_on_a_collection_needs_the_fields_that_it_names(api, name, job):
     refused(api.post("/v1/jobs", json=job | {"collection": name}), 422, "invalid_parameter", "bdy", "body")
 
 
+def test_a_job_may_repeat_the_collections_text_fields_though_one_is_unused(api, name):
+    ok(api.put(f"/v1/collections/{name}", json={"text_fields": ["title", "body"]}), 201)
+    api.write(name, [{"body": "red fox"}, {"body": "red hen"}])
+    first = api.run("neighbors", collection=name)
+    assert api.rows(api.run("neighbors", collection=name, text_fields=["title", "body"])) == api.rows(first)
+
+
+def test_within_a_field_that_the_filter_leaves_out_fails_and_says_so(api, name):
+    api.write(name, [{"text": "fox", "new": False, "customer": 1}, *[{"text": "hen", "new": True}] * 2])
+    job = api.ended(api.submit("duplicates", collection=name, within=["customer"], filter={"new": True}))
+    assert "passes `filter`" in job["error"]["detail"]
+
+
 def test_a_patch_cannot_grow_a_document_past_the_limit(api, shared_redis, name):
     api.write(name, [{"id": 1, "text": "x" * 600}])
     with running_api(shared_redis, max_document_bytes=1000) as strict:

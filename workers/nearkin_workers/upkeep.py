@@ -6,6 +6,7 @@ from functools import partial
 from celery import Celery
 
 from nearkin.chores import repeat
+from nearkin.engine.cache import mark_in_use
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
@@ -27,5 +28,6 @@ def start_upkeep(store: Store, app: Celery, worker: str) -> None:
             send_job(app, job_id, own_queue(worker), helping=True)
 
     repeat(look_after_jobs, 0.5)
+    repeat(mark_in_use, 3600)
     repeat(partial(tidy_collections, store), 1)
     repeat(partial(deliver_webhooks, store, Jobs(store)), 0.5)

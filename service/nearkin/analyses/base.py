@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from nearkin.analyses.model import Model
 from nearkin.documents.columns import group_keys, group_numbers
+from nearkin.documents.fields import MISSING
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.lsa import as_matrix, fit_components, project
@@ -20,7 +21,7 @@ from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import TfIdf, fit_tfidf
 from nearkin.memory import give_memory_back
 from nearkin.schema.documents import TextField
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
 
 
@@ -120,6 +121,9 @@ class Study:
         if fields is None:
             return self.vectors
         columns = [[value for documents in self._sides() for value in documents.values(name)] for name in fields]
+        for name, values in zip(fields, columns, strict=True):
+            if all(value is MISSING for value in values[self.first_own :]):  # submission saw them unfiltered
+                raise Problem(Code.INVALID_PARAMETER, f"`within`: No document that passes `filter` has {shown(name)}.")
         return kept_apart(self.vectors, group_numbers(group_keys(columns)))
 
     def release_texts(self) -> None:

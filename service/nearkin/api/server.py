@@ -51,6 +51,7 @@ def _warming_app(settings: Settings) -> Flask:
     from nearkin.api.app import create_app
     from nearkin.api.service import Service
     from nearkin.chores import repeat
+    from nearkin.engine.cache import mark_in_use
     from nearkin.live.warm_up import warm_up_lookups
     from nearkin.memory import give_memory_back
 
@@ -64,6 +65,7 @@ def _warming_app(settings: Settings) -> Flask:
         repeat(service.indexes.tidy, 30)
         repeat(service.metrics.flush, 5)
         repeat(give_memory_back, 5)
+        repeat(mark_in_use, 3600)
 
     threading.Thread(target=warm, name="warm-up", daemon=True).start()
     return app

@@ -56,7 +56,9 @@ def prepare_on_collection(
     if job.id_field not in (None, collection.id_field or "id"):
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     _check_size(job, collection.documents)
-    require_fields(job.model_copy(update={"id_field": None}), pieces)
+    # The collection's own choice stands, even where no document has one of those fields yet.
+    chosen = None if job.text_fields == collection.text_fields else job.text_fields
+    require_fields(job.model_copy(update={"id_field": None, "text_fields": chosen}), pieces)
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
     settings: dict[str, Any] = {"id_field": collection.id_field}

@@ -1,6 +1,7 @@
 """The folder that keeps compiled kernels, and tables that take long to make, from one start to the next."""
 
 import hashlib
+import os
 import pickle
 import secrets
 import shutil
@@ -38,6 +39,11 @@ def _folder() -> Path:
 
 
 CACHE_FOLDER = _folder()
+
+
+def mark_in_use() -> None:
+    """So that another version does not remove the folder of a service that has run for a month."""
+    os.utime(CACHE_FOLDER)
 
 
 def remembered(function: Function) -> Function:

@@ -15,6 +15,8 @@ from nearkin.engine.team import Team
 ITERATIONS, SPARE_DIMENSIONS = 6, 10
 _BLOCK_ROWS = 4096
 """Fixed, so that sums do not depend on the number of threads."""
+_GROUP_ROWS = 16 * _BLOCK_ROWS
+"""Whose blocks' products are held at once."""
 _NEGLIGIBLE = 1e-13
 """Of the largest square. Anything below that is rounding error."""
 
@@ -51,18 +53,18 @@ def as_matrix(dense: Array) -> Matrix:
     return Matrix(offsets_of(filled.sum(axis=1)), terms[filled], dense[filled])
 
 
-def _on_blocks(work: Callable[[slice], Any], rows: int, team: Team) -> list[Any]:
+def _on_blocks(work: Callable[[slice], Any], rows: range, team: Team) -> list[Any]:
     def reporting(start: int) -> Any:
         team.report(0)
         return work(slice(start, start + _BLOCK_ROWS))
 
-    return team.map(reporting, range(0, rows, _BLOCK_ROWS))
+    return team.map(reporting, rows[::_BLOCK_ROWS])
 
 
 def _multiply(left: Any, right: Array, team: Team, out: Array | None = None) -> Array:
     """`left` is sparse or dense, and may be `out`."""
     product = np.empty((left.shape[0], right.shape[1]), right.dtype) if out is None else out
-    _on_blocks(lambda block: np.copyto(product[block], left[block] @ right), len(product), team)
+    _on_blocks(lambda block: np.copyto(product[block], left[block] @ right), range(len(product)), team)
     return product
 
 
@@ -74,7 +76,8 @@ def _principal_axes(block_of: Callable[[slice], Array], rows: int, team: Team) -
         gram: Array = part.T @ part
         return gram
 
-    squares, axes = np.linalg.eigh(sum(_on_blocks(products, rows, team)))
+    groups = (range(start, min(start + _GROUP_ROWS, rows)) for start in range(0, rows, _GROUP_ROWS))
+    squares, axes = np.linalg.eigh(sum(sum(_on_blocks(products, group, team)) for group in groups))
     return squares[::-1], axes[:, ::-1]
 
 

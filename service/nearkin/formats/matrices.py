@@ -1,4 +1,4 @@
-"""A vectorize job's rows as the CSR matrix that `scipy.sparse.load_npz` opens, a piece at a time."""
+"""A vectorize job's rows as the CSR matrix that `scipy.sparse.load_npz` opens."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator

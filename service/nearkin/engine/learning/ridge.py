@@ -23,6 +23,7 @@ ENTRIES_BETWEEN_REPORTS = 1 << 24
 class _State(NamedTuple):
     alphas: Array  # (alphas), falling, so that the last is the slowest to converge
     means: Array  # (terms): centring happens inside the product, and the matrix stays sparse
+    paces: Array  # (terms): the preconditioner
     residual: Array  # (terms), of the last alpha
     product: Array  # (terms)
     solutions: Array  # (alphas, terms)
@@ -36,19 +37,24 @@ def fit_ridge(
 ) -> Iterator[Linear]:
     """`alphas` fall. The intercept is not penalised, and alpha 0 gives the shortest least-squares solution."""
     mean = targets.mean()
-    means, moments = np.zeros((2, width))
-    _column_sums(features, targets - mean, means, moments)
+    means, moments, squares = np.zeros((3, width))
+    _column_sums(features, targets - mean, means, moments, squares)
     means /= features.rows
-    start, steps = float(np.square(moments).sum()), 1 + ENTRIES_BETWEEN_REPORTS // (len(features.terms) + 4096)
+    # Smaller steps for common terms save most of the steps, but change the space that several alphas would share.
+    paces = (1 + squares / alphas[0]) ** -0.5 if len(alphas) == 1 and alphas[0] else np.ones(width)
+    start, steps = (
+        float((np.square(moments) * paces).sum()),
+        1 + ENTRIES_BETWEEN_REPORTS // (len(features.terms) + 4096),
+    )
     # What is left of the moments when the texts say nothing of the targets is rounding error.
     noise = 1e-28 * float(np.square(targets - mean).sum() * np.square(features.values).sum(dtype=np.float64))
     enough = max(noise, start * (1e-4 if rough and alphas[-1] else 1e-7) ** 2)
 
     for first in range(0, len(alphas), ALPHAS_AT_ONCE):
         own = np.array(alphas[first : first + ALPHAS_AT_ONCE], np.float64)
-        directions = np.tile(moments, (len(own), 1))
+        directions = np.tile(moments * paces, (len(own), 1))
         vectors = moments.copy(), np.empty(width), np.zeros_like(directions), directions
-        state = _State(own, means, *vectors, np.ones((len(own), 2)), np.array([1, 0, start]))
+        state = _State(own, means, paces, *vectors, np.ones((len(own), 2)), np.array([1, 0, start]))
         for _ in team.tracked(range(0, MOST_STEPS, steps)):
             if _advance(features, state, min(steps, MOST_STEPS), enough):
                 break
@@ -58,12 +64,13 @@ def fit_ridge(
 
 
 @kernel
-def _column_sums(features: Matrix, targets: Array, sums: Array, moments: Array) -> None:
+def _column_sums(features: Matrix, targets: Array, sums: Array, moments: Array, squares: Array) -> None:
     for row in range(len(targets)):
         terms, values = row_of(features, row)
         for entry in range(len(terms)):
             sums[np.uint32(terms[entry])] += values[entry]
             moments[np.uint32(terms[entry])] += values[entry] * targets[row]
+            squares[np.uint32(terms[entry])] += values[entry] ** 2
 
 
 @inlined
@@ -97,7 +104,7 @@ def _advance(features: Matrix, state: _State, steps: int, enough: float) -> bool
         length, square = last_square / _multiply(features, state), 0.0
         for term in range(len(residual)):
             residual[term] -= length * state.product[term]
-            square += residual[term] ** 2
+            square += residual[term] ** 2 * state.paces[term]
         ratio = square / last_square
 
         for index in range(len(state.alphas)):
@@ -108,7 +115,8 @@ def _advance(features: Matrix, state: _State, steps: int, enough: float) -> bool
                 solution, direction = state.solutions[index], state.directions[index]
                 for term in range(len(residual)):
                     solution[term] += length * change * direction[term]
-                    direction[term] = scale * change * residual[term] + ratio * change * change * direction[term]
+                    downhill = residual[term] * state.paces[term]
+                    direction[term] = scale * change * downhill + ratio * change * change * direction[term]
                 state.scales[index, 0], state.scales[index, 1] = scale * change, scale
             else:
                 state.scales[index, 0] = 0.0

@@ -113,7 +113,8 @@ def _read_postings(terms: Array, weights: Array, index: HeavyFirst, budget: int,
     for entry, term in enumerate(terms):
         start, stop = index.offsets[term], index.offsets[term + 1]
         buffers.cursors[entry] = start
-        promises[entry] = weights[entry] * (1 if stop - start <= _FIRST_READ else index.postings[start].weight)
+        heaviest = index.postings[start].weight if stop - start > _FIRST_READ else np.float32(stop > start)
+        promises[entry] = weights[entry] * heaviest
     while budget > 0 and len(terms):
         best = 0
         for entry in range(1, len(promises)):
