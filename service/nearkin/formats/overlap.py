@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 from nearkin.settings import usable_cores
@@ -14,9 +15,14 @@ MOST_THREADS = 4
 
 def in_order(render: Callable[[Batch], Piece], batches: Iterable[Batch]) -> Iterator[Piece]:
     """Unlike `Executor.map`, it reads only a few batches ahead, so a slow download holds little."""
+    rest = iter(batches)
+    first = list(islice(rest, 2))
+    if len(first) < 2:  # most answers, and a thread would only delay them
+        yield from map(render, first)
+        return
     threads, waiting = min(usable_cores(), MOST_THREADS), deque[Future[Piece]]()
     with ThreadPoolExecutor(threads) as pool:
-        for batch in batches:
+        for batch in chain(first, rest):
             waiting.append(pool.submit(render, batch))
             if len(waiting) > threads:
                 yield waiting.popleft().result()
