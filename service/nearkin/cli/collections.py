@@ -35,11 +35,19 @@ def configure(
     vectorizer: Annotated[str | None, typer.Option(metavar="JSON")] = None,
     text_fields: shared.TextFields = None,
     id_field: shared.IdField = None,
+    public_fields: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The fields that a site key may see, or '' for none.")
+    ] = None,
     url: Url = None,
 ) -> None:
     """Create a collection, or change its settings."""
     collection = connected(url).collection(name)
-    collection.configure(vectorizer=json_option("vectorizer", vectorizer), text_fields=text_fields, id_field=id_field)
+    collection.configure(
+        vectorizer=json_option("vectorizer", vectorizer),
+        text_fields=text_fields,
+        id_field=id_field,
+        public_fields=public_fields,
+    )
     show_record(collection.info())
 
 

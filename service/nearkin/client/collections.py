@@ -26,11 +26,19 @@ class Collection:
         return dict(self._connection.call("GET", self._path))
 
     def configure(
-        self, *, vectorizer: Settings | None = None, text_fields: Fields | None = None, id_field: str | None = None
+        self,
+        *,
+        vectorizer: Settings | None = None,
+        text_fields: Fields | None = None,
+        id_field: str | None = None,
+        public_fields: Fields | None = None,
     ) -> Self:
-        """Creates the collection, or changes these settings. It keeps its documents."""
+        """Creates the collection, or changes these settings. It keeps its documents.
+
+        `public_fields` are those that a site key may see. An empty list leaves it the ids alone.
+        """
         settings = {"vectorizer": vectorizer, "text_fields": text_fields, "id_field": id_field}
-        self._connection.call("PUT", self._path, given(settings))
+        self._connection.call("PUT", self._path, given({**settings, "public_fields": public_fields}))
         return self
 
     def delete(self) -> None:

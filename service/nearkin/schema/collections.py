@@ -1,11 +1,11 @@
 """A collection's settings, and the answers to writes."""
 
 from datetime import datetime
-from typing import Self, TypeVar
+from typing import Annotated, Self, TypeVar
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from nearkin.schema.base import Name, Parameters
+from nearkin.schema.base import CommaSeparated, FieldName, Name, Parameters
 from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import Filter
@@ -22,10 +22,25 @@ def check_name(name: str) -> str:
     return _Named.parse({"name": name}).name
 
 
+def _check_public_fields(names: list[str]) -> list[str]:
+    if "*" in names:
+        raise ValueError("Name each field. With `*`, a field that is added later would become public unnoticed")
+    return names
+
+
+PublicFields = Annotated[
+    list[FieldName],
+    Field(max_length=1000, description="What a site key may see, filter and sort by, beside the ids."),
+    CommaSeparated,
+    AfterValidator(_check_public_fields),
+]
+
+
 class CollectionSettings(FieldChoice):
     """A key that is left out keeps its value."""
 
     vectorizer: VectorizerOption = Vectorizer()
+    public_fields: PublicFields = Field([])
 
 
 class Collection(BaseModel):
@@ -33,6 +48,7 @@ class Collection(BaseModel):
     documents: int = Field(description="How many it holds.")
     id_field: str | None
     text_fields: list[str] | None = Field(description="Null until it is set, or the first upload shows it.")
+    public_fields: PublicFields
     vectorizer: Vectorizer
     created_at: datetime
     updated_at: datetime

@@ -93,6 +93,15 @@ class Collections:
             raise no_collection(name)
         return tuple(identity), int(sequence)
 
+    def field_settings(self, name: str) -> CollectionSettings:
+        """Reads the settings that name fields. Every lookup with a site key asks, so it is one plain command."""
+        fields = ("id_field", "text_fields", "public_fields")
+        uuid, *values = self._store.read_directly("HMGET", key("collection", name), "uuid", *fields)
+        if uuid is None:
+            raise no_collection(name)
+        stored = {field: msgspec.json.decode(value) for field, value in zip(fields, values, strict=True) if value}
+        return CollectionSettings(**stored)
+
     def names(self) -> list[str]:
         names: Any = self._store.redis.zrange(key("collections"), 0, -1)
         return [name.decode() for name in names]
