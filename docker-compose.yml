@@ -44,6 +44,8 @@ services:
       NEARKIN_REDIS_URL: redis://redis:6379/0
       NEARKIN_API_KEYS: ${NEARKIN_API_KEYS:?Set NEARKIN_API_KEYS to one or more keys, separated by commas}
       NEARKIN_READ_KEYS: "${NEARKIN_READ_KEYS:-}"
+      NEARKIN_SITE_KEYS: "${NEARKIN_SITE_KEYS:-}"
+      NEARKIN_CORS_ORIGINS: "${NEARKIN_CORS_ORIGINS:-}"
     ports:
       - ${API_ADDRESS:-127.0.0.1:8000}:8000
     healthcheck:

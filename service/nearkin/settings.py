@@ -2,18 +2,25 @@
 
 import base64
 import os
+import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from nearkin.schema.collections import check_name
+from nearkin.schema.errors import Problem
 from nearkin.schema.limits import Limits
 
 _CONTAINER_MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+_SITE_KEY = re.compile(r"([^\s=]+=*)\s*=\s*([^\s=]+)")  # a key in base64 may end in `=`
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/*")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def _split_commas(value: str | list[str]) -> list[str]:
@@ -43,6 +50,23 @@ def _decode_secret(secret: str | None) -> bytes:
     return b""
 
 
+def _key_and_collection(entry: str) -> tuple[str, str] | None:
+    if parts := _SITE_KEY.fullmatch(entry):
+        with suppress(Problem):
+            return parts[1], check_name(parts[2])
+    return None
+
+
+def _as_browsers_send(origin: str) -> str | None:
+    """Writes an origin in lower case, with no default port and no slash (RFC 6454). Gives None if it is no origin."""
+    if parts := _ORIGIN.fullmatch(origin.lower()):
+        with suppress(ValueError):  # no such port, or no such address
+            url = urlsplit(parts[0])
+            port = "" if url.port in (None, _DEFAULT_PORTS.get(url.scheme)) else f":{url.port}"
+            return f"{url.scheme}://{parts[1]}{port}"
+    return None
+
+
 class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="NEARKIN_", env_ignore_empty=True, hide_input_in_errors=True)
 
@@ -51,6 +75,8 @@ class Settings(BaseSettings, Limits):
     sentinel_password: str | None = Field(None, repr=False)
     api_keys: Words = Field([], repr=False)
     read_keys: Words = Field([], repr=False)
+    site_keys: Words = Field([], repr=False)
+    cors_origins: Words = Field([])
     webhook_hosts: Words = Field([])
     webhook_secret: str | None = Field(None, repr=False)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
@@ -67,12 +93,52 @@ class Settings(BaseSettings, Limits):
     lease_seconds: PositiveFloat = 10
     max_job_bytes: PositiveInt = Field(default_factory=lambda: usable_memory() * 3 // 4)
 
+    @field_validator("site_keys")
+    @classmethod
+    def _check_site_keys(cls, entries: list[str], info: ValidationInfo) -> list[str]:
+        secret_keys, checked = {*info.data.get("api_keys", []), *info.data.get("read_keys", [])}, []
+        for place, entry in enumerate(entries, 1):
+            if (pair := _key_and_collection(entry)) is None:
+                raise ValueError(f"Entry {place} should be KEY=COLLECTION, with a comma before the next")
+            if pair[0] in secret_keys:
+                raise ValueError(
+                    f"The key of entry {place} is also in NEARKIN_API_KEYS or NEARKIN_READ_KEYS. "
+                    "A site key is public, so make a new one"
+                )
+            checked.append("=".join(pair))
+        return checked
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _check_origins(cls, entries: list[str]) -> list[str]:
+        origins = []
+        for place, entry in enumerate(entries, 1):
+            if not entry.isascii():
+                raise ValueError(f"Entry {place} should have its host as browsers send it, in the form xn--")
+            if (origin := entry if entry == "*" else _as_browsers_send(entry)) is None:
+                raise ValueError(
+                    f"Entry {place} should look like https://example.com or http://localhost:3000, with no path "
+                    "and no wildcard, or be `*` alone"
+                )
+            origins.append(origin)
+        return origins
+
     @field_validator("webhook_secret")
     @classmethod
     def _check_secret(cls, secret: str | None, info: ValidationInfo) -> str | None:
         if info.data.get("webhook_hosts") and len(_decode_secret(secret)) < 24:
             raise ValueError("Webhooks need at least 24 random bytes in base64, as from `openssl rand -base64 32`")
         return secret
+
+    @property
+    def has_keys(self) -> bool:
+        """A key of any kind closes the service to callers that have none."""
+        return bool(self.api_keys or self.read_keys or self.site_keys)
+
+    def site_keys_for(self, collection: str | None = None) -> list[str]:
+        """Gives the site keys of one collection, or of all."""
+        entries = (entry.rpartition("=") for entry in self.site_keys)
+        return [key for key, _, name in entries if collection in (None, name)]
 
     @property
     def webhook_key(self) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 from flask import Flask, request
 from werkzeug.routing import BaseConverter
 
-from nearkin.api import routes
+from nearkin.api import cors, routes
 from nearkin.api.guards import check_access
 from nearkin.api.problems import problem_response
 from nearkin.api.routing import ROUTES, Access, Route
@@ -34,10 +34,13 @@ def create_app(service: Service) -> Flask:
     for module in iter_modules(routes.__path__):
         import_module(f"{routes.__name__}.{module.name}")
     for route in ROUTES:
+        if route.access is Access.SITE:  # it comes first, so that it and not Flask answers OPTIONS
+            app.add_url_rule(route.rule, view_func=cors.preflight, methods=["OPTIONS"])
         app.add_url_rule(route.rule, route.view.__name__, _guarded(route, service), methods=[route.method])
     app.register_error_handler(Exception, problem_response)
     app.before_request(start_trace)
     app.after_request(end_trace)
+    app.after_request(cors.share_with_origin)
     return app
 
 

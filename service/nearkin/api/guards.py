@@ -17,12 +17,20 @@ def bearer_key() -> str:
     return key.strip(" \t") if scheme.lower() == "bearer" else ""
 
 
+def has_site_key(settings: Settings) -> bool:
+    return _is_among(bearer_key(), settings.site_keys_for())
+
+
 def check_access(access: Access, settings: Settings) -> str:
     """Gives the caller's key, which is empty if the service has none."""
-    if not settings.api_keys and not settings.read_keys:
-        _require_local_caller()
+    if not settings.has_keys:
+        _require_local_caller(settings.cors_origins if access is Access.SITE else [])
         return ""
     key = bearer_key()
+    if has_site_key(settings):
+        if access is not Access.SITE or not _is_among(key, settings.site_keys_for((request.view_args or {})["name"])):
+            raise Problem(Code.FORBIDDEN, "A site key may only call `similar` and `search` on its own collection.")
+        return key
     may_write, may_read = _is_among(key, settings.api_keys), _is_among(key, settings.read_keys)
     if not may_write and not may_read:
         raise Problem(Code.UNAUTHORIZED, "Send a valid key as `Authorization: Bearer KEY`.")
@@ -36,7 +44,7 @@ def _is_among(sent: str, keys: list[str]) -> bool:
     return sum(hmac.compare_digest(sent.encode("latin-1"), key.encode()) for key in keys) > 0
 
 
-def _require_local_caller() -> None:
+def _require_local_caller(other_origins: list[str]) -> None:
     """Any web page can make a browser call loopback, directly or by pointing its own name there."""
     host, origin = request.headers.get("Host", "localhost"), request.headers.get("Origin")
     if not _is_loopback(host):
@@ -44,7 +52,7 @@ def _require_local_caller() -> None:
             Code.FORBIDDEN,
             "With no key, `Host` must be localhost or a loopback address. Set NEARKIN_API_KEYS.",
         )
-    if origin is not None and origin.partition("://")[2] != host:
+    if origin is not None and origin.partition("://")[2] != host and origin not in other_origins:
         raise Problem(Code.FORBIDDEN, "With no key, pages from another `Origin` are refused. Set NEARKIN_API_KEYS.")
 
 

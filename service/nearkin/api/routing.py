@@ -15,6 +15,8 @@ Model = type[BaseModel]
 
 class Access(Enum):
     PUBLIC = auto()
+    SITE = auto()
+    """As READ, and open also to the site keys of the collection `name`, and to pages from the CORS origins."""
     READ = auto()
     WRITE = auto()
 

@@ -13,8 +13,15 @@ PORT_PATIENCE_SECONDS = 1.0
 
 
 def require_key_beyond_loopback(settings: Settings, host: str) -> None:
-    if not (settings.api_keys or settings.read_keys or all(each.is_loopback for each in _resolve(host))):
+    if settings.has_keys:
+        return
+    if not all(each.is_loopback for each in _resolve(host)):
         raise CannotRun(f"Refusing to listen on {host} with no key. Set NEARKIN_API_KEYS, or use a loopback address.")
+    if "*" in settings.cors_origins:
+        raise CannotRun(
+            "With no key, `*` in NEARKIN_CORS_ORIGINS would let any web page read your documents through your "
+            "browser. Name the origins, or set NEARKIN_API_KEYS and NEARKIN_SITE_KEYS."
+        )
 
 
 def require_free_port(host: str, port: int) -> None:

@@ -23,8 +23,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def run_service(settings: Settings, host: str, port: int, data_dir: Path | None, *, demo: bool) -> NoReturn:
     require_key_beyond_loopback(settings, host)
-    if demo and settings.read_keys and not settings.api_keys:
-        raise CannotRun("--demo submits jobs, which a read key may not. Set NEARKIN_API_KEYS too.")
+    if demo and settings.has_keys and not settings.api_keys:
+        raise CannotRun("--demo submits jobs, which a read key or a site key may not. Set NEARKIN_API_KEYS too.")
     if data_dir and settings.redis_url:
         print("--data-dir is not used: the data is at NEARKIN_REDIS_URL.", file=sys.stderr, flush=True)
     _exit_on_stop_signals()

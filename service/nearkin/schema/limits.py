@@ -16,6 +16,7 @@ class Limits(BaseModel):
     max_trials: PositiveInt = 5000
     max_queued_jobs: PositiveInt = 10_000
     max_requests_per_second: PositiveInt = 10_000
+    max_site_queries_per_second: PositiveInt = 500
     max_wait_seconds: PositiveFloat = 60
     max_job_seconds: PositiveFloat = 6 * 3600
     max_store_share: float = Field(0.8, gt=0, le=1)

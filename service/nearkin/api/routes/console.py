@@ -13,7 +13,7 @@ import msgspec
 from flask import Response, render_template, send_from_directory
 
 from nearkin.api.file_preview import preview_of
-from nearkin.api.guards import bearer_key, check_access
+from nearkin.api.guards import bearer_key, check_access, has_site_key
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.uploads import query_values, read_sent
@@ -40,7 +40,7 @@ def page(rule: str) -> Callable[[Callable[..., Page]], Callable[..., Response]]:
                 service().rate_limit.admit(check_access(Access.READ, service().settings))
                 return _html(*view(**arguments))
             except Problem as problem:
-                if problem.code is Code.UNAUTHORIZED:
+                if problem.code is Code.UNAUTHORIZED or has_site_key(service().settings):
                     return _html("key.html", {"was_refused": bool(bearer_key())})
                 return _html("problem.html", {"problem": problem}, problem.code.status)
 

@@ -7,10 +7,12 @@ import msgspec
 from flask import Response
 from pydantic import create_model
 
-from nearkin.api.guards import check_access
+from nearkin.api.guards import bearer_key, check_access, has_site_key
+from nearkin.api.public_view import PublicView
 from nearkin.api.responses import json_response
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
+from nearkin.api.site_limits import check_site_limits, read_site_json
 from nearkin.api.uploads import DOCUMENTS, read_json, read_sent
 from nearkin.documents.intake import take_in
 from nearkin.live import checking, lookups
@@ -32,24 +34,30 @@ MOST_HITS = 1_000_000
 @route(
     "POST",
     "/v1/collections/<name>/similar",
-    Access.READ,
+    Access.SITE,
     body=SimilarQuery | list[SimilarQuery],
     answers={200: Hits | list[Hits]},
 )
 def find_similar(name: str) -> Response:
-    """Find the documents most like one of them, a text, or some examples. An array of queries gets an array."""
+    """Find the documents most like one of them, a text, or some examples. An array of queries gets an array.
+
+    A site key of the collection may call this, and sees the ids and the `public_fields` alone.
+    """
     return _answer(name, SimilarQuery, lookups.similar)
 
 
 @route(
     "POST",
     "/v1/collections/<name>/search",
-    Access.READ,
+    Access.SITE,
     body=SearchQuery | list[SearchQuery],
     answers={200: Hits | list[Hits]},
 )
 def search(name: str) -> Response:
-    """Search by keywords, ranked by BM25. An array of queries gets an array."""
+    """Search by keywords, ranked by BM25. An array of queries gets an array.
+
+    A site key of the collection may call this, and sees the ids and the `public_fields` alone.
+    """
     return _answer(name, SearchQuery, lookups.search)
 
 
@@ -97,10 +105,36 @@ def check_documents(name: str) -> Response:
 
 
 def _answer(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Asked], Any]) -> Response:
+    if has_site_key(service().settings):
+        return _answer_site(name, kind, look_up)
     body = read_json(_QUERIES)
     if isinstance(body, dict):
         asked = kind.parse(body)
         return json_response({"results": look_up(service().indexes.current(name), asked)})
+    queries = _parse_each(kind, body)
+    live = service().indexes.current(name)
+    return json_response([{"results": look_up(live, asked)} for asked in queries])
+
+
+def _answer_site(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Asked], Any]) -> Response:
+    current, body = service(), read_site_json(_QUERIES)
+    is_single = isinstance(body, dict)
+    rate = current.settings.max_site_queries_per_second
+    current.rate_limit.admit_site_queries(bearer_key(), 1 if is_single else len(body), rate)
+    queries = [kind.parse(body)] if is_single else _parse_each(kind, body)
+    check_site_limits(queries, current.settings)
+    # An index keeps the settings that it was loaded with, and so would miss a change of `public_fields`.
+    view = PublicView(current.collections.field_settings(name))
+    restricted = [view.restrict(asked) for asked in queries]
+    live = current.indexes.current(name)
+    answers = [
+        {"results": view.results(look_up, live, allowed, asked.fields)}
+        for asked, allowed in zip(queries, restricted, strict=True)
+    ]
+    return json_response(answers[0] if is_single else answers)
+
+
+def _parse_each(kind: type[Asked], body: list[dict[str, Any]]) -> list[Asked]:
     if len(body) > MOST_QUERIES:
         raise Problem(
             Code.TOO_LARGE, f"A request takes {MOST_QUERIES:,} queries. Send several, or run a neighbors job."
@@ -113,5 +147,4 @@ def _answer(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Ask
             raise Problem(problem.code, f"Query [{place}]: {problem.detail}") from None
     if sum(asked.k for asked in queries) > MOST_HITS:
         raise Problem(Code.RESULT_TOO_LARGE, f"`k`: Together, the queries may ask for {MOST_HITS:,} results.")
-    live = service().indexes.current(name)
-    return json_response([{"results": look_up(live, asked)} for asked in queries])
+    return queries
