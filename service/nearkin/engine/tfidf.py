@@ -30,7 +30,7 @@ class TfIdf:
 
 def fit_tfidf(corpus: Corpus, options: Vectorizer, team: Team, fitted_rows: int | None = None) -> TfIdf:
     """Only the first `fitted_rows` shape the vocabulary and the idf. The others are queries."""
-    counts, terms = count_terms(corpus, options, team).spelled()
+    counts, terms, function_words = count_terms(corpus, options, team).spelled(options)
     fitted, width = counts if fitted_rows is None else counts.head(fitted_rows), len(terms)
     frequencies = document_frequencies(fitted, width, team)
     kept = select_terms(frequencies, lambda: term_totals(fitted, width), terms.take, options, fitted.rows)
@@ -40,7 +40,7 @@ def fit_tfidf(corpus: Corpus, options: Vectorizer, team: Team, fitted_rows: int 
 
     total_length = fitted.values.sum(dtype=np.float64) if options.tf == "bm25" else 0.0
     scheme = Scheme.of(options, fitted.rows, float(total_length))
-    idf = inverse_frequencies(frequencies, scheme)
+    idf = inverse_frequencies(frequencies, scheme, function_words)
     weights = weigh(counts, idf, scheme, team)
     if not kept.all():
         weights = submatrix(weights, np.arange(corpus.size), numbering_of(kept), team, np.float64)

@@ -8,10 +8,13 @@ import numpy as np
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.team import Team
+from nearkin.engine.text.function_words import Listed, function_terms
 from nearkin.schema.vectorizer import Idf, Tf, Vectorizer
 
 COUNT, RELATIVE, BINARY, LOG, AUGMENTED, BM25 = range(len(get_args(Tf)))
-SMOOTH, UNSMOOTHED, PLAIN, INVERSE, BM25_IDF, NO_IDF = range(len(get_args(Idf)))
+SMOOTH, UNSMOOTHED, PLAIN, INVERSE, BM25_IDF, NO_IDF, CONTENT = range(len(get_args(Idf)))
+FUNCTION_WORD_SHARE = 0.2
+"""Of the highest idf. Function words are played down, and not dropped: "to be or not to be" has no others."""
 _ONE_PLUS_LOG = np.array([0.0] + [1 + math.log(count) for count in range(1, 256)])
 
 
@@ -33,9 +36,14 @@ class Scheme(NamedTuple):
         return cls(tf, idf, augment, k1, b, documents, total_length / max(documents, 1) or 1.0)
 
 
-def inverse_frequencies(frequencies: Array, scheme: Scheme) -> Array:
+def inverse_frequencies(frequencies: Array, scheme: Scheme, listed: Listed | None = None) -> Array:
+    """`idf: content` needs to know which terms are `listed` as function words."""
     idf = np.empty(len(frequencies))
     _inverse_frequencies(frequencies, scheme, np.empty(len(idf) // 256), idf)
+    if scheme.idf == CONTENT:
+        assert listed
+        terms, rarest = function_terms(listed, frequencies), math.log((1 + max(scheme.documents, 1)) / 2) + 1
+        idf[terms] = np.minimum(idf[terms], FUNCTION_WORD_SHARE * rarest)
     return idf
 
 
@@ -49,7 +57,7 @@ def weigh(counts: Matrix, idf: Array, scheme: Scheme, team: Team) -> Matrix:
 @inlined
 def inverse_frequency(frequency: int, scheme: Scheme) -> float:
     documents, frequency = max(scheme.documents, 1), max(frequency, 1)  # an unseen term counts as seen once
-    if scheme.idf == SMOOTH:
+    if scheme.idf in (SMOOTH, CONTENT):
         return math.log((1 + documents) / (1 + frequency)) + 1
     if scheme.idf == UNSMOOTHED:
         return math.log(documents / frequency) + 1

@@ -7,12 +7,14 @@ from pydantic import Field, PlainValidator, model_validator
 from nearkin.schema.base import CommaSeparated, JsonText, Parameters
 
 Tf = Literal["count", "relative", "binary", "log", "augmented", "bm25"]
-Idf = Literal["smooth", "unsmoothed", "plain", "inverse", "bm25", "none"]
+Idf = Literal["smooth", "unsmoothed", "plain", "inverse", "bm25", "none", "content"]
+Strip = Literal["html", "markup", "urls", "tracking", "numbers", "emoji", "particles", "hyphens", "apostrophes"]
 
+_SPELLING: list[Strip] = ["markup", "tracking", "particles", "hyphens", "apostrophes"]
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"tf": "log", "idf": "smooth", "norm": "l2"},
-    "sklearn": {"tf": "count", "idf": "smooth", "norm": "l2"},
-    "textbook": {"tf": "relative", "idf": "plain", "norm": None},
+    "default": {"strip": _SPELLING, "strip_accents": "auto", "tf": "log", "idf": "content", "norm": "l2"},
+    "sklearn": {"strip": [], "strip_accents": None, "tf": "count", "idf": "smooth", "norm": "l2"},
+    "textbook": {"strip": [], "strip_accents": None, "tf": "relative", "idf": "plain", "norm": None},
 }
 TF_CONSTANTS = {"augment": ("augmented", 0.5), "k1": ("bm25", 1.5), "b": ("bm25", 0.75)}
 """For each constant, the tf that has it, and its default."""
@@ -47,9 +49,9 @@ class Vectorizer(Parameters):
 
     preset: Literal["default", "sklearn", "textbook"] = "default"
 
-    strip: Annotated[list[Literal["html", "urls", "numbers", "emoji"]], CommaSeparated] = Field([])
+    strip: Annotated[list[Strip], CommaSeparated] = Field(_SPELLING)
     lowercase: bool = True
-    strip_accents: Literal["unicode", "ascii"] | None = None
+    strip_accents: Literal["auto", "unicode", "ascii"] | None = "auto"
     analyzer: Literal["word", "char", "char_wb"] = "word"
     language: str | None = Field(None, description="An ISO 639-1 code, for `stem` and `lemmatize`.")
     stem: bool = False
@@ -69,7 +71,7 @@ class Vectorizer(Parameters):
     augment: float | None = Field(None, ge=0, le=1)
     k1: float | None = Field(None, ge=0, le=1000)
     b: float | None = Field(None, ge=0, le=1)
-    idf: Idf = "smooth"
+    idf: Idf = "content"
     norm: Literal["l2", "l1"] | None = "l2"
     lsa: int | None = Field(None, ge=1, le=1000, description="Reduces the vectors to this many dimensions.")
 

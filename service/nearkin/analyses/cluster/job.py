@@ -20,7 +20,8 @@ from nearkin.engine.clusters.grouping import (
     find_kmeans_clusters,
     members_of,
 )
-from nearkin.engine.clusters.language import detect_language, emphasis_of, function_words, stem_numbers
+from nearkin.engine.clusters.language import detect_language, emphasis_of, stem_numbers
+from nearkin.engine.text.function_words import function_words
 from nearkin.schema.clusters import ClusterJob
 from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
 

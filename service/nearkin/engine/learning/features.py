@@ -40,7 +40,7 @@ class Counter:
         with self._lock:
             if key not in self._counted:
                 self._counted = dict(list(self._counted.items())[1 - COUNTS_KEPT :])
-                self._counted[key] = count_terms(self.corpus, options, self._team).spelled()
+                self._counted[key] = count_terms(self.corpus, options, self._team).spelled(options)
             return self._counted[key]
 
 
@@ -53,7 +53,7 @@ class Sample:
         self._frequencies, self._totals = np.zeros(self.width, np.int64), np.zeros(self.width)
         _tally_rows(counted.matrix, training, self._frequencies, self._totals)
         self._scheme = Scheme.of(options, self._size, float(self._totals.sum()))
-        self._idf = inverse_frequencies(self._frequencies, self._scheme)
+        self._idf = inverse_frequencies(self._frequencies, self._scheme, counted.function_words)
         self._weights = single_precision(weigh(counted.matrix, self._idf, self._scheme, team))
 
     def select(self, options: Vectorizer) -> Array:

@@ -14,6 +14,7 @@ from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.selection import counts_unseen, select_terms
 from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus, count_terms
+from nearkin.engine.text.function_words import listed_among
 from nearkin.engine.text.strings import Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.engine.weighting import BM25, inverse_frequencies, weigh
@@ -30,6 +31,7 @@ class Index:
         self.rows = Rows.of(segment.counts, segment.postings)
         self.documents, self.width = self.rows.size, len(segment.frequencies)
         self._sealed_terms, self._new_terms = Vocabulary.of(segment.terms, self.width), Vocabulary()
+        self._function_words = listed_among(self._sealed_terms.terms(), options)
         self._frequencies, self._totals = np.append(segment.frequencies, 0), np.append(segment.totals, 0.0)
         self._total_length = float(segment.totals.sum())
         self._longest_row = int(np.diff(segment.counts.offsets).max(initial=0))
@@ -53,6 +55,8 @@ class Index:
         numbers = self._sealed_terms.find(words)
         new = numbers == UNKNOWN
         numbers[new] = self._sealed_terms.size + self._new_terms.add(words.only(new))
+        listed = listed_among(self._new_terms.terms(self.width - self._sealed_terms.size), self.options)
+        self._function_words = self._function_words.extended(listed, self.width)
         self.width = self._sealed_terms.size + self._new_terms.size
         added, first = counts.matrix._replace(terms=numbers[counts.matrix.terms]), self.rows.size
 
@@ -76,7 +80,7 @@ class Index:
             schemes_of(self.options, self.documents, self._total_length),
             self._frequencies[: self.width + 1],
         )
-        idf = inverse_frequencies(frequencies, schemes[COSINE])
+        idf = inverse_frequencies(frequencies, schemes[COSINE], self._function_words)
         self._unseen_idf = float(idf[self.width])
         kept = select_terms(
             frequencies, lambda: self._totals[: self.width + 1], self.spell, self.options, self.documents

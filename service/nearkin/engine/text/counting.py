@@ -10,6 +10,7 @@ from nearkin.engine.arrays import Array, Matrix, grown, offsets_of
 from nearkin.engine.compiler import kernel
 from nearkin.engine.team import SMALLEST_SHARE, Team, row_ranges
 from nearkin.engine.text.analyzer import Analyzer
+from nearkin.engine.text.function_words import Listed, listed_among
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
 from nearkin.memory import give_memory_back
@@ -33,6 +34,7 @@ class Corpus(NamedTuple):
 class Counted(NamedTuple):
     matrix: Matrix
     terms: pa.Array
+    function_words: Listed
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,10 @@ class Counts:
     matrix: Matrix  # float32 values
     vocabulary: Vocabulary
 
-    def spelled(self) -> Counted:
+    def spelled(self, options: Vectorizer) -> Counted:
         """Without the hash table, which is several times the size of the terms."""
-        return Counted(self.matrix, self.vocabulary.terms().arrow())
+        terms = self.vocabulary.terms()
+        return Counted(self.matrix, terms.arrow(), listed_among(terms, options))
 
 
 def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:

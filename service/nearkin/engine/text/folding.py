@@ -16,10 +16,9 @@ from nearkin.engine.cache import remembered
 from nearkin.engine.compiler import kernel
 from nearkin.engine.machine import load_word, store_word
 from nearkin.engine.text.characters import EMOJI, characters_of, matching
-from nearkin.engine.text.strings import PADDING, Strings, code_point_at
+from nearkin.engine.text.strings import EVERY_BYTE, HIGH_BITS, PADDING, Strings, Tokens, code_point_at
+from nearkin.engine.text.substitution import replaced
 
-EVERY_BYTE = 0x0101010101010101
-HIGH_BITS = np.uint64(0x80 * EVERY_BYTE)
 _NEEDS_CONTEXT = 255
 
 # NFKC would glue "TM" to the word before it. Thai and Khmer part their words with the zero-width space.
@@ -53,8 +52,7 @@ class Folding(NamedTuple):
         folded, in_context = self._by_table(texts)
         if not in_context.any():
             return folded
-        pairs = zip(texts.decoded(), in_context.tolist(), strict=True)
-        return self._by_table(Strings.of([self.unify(text) if needed else text for text, needed in pairs]).piece())[0]
+        return self._by_table(replaced(texts, Tokens.whole(texts).only(in_context), self.unify))[0]
 
     def unify(self, text: str) -> str:
         """The part of the folding in which a character may depend on its neighbours."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from nearkin.engine.cache import remembered
+from nearkin.engine.text.accents import unaccented
 from nearkin.schema.vectorizer import Vectorizer
 
 BaseForms = Callable[[list[str]], list[str]]
@@ -30,7 +31,14 @@ def _english_stop_words() -> frozenset[str]:
 
 
 def base_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:
-    """A function from words to their stems, their lemmas or themselves. It serves one thread."""
+    """Makes a function from words to their stems, their lemmas or themselves. It serves one thread."""
+    to_base = _library_forms(options, fold)
+    if options.strip_accents == "auto" and (options.stem or options.lemmatize):
+        return lambda words: [base if base.isascii() else unaccented(base) or base for base in to_base(words)]
+    return to_base
+
+
+def _library_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:
     if options.stem:
         import Stemmer
 

@@ -68,13 +68,15 @@ class Rewriter:
         self._forms = rules.replacements.data.copy()
         self._forms_end = int(rules.replacements.offsets[-1])
 
-    def __call__(self, tokens: Tokens) -> Tokens:
+    def __call__(self, tokens: Tokens) -> tuple[Tokens, Array]:
+        """Gives the new tokens, and for each the first of the old ones that it stands for."""
         known = self._seen.size
         numbers = self._seen.add(tokens)
         self._learn(known)
         rewritten = Tokens.room(self._forms, tokens.size, len(tokens.offsets) - 1)
-        _rewrite(numbers, tokens.offsets, self._words, self._rules.phrases, rewritten)
-        return rewritten
+        origins = np.empty(tokens.size, np.int64)
+        _rewrite(numbers, tokens.offsets, self._words, self._rules.phrases, rewritten, origins)
+        return rewritten, origins[: rewritten.size]
 
     def _learn(self, known: int) -> None:
         rules, words = self._rules, self._seen.terms(known).decoded()
@@ -113,12 +115,12 @@ def _phrase_at(numbers: Array, at: int, end: int, words: Array, phrases: Phrases
 
 
 @kernel
-def _rewrite(numbers: Array, offsets: Array, words: Array, phrases: Phrases, rewritten: Tokens) -> None:
+def _rewrite(numbers: Array, offsets: Array, words: Array, phrases: Phrases, rewritten: Tokens, origins: Array) -> None:
     count = 0
     for text in range(len(offsets) - 1):
         at, end = offsets[text], offsets[text + 1]
         while at < end:
-            word = words[numbers[at]]
+            word, origins[count] = words[numbers[at]], at
             phrase = _NONE if word.symbol == _NONE else _phrase_at(numbers, at, end, words, phrases)
             if phrase == _NONE:
                 add_token(rewritten, count, word.start, word.end)

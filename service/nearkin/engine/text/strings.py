@@ -11,6 +11,8 @@ from nearkin.engine.compiler import inlined
 
 PADDING = 16
 """Spare bytes after a buffer's last string, so that kernels may read and write eight bytes at a time."""
+EVERY_BYTE = 0x0101010101010101
+HIGH_BITS = np.uint64(0x80 * EVERY_BYTE)
 
 
 class Strings(NamedTuple):
@@ -98,3 +100,12 @@ def code_point_at(data: Array, at: int) -> tuple[int, int]:
     for following in range(at + 1, at + width):
         point = point << 6 | data[np.uintp(following)] & 0x3F
     return int(point), int(at + width)
+
+
+@inlined
+def start_before(data: Array, at: int) -> int:
+    """Finds where the character that ends at `at` starts."""
+    at -= 1
+    while data[at] & 0xC0 == 0x80:
+        at -= 1
+    return at

@@ -20,11 +20,12 @@ from nearkin.engine.text.characters import (
     UNSPACED,
     character_kinds,
 )
-from nearkin.engine.text.folding import EVERY_BYTE, HIGH_BITS
-from nearkin.engine.text.strings import Strings, Tokens, add_token, code_point_at
+from nearkin.engine.text.strings import EVERY_BYTE, HIGH_BITS, Strings, Tokens, add_token, code_point_at, start_before
 
 _BLANK, _BANG, _HASH, _OPEN, _CLOSE, _PLUS, _COMMA, _MINUS, _POINT = b" !#()+,-."
 _SLASH, _COLON, _EQUALS, _UNDERSCORE = b"/:=_"
+LONGEST_WORD = 64
+"""In bytes. `find_words_with` cuts longer runs, which are no words."""
 
 
 def split_words(texts: Strings, like_sklearn: bool) -> Tokens:
@@ -37,6 +38,31 @@ def split_words(texts: Strings, like_sklearn: bool) -> Tokens:
 def blank_numbers(texts: Strings) -> None:
     """Overwrites each number with spaces, with its sign and its unit. A word with a digit in it stays."""
     _blank_numbers(split_words(texts, like_sklearn=False), character_kinds())
+
+
+@kernel
+def find_words_with(texts: Strings, parts: Tokens, wanted: Array, kinds: Array) -> int:
+    """Lists the runs of letters that have one of the `wanted` code points, none of which is ASCII."""
+    data, count = texts.data, 0
+    for text in range(len(texts.offsets) - 1):
+        at = done = texts.offsets[text]
+        end = texts.offsets[text + 1]
+        while at < end:
+            high = load_word(data, at) & HIGH_BITS
+            at += int(trailing_zeros(high)) >> 3
+            if not high or at >= end:
+                continue
+            point, following = code_point_at(data, at)
+            if wanted[point]:
+                start, stop = at, following
+                while start > at - LONGEST_WORD and kind_before(data, kinds, start, done) in (LETTER, MARK):
+                    start = start_before(data, start)
+                while stop < at + LONGEST_WORD and kind_at(data, kinds, stop, end)[0] in (LETTER, MARK):
+                    stop = kind_at(data, kinds, stop, end)[1]
+                count = add_token(parts, count, start, stop)
+                following = done = stop
+            at = following
+    return count
 
 
 @inlined
@@ -81,7 +107,7 @@ def _split_like_sklearn(texts: Strings, kinds: Array, tokens: Tokens) -> None:
 
 
 @inlined
-def _kind_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
+def kind_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
     if at >= end:
         return OTHER, at + 1
     point, following = code_point_at(data, at)
@@ -89,13 +115,8 @@ def _kind_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
 
 
 @inlined
-def _kind_before(data: Array, kinds: Array, at: int, start: int) -> int:
-    if at <= start:
-        return OTHER
-    previous = at - 1
-    while data[previous] & 0xC0 == 0x80:
-        previous -= 1
-    return _kind_at(data, kinds, previous, at)[0]
+def kind_before(data: Array, kinds: Array, at: int, start: int) -> int:
+    return kind_at(data, kinds, start_before(data, at), at)[0] if at > start else OTHER
 
 
 @inlined
@@ -107,16 +128,16 @@ def _end_of_word(data: Array, kinds: Array, at: int, end: int) -> int:
         byte = data[np.uintp(at)]
         if at == end or byte == _BLANK:
             return at
-        kind, following = _kind_at(data, kinds, at, end)
+        kind, following = kind_at(data, kinds, at, end)
         if LETTER <= kind <= MARK:
             at = following
             continue
-        next_kind = _kind_at(data, kinds, following, end)[0]
+        next_kind = kind_at(data, kinds, following, end)[0]
         goes_on = LETTER <= next_kind <= DIGIT
         if (byte == _UNDERSCORE and goes_on) or (
             byte in (_POINT, _COMMA, _SLASH, _COLON)
             and next_kind == DIGIT
-            and _kind_before(data, kinds, at, start) == DIGIT
+            and kind_before(data, kinds, at, start) == DIGIT
         ):
             at = following
         elif byte == _PLUS and following < end and data[following] == _PLUS:
@@ -136,14 +157,14 @@ def _split_unspaced(data: Array, kinds: Array, at: int, end: int, tokens: Tokens
     """
     first = count
     start, previous, earlier = at, -1, -1
-    kind, following = _kind_at(data, kinds, at, end)
+    kind, following = kind_at(data, kinds, at, end)
     lettered = kind == UNSPACED
     while IDEOGRAPH <= kind <= UNSPACED and (kind == UNSPACED) == lettered:
         stop = following
-        next_kind, following = _kind_at(data, kinds, stop, end)
+        next_kind, following = kind_at(data, kinds, stop, end)
         while next_kind == MARK:
             stop = following
-            next_kind, following = _kind_at(data, kinds, stop, end)
+            next_kind, following = kind_at(data, kinds, stop, end)
         if lettered and earlier >= 0:
             count = add_token(tokens, count, earlier, stop)
         if previous >= 0:
@@ -157,10 +178,10 @@ def _split_unspaced(data: Array, kinds: Array, at: int, end: int, tokens: Tokens
 @inlined
 def _starts_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
     """-100, -$100 and .5 do. The marks in COVID-19, 10-20, "wait--3 more" and "so...3" do not."""
-    kind, following = _kind_at(data, kinds, at + 1, end)
+    kind, following = kind_at(data, kinds, at + 1, end)
     if data[at] == _MINUS and following < end and (kind in (NUMBER_SIGN, SYMBOL) or data[at + 1] == _POINT):
-        kind = _kind_at(data, kinds, following, end)[0]
-    joins = LETTER <= _kind_before(data, kinds, at, start) <= MARK or (at > start and data[at - 1] == data[at])
+        kind = kind_at(data, kinds, following, end)[0]
+    joins = LETTER <= kind_before(data, kinds, at, start) <= MARK or (at > start and data[at - 1] == data[at])
     return kind == DIGIT and not joins
 
 
@@ -169,7 +190,7 @@ def _end_of_sign(data: Array, kinds: Array, at: int, end: int) -> int:
     """Of a face such as :) or :-(, or of !=. If there is none, `at`."""
     last = at + 1 + (at + 1 < end and data[at] == _COLON and data[at + 1] == _MINUS)
     fits = last < end and (data[last] in (_OPEN, _CLOSE) if data[at] == _COLON else data[last] == _EQUALS)
-    is_alone = data[at] == _BANG or _kind_at(data, kinds, last + 1, end)[0] <= SPACE
+    is_alone = data[at] == _BANG or kind_at(data, kinds, last + 1, end)[0] <= SPACE
     return int(last + 1) if fits and is_alone else at
 
 
@@ -177,7 +198,7 @@ def _end_of_sign(data: Array, kinds: Array, at: int, end: int) -> int:
 def _touches_number(data: Array, kinds: Array, at: int, start: int, end: int) -> bool:
     before = at - 1 if at > start and data[at - 1] == _BLANK else at
     after = at + 2 if at + 1 < end and data[at + 1] == _BLANK else at + 1
-    return _kind_before(data, kinds, before, start) == DIGIT or _kind_at(data, kinds, after, end)[0] == DIGIT
+    return kind_before(data, kinds, before, start) == DIGIT or kind_at(data, kinds, after, end)[0] == DIGIT
 
 
 @kernel
@@ -187,14 +208,14 @@ def _split(texts: Strings, kinds: Array, tokens: Tokens) -> None:
         at = start = texts.offsets[text]
         end = texts.offsets[text + 1]
         while at < end:
-            kind, following = _kind_at(data, kinds, at, end)
+            kind, following = kind_at(data, kinds, at, end)
             if LETTER <= kind <= DIGIT:
                 following = _end_of_word(data, kinds, at, end)
                 count = add_token(tokens, count, at, following)
                 following += following < end and data[np.uintp(following)] == _BLANK
             elif kind <= SPACE:
                 if data[np.uintp(at)] in (_MINUS, _POINT) and _starts_number(data, kinds, at, start, end):
-                    if _kind_at(data, kinds, following, end)[0] == DIGIT:
+                    if kind_at(data, kinds, following, end)[0] == DIGIT:
                         following = _end_of_word(data, kinds, following, end)
                     count = add_token(tokens, count, at, following)
                 elif data[np.uintp(at)] in (_COLON, _BANG) and _end_of_sign(data, kinds, at, end) > at:
@@ -203,7 +224,7 @@ def _split(texts: Strings, kinds: Array, tokens: Tokens) -> None:
             elif IDEOGRAPH <= kind <= UNSPACED:
                 following, count = _split_unspaced(data, kinds, at, end, tokens, count)
             elif kind == FLAG_HALF:
-                next_kind, after_pair = _kind_at(data, kinds, following, end)
+                next_kind, after_pair = kind_at(data, kinds, following, end)
                 following = after_pair if next_kind == FLAG_HALF else following
                 count = add_token(tokens, count, at, following)
             elif kind == SYMBOL or (kind == NUMBER_SIGN and _touches_number(data, kinds, at, start, end)):
@@ -218,7 +239,7 @@ def _blank_numbers(tokens: Tokens, kinds: Array) -> None:
         at, end = tokens.starts[token], tokens.ends[token]
         kind = OTHER
         while at < end and kind in (OTHER, DIGIT, NUMBER_SIGN):
-            kind, at = _kind_at(tokens.data, kinds, at, end)
+            kind, at = kind_at(tokens.data, kinds, at, end)
         if kind in (OTHER, DIGIT, NUMBER_SIGN) and tokens.data[tokens.starts[token]] not in (_COLON, _BANG):
             for byte in range(tokens.starts[token], end):
                 tokens.data[byte] = _BLANK

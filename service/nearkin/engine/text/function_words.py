@@ -1,0 +1,103 @@
+"""Finds the small words of a corpus, such as "the" and "of", which say nothing of what a text is about.
+
+Which languages the corpus is in follows from its terms' frequencies, since "die" is such a word only in German.
+"""
+
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.cache import remembered
+from nearkin.engine.text.analyzer import Analyzer
+from nearkin.engine.text.language import stop_list
+from nearkin.engine.text.strings import Strings, Tokens
+from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
+from nearkin.engine.text.word_classes import NEGATIONS, NUMBER_WORDS, PREFIXES
+from nearkin.schema.vectorizer import STOP_WORD_LANGUAGES, Vectorizer
+
+LEAST_SHARE, FEWEST_WORDS = 0.05, 3
+"""A corpus is in a language if that language's function words are this share of its terms, and this many."""
+LANGUAGES = sorted(STOP_WORD_LANGUAGES, key=lambda language: (language != "en", language))
+"""English comes first, and so wins a tie."""
+_EVERY_LANGUAGE = np.int64(1) << len(LANGUAGES)
+_SPELLING_OPTIONS = {"preset", "strip", "lowercase", "strip_accents", "language", "stem", "lemmatize"}
+
+# scikit-learn's English list has words that do say something, and lacks the auxiliaries' short forms.
+_TELLING = """amount back bill bottom call co cry de describe detail empty fill find fire front full inc interest last ltd
+    mill move name part serious show side sincere system thick thin top un"""
+_AUXILIARIES = "s t d m ll ve did does don just im ive youre youve hes shes theyre weve thats theres whats"
+
+
+class Listed(NamedTuple):
+    """The terms of a vocabulary that are function words in some language."""
+
+    terms: Array  # their numbers
+    languages: Array  # int64: a bit for each of LANGUAGES
+
+    def extended(self, later: "Listed", first: int) -> "Listed":
+        """Adds those of the terms that are numbered from `first` on."""
+        return Listed(np.append(self.terms, first + later.terms), np.append(self.languages, later.languages))
+
+
+@cache
+def function_words(language: str | None) -> frozenset[str]:
+    if language == "en":  # the other English list has words such as "order" and "computer"
+        return frozenset({*stop_list("english"), *_AUXILIARIES.split()} - {*_TELLING.split()})
+    return frozenset(word.casefold() for word in stop_list(language if language in STOP_WORD_LANGUAGES else None))
+
+
+def listed_among(terms: Strings, options: Vectorizer) -> Listed:
+    """The terms are padded. Negations and numbers are on no list, and neither are runs of characters."""
+    if options.analyzer != "word":
+        return Listed(np.zeros(0, np.int64), np.zeros(0, np.int64))
+    vocabulary, languages = _lists(options.model_dump_json(include=_SPELLING_OPTIONS))
+    places = vocabulary.find(Tokens.whole(terms))
+    found = np.flatnonzero(places != UNKNOWN)
+    return Listed(found, languages[places[found]])
+
+
+def languages_in(listed: Listed, frequencies: Array) -> list[int]:
+    """Gives places in LANGUAGES, the commonest first. A word that several languages have counts for the first alone."""
+    votes = (listed.languages[:, None] >> np.arange(len(LANGUAGES)) & 1) * frequencies[listed.terms, None]
+    least, found = LEAST_SHARE * frequencies.sum(), list[int]()
+    while True:
+        totals = votes.sum(axis=0) * (np.count_nonzero(votes, axis=0) >= FEWEST_WORDS)
+        if totals.max() <= least:
+            return found
+        found.append(int(totals.argmax()))
+        votes = votes[votes[:, found[-1]] == 0]
+
+
+def function_terms(listed: Listed, frequencies: Array) -> Array:
+    """Gives the numbers of the corpus's function words. A term that no document has is as any unseen one."""
+    spoken = sum((1 << language for language in languages_in(listed, frequencies)), _EVERY_LANGUAGE)
+    terms: Array = listed.terms[(listed.languages & spoken != 0) & (frequencies[listed.terms] > 0)]
+    return terms
+
+
+@lru_cache(maxsize=16)
+def _lists(options_json: str) -> tuple[Vocabulary, Array]:
+    terms, languages = _terms_of_lists(options_json)
+    vocabulary = Vocabulary()
+    vocabulary.add(Tokens.whole(terms))
+    return vocabulary, languages
+
+
+@remembered
+def _terms_of_lists(options_json: str) -> tuple[Strings, Array]:
+    analyze = Analyzer(Vectorizer.model_validate_json(options_json))
+
+    def terms(words: frozenset[str]) -> set[str]:
+        """Some lists have phrases, digits and the whole alphabet."""
+        wanted = [word for word in words if not word.isascii() or len(word) > 1 or word in "aeioy"]
+        tokens = analyze(Strings.of(wanted).piece())
+        alone = np.flatnonzero(np.diff(tokens.offsets) == 1).tolist()
+        return {term for word in alone for term in tokens.decoded(word) if not term.isdigit()}
+
+    bits, telling = dict.fromkeys(terms(PREFIXES), int(_EVERY_LANGUAGE)), terms(NEGATIONS | NUMBER_WORDS)
+    for place, language in enumerate(LANGUAGES):
+        for term in terms(function_words(language)) - telling:
+            bits[term] = bits.get(term, 0) | 1 << place
+    return Strings.of(list(bits)).piece(), np.array(list(bits.values()), np.int64)

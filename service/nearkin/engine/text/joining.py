@@ -1,0 +1,157 @@
+"""Joins the words that people write with a hyphen or an apostrophe, and also without.
+
+Most hyphens stand for a space, as in "ten-year", and go on parting words. One joins after a prefix, inside a code, and
+in the compounds that are listed here.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.machine import load_word
+from nearkin.engine.text.characters import LETTER, character_kinds
+from nearkin.engine.text.strings import Tokens, add_token, code_point_at
+from nearkin.engine.text.substitution import is_digit, is_letter
+from nearkin.engine.text.vocabulary import mixed
+from nearkin.engine.text.words import kind_at
+
+_PREFIXES = """auto bi bio co contra counter cyber de dis eco electro extra geo hydro hyper hypo immuno infra inter macro
+    mega meta micro mid mini mis mono nano neo neuro over para peri poly post pro proto psycho re retro socio sub super
+    tele trans tri ultra un under uni"""
+_BOUND_PREFIXES = "anti intra multi non pre pseudo semi"
+"""These are no words of their own, and so join across a space too."""
+_COMPOUNDS = """air-line air-plane back-end back-pack base-line bed-room blue-tooth blu-ray check-box check-list child-care
+    covid-19 data-base data-set day-care desk-top down-load e-book e-commerce e-mail fire-wall follow-up front-end
+    hard-ware head-phone head-phones health-care hi-fi home-made home-page key-board lap-top life-style life-time
+    light-weight note-book play-list post-natal post-operative post-partum post-traumatic sci-fi screen-shot smart-phone
+    smart-phones soft-ware sun-glasses t-shirt t-shirts time-line touch-screen user-name water-proof web-page web-site
+    web-sites well-being wi-fi work-flow work-place world-wide x-ray x-rays"""
+_HYPHENATED = """add-on back-up break-down check-in check-out check-up drop-down hand-made hand-held line-up log-in log-on
+    log-out make-up off-line on-going on-line on-site pick-up plug-in pop-up real-time set-up shut-down sign-in sign-up
+    start-up start-ups time-out trade-off work-around work-out"""
+"""With a space, these are other words: "on line 5"."""
+_ELISIONS = "c d j l m n s t qu jusqu lorsqu puisqu quoiqu all dall dell nell sull quest un"
+"""In French, Italian and Catalan, another word follows their apostrophe."""
+_TURKISH_ENDINGS = "a e ya ye da de ta te dan den tan ten in un ün nin nun nün la le yla yle lar ler daki deki"
+
+PREFIX, BOUND, STARTS_COMPOUND, ELISION, ENDING, COMPOUND, HYPHENATED = (1 << bit for bit in range(7))
+FILLER = 0
+"""The byte that is left where a joined word has become shorter."""
+_LONG_TEXT = 30
+"""From so many words on, "Apple's" also gives "apple". In a shorter text, that would part it from "Apples"."""
+_SLOTS = 1 << 14
+_BLANK, _MINUS, _APOSTROPHE = b" -'"
+_HYPHEN, _QUOTE = ord("‐"), ord("’")
+
+
+class Roles(NamedTuple):
+    """A hash table of the listed words and pairs, each known by its `_key`."""
+
+    keys: Array  # uint64 (_SLOTS)
+    roles: Array  # uint8 (_SLOTS), and 0 where the slot is free
+
+
+def join_words(words: Tokens, hyphens: bool, apostrophes: bool) -> None:
+    """Works in place, on the tokens and on their text."""
+    _join(words, hyphens, apostrophes, _roles(), character_kinds())
+
+
+@cache
+def _roles() -> Roles:
+    table = Roles(np.zeros(_SLOTS, np.uint64), np.zeros(_SLOTS, np.uint8))
+    starts = " ".join(compound.partition("-")[0] for compound in _COMPOUNDS.split())
+    lists = [_PREFIXES, _BOUND_PREFIXES, starts, _ELISIONS, _TURKISH_ENDINGS, _COMPOUNDS, _HYPHENATED]
+    for bit, entries in enumerate(lists):
+        for entry in entries.split():
+            left, _, right = entry.partition("-")
+            word = Tokens.one(left + right)
+            _enter(word.data, len(left.encode()), len(right.encode()), 1 << bit, table)
+    return table
+
+
+@inlined
+def _key(data: Array, start: int, length: int) -> np.uint64:
+    """Mixes a word's length with its first eight bytes, in either case."""
+    letters = (load_word(data, start) | np.uint64(0x2020202020202020)) << np.uint64(64 - 8 * min(length, 8))
+    return mixed(letters + np.uint64(length))
+
+
+@inlined
+def _slot(key: np.uint64, table: Roles) -> np.uint64:
+    slot = key >> np.uint64(50)
+    while table.roles[slot] and table.keys[slot] != key:
+        slot = (slot + np.uint64(1)) & np.uint64(_SLOTS - 1)
+    return slot
+
+
+@inlined
+def _pair_key(left: np.uint64, right: np.uint64) -> np.uint64:
+    return mixed(left) ^ right
+
+
+@kernel
+def _enter(data: Array, left: int, right: int, role: int, table: Roles) -> None:
+    key = _pair_key(_key(data, 0, left), _key(data, left, right)) if right else _key(data, 0, left)
+    slot = _slot(key, table)
+    table.keys[slot] = key
+    table.roles[slot] |= role
+
+
+@inlined
+def _is_code(data: Array, start: int, end: int, right: int, right_end: int) -> bool:
+    """Tells codes such as IL-6 and KX-TS108, whose first part is a few letters."""
+    letters = digits = 0
+    for at in range(start, min(end, start + 3)):
+        letters += is_letter(data[at])
+    for at in range(right, right_end):
+        digits += is_digit(data[at])
+    return letters == end - start and digits > 0
+
+
+@kernel
+def _join(words: Tokens, hyphens: bool, apostrophes: bool, table: Roles, kinds: Array) -> None:
+    data, count, token = words.data, 0, 0
+    for text in range(len(words.offsets) - 1):
+        last = words.offsets[text + 1] - 1
+        is_long = last - token >= _LONG_TEXT
+        while token <= last:
+            start, end = words.starts[np.uintp(token)], words.ends[np.uintp(token)]
+            while token < last:
+                own, own_end = words.starts[np.uintp(token)], words.ends[np.uintp(token)]
+                key = _key(data, own, own_end - own)
+                role = table.roles[_slot(key, table)]
+                if data[np.uintp(own_end)] == _BLANK and not role & (BOUND | STARTS_COMPOUND):
+                    break
+                right, right_end = words.starts[token + 1], words.ends[token + 1]
+                joint, following = code_point_at(data, own_end) if right > own_end else (0, 0)
+                if following != right or joint not in (_BLANK, _MINUS, _HYPHEN, _APOSTROPHE, _QUOTE):
+                    break
+                right_key = _key(data, right, right_end - right)
+                pair_role = table.roles[_slot(_pair_key(key, right_key), table)]
+                goes_on = kind_at(data, kinds, right, right_end)[0] == LETTER
+                if joint == _BLANK:
+                    # "non" is a word in Italian, whose words end in a vowel.
+                    is_english = right_end - right > 4 and data[right_end - 1] | 0x20 not in (0x61, 0x69, 0x6F)
+                    joins = hyphens and bool(pair_role & COMPOUND or (role & BOUND and goes_on and is_english))
+                elif joint in (_MINUS, _HYPHEN):
+                    is_prefix = role & (PREFIX | BOUND) and goes_on
+                    joins = hyphens and bool(pair_role or is_prefix or _is_code(data, start, end, right, right_end))
+                else:
+                    is_apart = role & ELISION or table.roles[_slot(right_key, table)] & ENDING
+                    joins = apostrophes and goes_on and not is_apart
+                if not joins:
+                    break
+                if is_long and joint in (_APOSTROPHE, _QUOTE) and right_end == right + 1 and data[right] == ord("s"):
+                    count = add_token(words, count, start, end)
+                for at in range(right, right_end):
+                    data[end], end = data[at], end + 1
+                for at in range(end, right_end):
+                    data[at] = FILLER
+                token += 1
+                words.starts[token] = start  # the next joint sees the whole word, which has no role
+            count = add_token(words, count, start, end)
+            token += 1
+        words.offsets[text + 1] = count
