@@ -55,8 +55,9 @@ class Study:
         self.first_own = len(inputs.against or ())
         self.options = job.vectorizer
         self.text_fields = TextField.parse_all(job.text_fields)
-        self._against_fields = TextField.parse_all(inputs.against_fields)
+        self.against_fields = TextField.parse_all(inputs.against_fields)
         self.warnings = job.vectorizer.warnings()
+        self._counts: dict[str, int] = {}
         self._vectorizing = team.stage(0, 0.15)
         self.team = team.stage(0.15, 1)
 
@@ -124,7 +125,19 @@ class Study:
         for name, values in zip(fields, columns, strict=True):
             if all(value is MISSING for value in values[self.first_own :]):  # submission saw them unfiltered
                 raise Problem(Code.INVALID_PARAMETER, f"`within`: No document that passes `filter` has {shown(name)}.")
-        return kept_apart(self.vectors, group_numbers(group_keys(columns)))
+        keys = group_keys(columns)
+        self._counts["uncompared"] = lacking = keys[self.first_own :].count(None)
+        if lacking:
+            names = " or ".join(map(shown, fields))
+            self.warnings.append(f"`within`: {lacking:,} of the documents lack {names}, and were compared with none.")
+        return kept_apart(self.vectors, group_numbers(keys))
+
+    def documents_at(self, rows: Array) -> Documents:
+        """Filters first, since `take` would copy all the documents into one piece."""
+        wanted = np.zeros(self.first_own + len(self.documents), np.bool_)
+        wanted[rows] = True
+        some = pa.concat_tables(documents.table for documents in self._sides()).filter(wanted)
+        return Documents(some.take(np.searchsorted(np.flatnonzero(wanted), rows)))
 
     def release_texts(self) -> None:
         """For an analysis that needs only weights. The texts are as large again."""
@@ -145,14 +158,15 @@ class Study:
         if "tfidf" not in vars(self):
             return {"documents": len(self.documents)}
         empty = int((np.diff(self.tfidf.weights.offsets)[self.first_own :] == 0).sum())
-        return {"documents": len(self.documents), "empty": empty, "terms": int((self.tfidf.frequencies > 0).sum())}
+        terms = int((self.tfidf.frequencies > 0).sum())
+        return {"documents": len(self.documents), "empty": empty, "terms": terms, **self._counts}
 
     def _sides(self) -> list[Documents]:
         return [self.documents] if self.against is None else [self.against, self.documents]
 
     def _aligned_fields(self) -> tuple[list[TextField], list[TextField]]:
         """One corpus has one list of weights. Where the sides' differ, each leaves the other's places blank."""
-        theirs, ours = self._against_fields, self.text_fields
+        theirs, ours = self.against_fields, self.text_fields
         if [field.weight for field in theirs] == [field.weight for field in ours]:
             return theirs, ours
         return theirs + [field.blank() for field in ours], [field.blank() for field in theirs] + ours

@@ -130,6 +130,8 @@ def check(
     threshold: Annotated[float | None, typer.Option(metavar="X", help="The cosine that makes a duplicate.")] = None,
     within: Annotated[str | None, typer.Option(metavar="A,B", help="Fields that must be equal.")] = None,
     add: Annotated[bool, typer.Option("--add", help="Stores the documents that are no duplicates.")] = False,
+    verify: Annotated[bool | None, typer.Option(help="Keeps close documents that differ in a fact.")] = None,
+    k: Annotated[int | None, typer.Option("--k", metavar="N", help="Adds the closest documents.")] = None,
     text_fields: shared.TextFields = None,
     id_field: shared.IdField = None,
     input_format: shared.InputFormat = None,
@@ -141,7 +143,7 @@ def check(
     from nearkin.cli.inputs import with_input
 
     collection = connected(url).collection(name)
-    options: Any = {"threshold": threshold, "within": within, "add": add}
+    options: Any = {"threshold": threshold, "within": within, "add": add, "verify": verify, "k": k}
     options |= {"text_fields": text_fields, "id_field": id_field, "sheet": sheet, "encoding": encoding}
     show_rows(with_input(file, input_format, lambda body: collection.check(body, **options)))
 

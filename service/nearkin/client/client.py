@@ -70,7 +70,7 @@ class Client:
     def duplicates(
         self, documents: Source = None, *, threshold: float | None = None, **options: Unpack[DuplicatesOptions]
     ) -> Job:
-        """Rows of `{id, duplicate_of, score, identical}`, and the tables `pairs`, `groups` and `kept`."""
+        """Rows of `{id, duplicate_of, score, identical}`, and `kept`, `groups`, `members`, `pairs` and `conflicts`."""
         return self.run("duplicates", documents, threshold=threshold, **options)
 
     def cluster(

@@ -89,10 +89,15 @@ class Collection:
         threshold: float | None = None,
         within: Fields | None = None,
         add: bool = False,
+        verify: bool | None = None,
+        k: int | None = None,
         **options: Unpack[ReadingOptions],
     ) -> list[Json]:
-        """For each document, `{id, duplicate_of, score}`. With `add`, those that are new are stored."""
-        parameters = {"threshold": threshold, "within": within, "add": add, **options}
+        """For each document, `{id, duplicate_of, score}`. With `add`, those that are new are stored.
+
+        A row has `conflicts` if close documents differ from it in a fact, and with `k` the closest as `similar`.
+        """
+        parameters = {"threshold": threshold, "within": within, "add": add, "verify": verify, "k": k, **options}
         return list(self._connection.upload(f"{self._path}/check", documents, parameters)["rows"])
 
     def _look_up(self, route: str, query: Settings) -> list[Json]:

@@ -38,6 +38,7 @@ class NeighborsOptions(MatchingOptions, total=False):
 
 
 class DuplicatesOptions(MatchingOptions, total=False):
+    verify: bool
     max_pairs: int
 
 

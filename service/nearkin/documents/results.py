@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from nearkin.documents.attachment import attach_documents
@@ -73,6 +74,11 @@ class Results:
         return lambda: (batch[name] for batch in self.rows(table).batches())
 
     def _fetch(self, column: str, sequences: Array) -> Documents:
+        is_theirs = sequences < 0
+        if self.against and is_theirs.any():
+            sides = self.documents.fetch(sequences[~is_theirs]), self.against.fetch(~sequences[is_theirs])
+            places = np.argsort(np.argsort(is_theirs, kind="stable"))
+            return Documents(pa.concat_tables(side.table for side in sides).take(places))
         return (self.against if self.against and column == "b_document" else self.documents).fetch(sequences)
 
 

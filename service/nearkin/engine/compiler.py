@@ -20,9 +20,17 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compiles a function that only kernels call, and that is too large to copy into each of them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _for_kernels(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:
     """Compiles a small function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _for_kernels(function, forceinline=True)
+
+
+def _for_kernels(function: Function, forceinline: bool) -> Function:
+    """numba would compile a function anew for each constant that it is called with. LLVM folds those in anyway."""
+    compiled = numba.njit(forceinline=forceinline, no_cpython_wrapper=True, **_OPTIONS)(function)
+    template_for = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: template_for(tuple(map(numba.types.unliteral, types)), named)
+    return cast(Function, compiled)

@@ -1,83 +1,188 @@
 """`check`: which of some documents the collection has already, or the request itself."""
 
-from typing import Any
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from nearkin.documents.columns import group_keys, group_numbers
 from nearkin.documents.fields import Document, decode_document, field_values
 from nearkin.documents.intake import Intake
+from nearkin.documents.left_out import texts_to_verify
 from nearkin.documents.table import texts_of
+from nearkin.engine.arrays import Array
+from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import prefixes_of
-from nearkin.engine.duplicates.search import KEPT, Matches, keep_firsts
-from nearkin.engine.lookup.queries import query_at
-from nearkin.engine.lookup.scan import Query
+from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE
 from nearkin.engine.partition import kept_apart
+from nearkin.engine.score import Vectors
 from nearkin.engine.team import ALONE
+from nearkin.engine.verification.review import MOST_CONFLICTS, Review, review_pairs
+from nearkin.engine.verification.wording import Wording, read_wording
+from nearkin.formats.json_text import TEXT
 from nearkin.live.collection import LiveCollection
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.lookups import CheckOptions
+from nearkin.schema.lookups import MOST_HITS, MOST_QUERIES, CheckOptions
+from nearkin.settings import limits
 
 _IN_COLLECTION = -2
+_AT_ONCE = 1000
+"""Documents, whose nominees are read and verified together."""
+
+
+class _Nominee(NamedTuple):
+    place: int  # in the request
+    row: int  # in the collection
+    score: float
 
 
 def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int], int]:
     """The answer's rows, the places of the documents that are new, and the sequence at which that held."""
-    fields, documents = TextField.parse_all(intake.text_fields), list(map(decode_document, intake.rows.to_pylist()))
-    texts, groups = texts_of(documents, fields), _groups(documents, options.within)
-    matches = Matches(np.full(len(documents), KEPT, np.int32), np.zeros(len(documents)))
-    matched_ids: dict[int, msgspec.Raw] = {}
+    _check_size(len(intake.ids), options.k)
     with live.lock:
-        # Unseen words count under every preset: or a new text would pass for the few known words in it.
-        vectors = live.index.vectors(live.index.count(corpus_of(texts, fields)), with_unseen=True)
-        own_rows = [None if place in intake.unnamed else live.row_of(id) for place, id in enumerate(intake.ids)]
-        for place, own_row in enumerate(own_rows):
-            if options.add and own_row is not None:
-                _require_same_text(live, own_row, texts[place * len(fields) : (place + 1) * len(fields)])
-            if match := _best_match(live, query_at(live.index, vectors, place), own_row, groups[place], options):
-                matched_ids[place] = live.documents.id(match[0])
-                matches.duplicate_of[place], matches.scores[place] = _IN_COLLECTION, match[1]
+        request = _Request(live, intake, options)
+        for start in range(0, len(intake.ids), _AT_ONCE):
+            request.match_with_collection(range(start, min(start + _AT_ONCE, len(intake.ids))))
+        if options.k:
+            request.list_similar_in_collection()
         sequence = live.sequence
+    if len(intake.ids) > 1:
+        request.match_with_each_other()
+    new = [place for place, row in enumerate(request.rows) if row["score"] is None and request.own_rows[place] is None]
+    return request.rows, new, sequence
 
-    if len(documents) > 1:
-        vectors = kept_apart(vectors, group_numbers(groups))
-        prefixes = prefixes_of(vectors, options.threshold, ALONE)
-        keep_firsts(vectors, prefixes, options.threshold, np.ones(len(documents), np.bool_), matches, ALONE)
-    rows: list[dict[str, Any]] = []
-    for place, (id, match_place, score) in enumerate(
-        zip(intake.ids, *(each.tolist() for each in matches), strict=True)
-    ):
-        original = None if match_place == KEPT else intake.ids[match_place] if match_place >= 0 else matched_ids[place]
-        rows.append({"id": id, "duplicate_of": original, "score": score or None})
-    new = [place for place, row in enumerate(rows) if row["score"] is None and own_rows[place] is None]
-    return rows, new, sequence
+
+class _Request:
+    """Some documents that are being checked, and the `rows` of their answer so far."""
+
+    def __init__(self, live: LiveCollection, intake: Intake, options: CheckOptions) -> None:
+        self._live, self._options, self._fields = live, options, TextField.parse_all(intake.text_fields)
+        self._verifies = live.settings.vectorizer.verifies(options.verify)
+        self._documents = list(map(decode_document, intake.rows.to_pylist()))
+        self._groups = _groups(self._documents, options.within)
+        self._matches = Matches.none(len(intake.ids))
+        self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in intake.ids]
+        self.own_rows = [None if place in intake.unnamed else live.row_of(id) for place, id in enumerate(intake.ids)]
+
+        texts, fields = texts_of(self._documents, self._fields), len(self._fields)
+        for place, own_row in enumerate(self.own_rows if options.add else []):
+            if own_row is not None:
+                _require_same_text(live, own_row, texts[place * fields : (place + 1) * fields])
+        # Unseen words count under every preset: or a new text would pass for the few known words in it.
+        self._vectors = live.index.vectors(live.index.count(corpus_of(texts, self._fields)), with_unseen=True)
+
+    def match_with_collection(self, places: range) -> None:
+        """Verifies each document's closest nominee, and goes on to the next ones only where that one conflicts."""
+        waiting, step = {place: self._nominees(place, self._options.threshold) for place in places}, 1
+        while nominees := [nominee for own in waiting.values() for nominee in islice(own, step)]:
+            agrees, conflicts = self._verify(nominees)
+            for number, (place, row, score) in enumerate(nominees):
+                if place not in waiting:
+                    continue
+                other, met = self._live.documents.id(row), len(self.rows[place].get("conflicts", ()))
+                if agrees[number]:
+                    self._matches.duplicate_of[place], self._matches.scores[place] = _IN_COLLECTION, score
+                    self.rows[place] |= {"duplicate_of": other, "score": score}
+                elif met < MOST_CONFLICTS:
+                    self._add_conflict(place, other, score, conflicts[number])
+                # A copy scores 1, and must be found behind any number of conflicts.
+                if agrees[number] or (met + 1 >= MOST_CONFLICTS and score < 1):
+                    del waiting[place]
+            step = MOST_CONFLICTS - 1
+
+    def list_similar_in_collection(self) -> None:
+        for place, row in enumerate(self.rows):
+            closest = islice(self._nominees(place, 0.0, self._options.k + 1), self._options.k)
+            row["similar"] = [{"id": self._live.documents.id(each.row), "score": each.score} for each in closest]
+
+    def match_with_each_other(self) -> None:
+        threshold, everyone, matches = self._options.threshold, np.arange(len(self.rows)), self._matches
+        vectors = kept_apart(self._vectors, group_numbers(self._groups))
+        verifier = Verifier.of(self._read(self._documents, []), everyone, vectors) if self._verifies else Verifier.none()
+        prefixes = prefixes_of(vectors, threshold, ALONE)
+        rivals = keep_firsts(vectors, prefixes, threshold, np.ones(len(everyone), np.bool_), verifier, matches, ALONE)
+        for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
+            original = self.rows[matches.duplicate_of[place]]["id"]
+            self.rows[place] |= {"duplicate_of": original, "score": float(matches.scores[place])}
+        if len(places := np.flatnonzero(rivals.duplicate_of != KEPT)):
+            review = review_pairs(verifier.wording, rivals.duplicate_of[places], places, threshold, ALONE)
+            for place, details in zip(places.tolist(), _by_pair(review).values(), strict=True):
+                other = self.rows[rivals.duplicate_of[place]]["id"]
+                self._add_conflict(place, other, float(rivals.scores[place]), details)
+        if self._options.k:
+            self._list_similar_in_request(vectors)
+
+    def _list_similar_in_request(self, vectors: Vectors) -> None:
+        """Adds the earlier documents that stay, as if each had been checked and stored in its turn."""
+        comparer, k = Comparer(vectors), self._options.k
+        is_new = (self._matches.duplicate_of == KEPT) & np.array([row is None for row in self.own_rows])
+        for place, row in enumerate(self.rows):
+            scores = comparer.scores_with(place, place) * is_new[:place]
+            best = np.argsort(-scores, kind="stable")[:k].tolist()
+            earlier = [{"id": self.rows[other]["id"], "score": float(scores[other])} for other in best if scores[other]]
+            row["similar"] = sorted(row["similar"] + earlier, key=lambda each: -each["score"])[:k]
+
+    def _nominees(self, place: int, min_score: float, pool: int = 2) -> Iterator[_Nominee]:
+        """Gives the stored documents of the same group, the closest first."""
+        live, group, within, looked_at = self._live, self._groups[place], self._options.within, 0
+        query = query_at(live.index, self._vectors, place)
+        while group is not None:
+            hits = live.index.best(query, COSINE, pool, min_score).tolist()
+            for row, score, _ in hits[looked_at:]:
+                if row != self.own_rows[place] and (
+                    not within or _groups([live.documents.document(row)], within) == [group]
+                ):
+                    yield _Nominee(place, row, score)
+            if len(hits) < pool:
+                break
+            looked_at, pool = pool, pool * 16
+
+    def _verify(self, nominees: list[_Nominee]) -> tuple[Array, dict[int, dict[str, str]]]:
+        if not self._verifies:
+            return np.ones(len(nominees), np.bool_), {}
+        (places, ours), (rows, theirs) = (
+            np.unique([nominee[column] for nominee in nominees], return_inverse=True) for column in (0, 1)
+        )
+        stored = list(map(self._live.documents.document, rows.tolist()))
+        wording = self._read([self._documents[place] for place in places.tolist()], stored)
+        review = review_pairs(wording, len(places) + theirs, ours, self._options.threshold, ALONE)
+        return review.agrees, _by_pair(review)
+
+    def _read(self, sent: list[Document], stored: list[Document]) -> Wording:
+        settings = self._live.settings
+        texts = texts_to_verify(sent, self._fields, self._options.id_field or settings.id_field)
+        texts += texts_to_verify(stored, self._live.text_fields, settings.id_field)
+        return read_wording(pa.array(texts, TEXT), settings.vectorizer, ALONE)
+
+    def _add_conflict(self, place: int, other: Any, score: float, details: dict[str, str]) -> None:
+        """The engine has the earlier text first, and the answer the checked one."""
+        row = self.rows[place]
+        texts = {"reason": details["reason"], "a_text": details["b_text"], "b_text": details["a_text"]}
+        row.setdefault("conflicts", []).append({"a": row["id"], "b": other, "score": score, **texts})
+        row["conflicts"].sort(key=lambda conflict: -conflict["score"])
+
+
+def _by_pair(review: Review) -> dict[int, dict[str, str]]:
+    return dict(zip(review.conflicts.tolist(), pa.table(review.details).to_pylist(), strict=True))
+
+
+def _check_size(documents: int, k: int) -> None:
+    limits().check_k(k)
+    if k and (documents > MOST_QUERIES or documents * k > MOST_HITS):
+        detail = f"`k`: With it, a check takes {MOST_QUERIES:,} documents, and gives {MOST_HITS:,} similar ones in all."
+        raise Problem(Code.RESULT_TOO_LARGE, f"{detail} Send fewer, or run a neighbors job with `against`.")
 
 
 def _groups(documents: list[Document], within: list[str] | None) -> list[str | None]:
     if within is None:
         return [""] * len(documents)
     return group_keys([field_values(documents, name) for name in within])
-
-
-def _best_match(
-    live: LiveCollection, query: Query, own_row: int | None, group: str | None, options: CheckOptions
-) -> tuple[int, float] | None:
-    looked_at, pool = 0, 2
-    while group is not None:
-        hits = live.index.best(query, COSINE, pool, options.threshold).tolist()
-        for row, score, _ in hits[looked_at:]:
-            if row != own_row and (
-                not options.within or _groups([live.documents.document(row)], options.within) == [group]
-            ):
-                return row, score
-        if len(hits) < pool:
-            break
-        looked_at, pool = pool, pool * 16
-    return None
 
 
 def _require_same_text(live: LiveCollection, row: int, texts: list[str]) -> None:

@@ -10,9 +10,15 @@ from nearkin.documents.results import Results
 from nearkin.engine.arrays import Array
 from nearkin.reports import charts
 from nearkin.reports.page import render_page
-from nearkin.reports.passages import Passage, differences, passage, texts_in
+from nearkin.reports.passages import Passage, Text, differences, passage, texts_in
 
-LARGEST_GROUPS, WEAKEST_MATCHES = 30, 10
+LARGEST_GROUPS, WEAKEST_MATCHES, CONFLICTS = 30, 10, 20
+REASONS = {
+    "number": "another number",
+    "negation": "a negation",
+    "order": "another order",
+    "content": "other content",
+}
 _COPIES_OF_EACH = 3
 _WORDS = 90
 
@@ -27,6 +33,15 @@ class Group(NamedTuple):
     kept: Passage
     copies: list[Copy]
     size: int
+
+
+class Conflict(NamedTuple):
+    a: Passage
+    b: Passage
+    score: float
+    reason: str
+    a_text: str
+    b_text: str
 
 
 def render(results: Results) -> str:
@@ -51,6 +66,7 @@ def render(results: Results) -> str:
         "of them identical": int(identical.sum()),
         "groups": summary["groups"],
         "kept": summary["kept"],
+        "close, but different": summary.get("conflicts") or None,
         "without words": summary["empty"] or None,
     }
     edges, counts = np.array(summary["histogram"]["edges"]), summary["histogram"]["counts"]
@@ -62,6 +78,7 @@ def render(results: Results) -> str:
         figures,
         largest=compared[:LARGEST_GROUPS],
         weakest=compared[LARGEST_GROUPS:],
+        conflicts=_conflicts(results) if summary.get("conflicts") else [],
         histogram=charts.histogram(best_scores, "score of the closest document", bins=edges),
     )
 
@@ -75,15 +92,35 @@ def _storage(ids: pa.ChunkedArray) -> pa.Array:
     return ids.combine_chunks().storage
 
 
+def _other_texts(results: Results, sequences: Array) -> list[Text]:
+    """Reads the documents that the job's were compared with."""
+    if results.against:
+        return texts_in(results.against.fetch(sequences), results.against_fields)
+    return texts_in(results.documents.fetch(sequences), results.job.text_fields)
+
+
+def _conflicts(results: Results) -> list[Conflict]:
+    """Takes the closest of each reason in turn, so that one large form does not hide the other kinds."""
+    table = results.table("conflicts")
+    by_reason = [np.flatnonzero(pc.equal(table["reason"], reason).to_numpy())[:CONFLICTS] for reason in REASONS]
+    in_turn = sorted((rank, row) for rows in by_reason for rank, row in enumerate(rows.tolist()))
+    shown = table.take(sorted(row for _, row in in_turn[:CONFLICTS]))
+    ours = texts_in(results.documents.fetch(shown["a_document"].to_numpy()), results.job.text_fields)
+    theirs = _other_texts(results, shown["b_document"].to_numpy())
+    conflicts = []
+    for a, b, row in zip(ours, theirs, shown.select(["score", "reason", "a_text", "b_text"]).to_pylist(), strict=True):
+        a_marks, b_marks = differences(a, b)
+        row["reason"] = REASONS[row["reason"]]
+        conflicts.append(Conflict(passage(a, a_marks, _WORDS), passage(b, b_marks, _WORDS), **row))
+    return conflicts
+
+
 def _compared(results: Results, groups: pa.Table, copies: pa.Table, shown: list[tuple[int, Array]]) -> list[Group]:
     """`shown` has rows of `groups`, each with some rows of `copies`."""
     if not shown:
         return []
     heads = groups.take([number for number, _ in shown])
-    if results.against:
-        kept_texts = texts_in(results.against.fetch(heads["b_document"].to_numpy()), results.against_fields)
-    else:
-        kept_texts = texts_in(results.documents.fetch(heads["document"].to_numpy()), results.job.text_fields)
+    kept_texts = _other_texts(results, heads["b_document" if results.against else "document"].to_numpy())
     rows = copies.take(np.concatenate([places for _, places in shown]))
     texts = texts_in(results.documents.fetch(rows["document"].to_numpy()), results.job.text_fields)
     members = zip(texts, rows["score"].to_pylist(), rows["identical"].to_pylist(), strict=True)

@@ -42,7 +42,7 @@ def texts_in(documents: Documents, text_fields: list[str] | None) -> list[Text]:
 
 def differences(left: Text, right: Text) -> tuple[list[bool], list[bool]]:
     """For each word of each text, whether the other lacks it at that place."""
-    ours, theirs = ([word.rstrip() for word in text.words] for text in (left, right))
+    ours, theirs = ([word.rstrip().casefold() for word in text.words] for text in (left, right))
     start = _common_start(ours, theirs)
     end = _common_start(ours[start:][::-1], theirs[start:][::-1])
     middles = [words[start : len(words) - end] for words in (ours, theirs)]

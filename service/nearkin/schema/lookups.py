@@ -1,15 +1,16 @@
 """Immediate lookups on a collection, and their answers."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from nearkin.schema.base import FieldName, FieldNames, Parameters
 from nearkin.schema.documents import Grouping
 from nearkin.schema.filters import Filter, as_time
+from nearkin.schema.similarity import VERIFY
 
-MOST_QUERIES = 10_000
+MOST_QUERIES, MOST_HITS = 10_000, 1_000_000
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdwy])")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365.25 * 86400}
 
@@ -104,13 +105,31 @@ class Hits(BaseModel):
 
 class CheckOptions(Grouping):
     threshold: float = Field(0.9, gt=0, le=1)
+    verify: bool | None = VERIFY
     add: bool = Field(False, description="Stores the documents that are no duplicates.")
+    k: int = Field(0, ge=0, description="Adds `similar`: so many of the closest documents, whatever their scores.")
+
+
+class Conflict(BaseModel):
+    a: Id = Field(description="The document that was checked.")
+    b: Id
+    score: float
+    reason: Literal["number", "negation", "order", "content"]
+    a_text: str
+    b_text: str
+
+
+class Close(BaseModel):
+    id: Id
+    score: float
 
 
 class CheckedRow(BaseModel):
     id: Id
     duplicate_of: Id | None
     score: float | None
+    conflicts: list[Conflict] | None = Field(None, description="Only where there are some. The closest comes first.")
+    similar: list[Close] | None = Field(None, description="Only with `k`.")
 
 
 class Checked(BaseModel):

@@ -12,6 +12,11 @@ from nearkin.schema.limits import Limits
 from nearkin.schema.tables import ResultTable
 
 MOST_ROWS = 2**31 - 1
+VERIFY = Field(
+    None,
+    description="Keeps both documents of a close pair whose differences contradict each other. "
+    "True by default, except under the `sklearn` preset.",
+)
 
 
 class VectorizeJob(JobParameters):
@@ -57,11 +62,14 @@ class DuplicatesJob(MatchingJob):
 
     type: Literal["duplicates"]
     threshold: float = Field(0.9, gt=0, le=1, description="The cosine from which two documents are duplicates.")
+    verify: bool | None = VERIFY
     max_pairs: int = Field(1_000_000, ge=0, le=20_000_000, description="0 skips the `pairs` table.")
 
     tables = (
         ROWS,
         ResultTable("pairs"),
         ResultTable("groups", is_telling=True),
+        ResultTable("members", "Groups, a row for each member"),
+        ResultTable("conflicts", "Close, but different"),
         ResultTable("kept", "Without duplicates", is_documents=True),
     )

@@ -6,6 +6,7 @@ DOCUMENT_COLUMNS = {"document": "", "a_document": "a.", "b_document": "b."}
 """The columns that say which document a row is about, each with the prefix of its fields in a flat table.
 
 An analysis fills them with sequence numbers. A reader gets the documents' own fields there, or no such column.
+Where `document` mixes both sides of `against`, the other side's numbers are negative: `~sequence`.
 """
 
 

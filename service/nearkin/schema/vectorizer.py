@@ -133,6 +133,10 @@ class Vectorizer(Parameters):
             [others, word] if isinstance(others, str) else [word, *others] for word, others in self.synonyms.items()
         ]
 
+    def verifies(self, asked: bool | None) -> bool:
+        """Settles `verify`. The `sklearn` preset gives what a script would, which is the plain threshold."""
+        return self.preset != "sklearn" if asked is None else asked
+
     def warnings(self) -> list[str]:
         found = []
         if type(self.max_df) is int and self.max_df == 1:

@@ -20,7 +20,7 @@ from nearkin.live.collection import LiveCollection
 from nearkin.schema.collections import with_stored_fields
 from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.lookups import MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
+from nearkin.schema.lookups import MOST_HITS, MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
 from nearkin.store.blobs import new_id
 from nearkin.store.records import as_json
 from nearkin.store.writes import Writer
@@ -28,7 +28,6 @@ from nearkin.store.writes import Writer
 Asked = TypeVar("Asked", bound=Lookup)
 _QUERIES = dict[str, Any] | list[dict[str, Any]]
 MOST_CHECKED = 100_000
-MOST_HITS = 1_000_000
 
 
 @route(

@@ -70,13 +70,18 @@ class Probe(NamedTuple):
 
 
 @inlined
+def add_posting(index: Index, prefixes: Prefixes, row: int, entry: int) -> None:
+    own = index.lists[prefixes.matrix.terms[entry]]
+    posting = index.postings[own.stop]
+    posting.outline, posting.weight, posting.row = prefixes.outlines[row], prefixes.matrix.values[entry], row
+    own.stop += 1
+    own.most_remaining = max(own.most_remaining, prefixes.remaining[entry])
+
+
+@inlined
 def insert(index: Index, prefixes: Prefixes, row: int) -> None:
     for entry in range(prefixes.matrix.offsets[row], prefixes.matrix.offsets[row + 1]):
-        own = index.lists[prefixes.matrix.terms[entry]]
-        posting = index.postings[own.stop]
-        posting.outline, posting.weight, posting.row = prefixes.outlines[row], prefixes.matrix.values[entry], row
-        own.stop += 1
-        own.most_remaining = max(own.most_remaining, prefixes.remaining[entry])
+        add_posting(index, prefixes, row, entry)
 
 
 @kernel
@@ -102,7 +107,7 @@ def _reach(row: int, least: float, prefixes: Prefixes, index: Index) -> int:
 
 
 @inlined
-def _sum_prefixes(row: int, reach: int, prefixes: Prefixes, index: Index, probe: Probe) -> int:
+def sum_prefixes(row: int, reach: int, prefixes: Prefixes, index: Index, probe: Probe) -> int:
     """Adds up the products with the earlier rows' prefixes. Gives the number of rows that have a sum."""
     terms, weights = row_of(prefixes.matrix, row)
     count = np.uintp(0)
@@ -169,13 +174,19 @@ def find_matches(row: int, threshold: float, vectors: Vectors, prefixes: Prefixe
     terms, weights = row_of(vectors.matrix, row)
     least = least_mass(threshold)
     reach = _reach(row, least, prefixes, index)
-    nominated = _sum_prefixes(row, reach, prefixes, index, probe)
+    nominated = sum_prefixes(row, reach, prefixes, index, probe)
     if nominated:
         measure_levels(terms, weights, prefixes.levels, probe.remaining)
         nominated = _within_reach(row, reach, nominated, threshold, vectors, probe)
     if nominated:
         _weigh_signature(terms, weights, probe)
         nominated = _with_fitting_signatures(nominated, least, prefixes, probe)
+    return keep_matching(row, nominated, threshold, vectors, probe)
+
+
+@routine
+def keep_matching(row: int, nominated: int, threshold: float, vectors: Vectors, probe: Probe) -> int:
+    """Scores the first of `probe.rows`, and keeps those that reach the threshold."""
     if not nominated:
         return 0
     score_rows(vectors, row, probe.rows[:nominated], probe.scratch, probe.scores)

@@ -1,25 +1,23 @@
 """Finds the pairs at or above a threshold, and which documents stay."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import kernel
-from nearkin.engine.duplicates.index import Index, Probe, find_matches, insert, insert_all
+from nearkin.engine.duplicates.index import Index, Probe, find_matches, insert_all
+from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import Prefixes, prefixes_of
 from nearkin.engine.score import STEP, Vectors
 from nearkin.engine.team import Team
+from nearkin.engine.verification.review import no_details, review_pairs
+from nearkin.engine.verification.wording import Wording
 
-KEPT = -1
 PAIR = np.dtype([("a", np.int32), ("b", np.int32), ("score", np.float64)])
 _CHUNK = 2048
-
-
-class Matches(NamedTuple):
-    duplicate_of: Array
-    scores: Array
 
 
 @dataclass(frozen=True)
@@ -28,13 +26,22 @@ class Duplicates:
     scores: Array  # (rows)
     pairs: Array  # PAIR, best first and then in input order
     pairs_truncated: bool
+    conflicts: Array  # PAIR, in the same order: those that verification turned down
+    details: dict[str, pa.Array]  # of the conflicts
 
 
 def find_duplicates(
-    vectors: Vectors, originals: Array, threshold: float, max_pairs: int, team: Team, first_query: int = 0
+    vectors: Vectors,
+    originals: Array,
+    threshold: float,
+    max_pairs: int,
+    read: Callable[[Array], Wording] | None,
+    team: Team,
+    first_query: int = 0,
 ) -> Duplicates:
     """`originals` has, for each row, the first row with the same text. A copy is paired with that row alone.
 
+    `read` gives the wording of some rows, by which their pairs are verified. Without it, the score alone decides.
     With a `first_query`, the rows from there on are matched with the earlier rows, and with nothing else.
     """
     everyone, threshold = np.arange(vectors.matrix.rows), max(threshold, STEP)
@@ -45,30 +52,29 @@ def find_duplicates(
 
     index, rows = Index.empty(prefixes), everyone[~suspects]
     insert_all(index, prefixes, rows[: first_query or None])
-    found = _find_pairs(
-        vectors, prefixes, index, rows[first_query:], threshold, max_pairs, suspects, team.stage(0, 0.9)
+    found, has_all = _find_pairs(
+        vectors, prefixes, index, rows[first_query:], threshold, max_pairs, suspects, team.stage(0, 0.8)
     )
+    del index
     pairs = _best_first(np.concatenate([copies, found]))
+    involved = np.unique(np.append(pairs["a"], pairs["b"])) if has_all else everyone
+    verifier = Verifier.of(read(involved), involved, vectors) if read else Verifier.none()
     # The pairs may have been cut short, so who stays is decided against an index of the rows kept so far.
-    matches = Matches(np.full(len(everyone), KEPT, np.int32), np.zeros(len(everyone)))
-    keep_firsts(vectors, prefixes, threshold, suspects, matches, team.stage(0.9, 1), first_query)
-    return Duplicates(*matches, pairs[:max_pairs], len(pairs) > max_pairs)
+    matches = Matches.none(len(everyone))
+    rivals = keep_firsts(vectors, prefixes, threshold, suspects, verifier, matches, team.stage(0.8, 0.9), first_query)
+    pairs, is_truncated = pairs[:max_pairs], len(pairs) > max_pairs
+    if not read:
+        return Duplicates(*matches, pairs, is_truncated, pairs[:0], no_details())
 
-
-def keep_firsts(
-    vectors: Vectors,
-    prefixes: Prefixes,
-    threshold: float,
-    suspects: Array,
-    matches: Matches,
-    team: Team,
-    first_query: int = 0,
-) -> None:
-    """Gives each suspect its best earlier kept row, if that beats the match that it has. A row with none is kept."""
-    rows, index, probe = vectors.matrix.rows, Index.empty(prefixes), Probe.of(vectors)
-    for start in team.tracked(range(0, rows, _CHUNK)):
-        stop = min(start + _CHUNK, rows)
-        _keep_firsts(start, stop, first_query or rows, suspects, threshold, vectors, prefixes, index, probe, matches)
+    # However few pairs are listed, each row that stays because of a conflict has one.
+    spared = np.flatnonzero((rivals.duplicate_of != KEPT) & (matches.duplicate_of == KEPT))
+    spared = spared[~np.isin(spared, pairs["b"])]
+    closest = np.empty(len(spared), PAIR)
+    closest["a"], closest["b"], closest["score"] = rivals.duplicate_of[spared], spared, rivals.scores[spared]
+    pairs = _best_first(np.append(pairs, closest)) if len(closest) else pairs
+    a, b = verifier.texts[pairs["a"]], verifier.texts[pairs["b"]]
+    review = review_pairs(verifier.wording, a, b, threshold, team.stage(0.9, 1))
+    return Duplicates(*matches, pairs[review.agrees], is_truncated, pairs[review.conflicts], review.details)
 
 
 def _best_first(pairs: Array) -> Array:
@@ -84,13 +90,16 @@ def _find_pairs(
     max_pairs: int,
     suspects: Array,
     team: Team,
-) -> Array:
-    """At least the best `max_pairs` + 1 pairs. Marks each row that may match an earlier one as a suspect."""
+) -> tuple[Array, bool]:
+    """Gives at least the best `max_pairs` + 1 pairs, and whether those are all.
+
+    Marks each row that may match an earlier one as a suspect.
+    """
     starts = range(0, len(rows), _CHUNK)
     chunks = iter(starts)  # shared by the threads; each gets its chunks in ascending order
     room = max(2 * max_pairs, len(rows), _CHUNK)
 
-    def search(_: int) -> Array:
+    def search(_: int) -> tuple[Array, bool]:
         probe, pairs, size, floor = Probe.of(vectors), np.empty(room + vectors.matrix.rows, PAIR), 0, threshold
         for start in chunks:
             team.report((start / len(rows)) ** 2)
@@ -105,9 +114,10 @@ def _find_pairs(
                     # Later rows lose ties, so from here on only a higher score than the last one's counts.
                     pairs[: max_pairs + 1], size = _best_first(pairs[:size])[: max_pairs + 1], max_pairs + 1
                     floor = round(float(pairs["score"][max_pairs]) + STEP, 12) if max_pairs else np.inf
-        return pairs[:size]
+        return pairs[:size], floor == threshold
 
-    return np.concatenate(team.map(search, range(min(team.threads, len(starts)))))
+    found, are_all = zip(*team.map(search, range(min(team.threads, len(starts)))), strict=True)
+    return np.concatenate(found), all(are_all)
 
 
 @kernel
@@ -135,26 +145,3 @@ def _collect_pairs(
             suspects[row] = True
             size += 1
     return len(rows), size
-
-
-@kernel
-def _keep_firsts(
-    start: int,
-    stop: int,
-    indexed: int,
-    suspects: Array,
-    threshold: float,
-    vectors: Vectors,
-    prefixes: Prefixes,
-    index: Index,
-    probe: Probe,
-    matches: Matches,
-) -> None:
-    duplicate_of, scores = matches
-    for row in range(start, stop):
-        for match in range(find_matches(row, threshold, vectors, prefixes, index, probe) if suspects[row] else 0):
-            other, score = probe.rows[match], probe.scores[match]
-            if score > scores[row] or (score == scores[row] and other < duplicate_of[row]):
-                duplicate_of[row], scores[row] = other, score
-        if duplicate_of[row] == KEPT and row < indexed:
-            insert(index, prefixes, row)

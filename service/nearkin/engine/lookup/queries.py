@@ -53,8 +53,9 @@ class Comparer:
         self._vectors = Vectors(vectors.matrix._replace(terms=places.astype(np.int32)), vectors.squares, len(terms))
         self._scratch = np.zeros(len(terms))
 
-    def scores_with(self, row: int) -> Array:
-        scores = np.empty(self._vectors.matrix.rows)
+    def scores_with(self, row: int, stop: int | None = None) -> Array:
+        """Scores all the rows, or those before `stop`."""
+        scores = np.empty(self._vectors.matrix.rows if stop is None else stop)
         _scores_with(self._vectors, row, self._scratch, scores)
         return scores
 

@@ -18,7 +18,7 @@ NEGATIONS = _words("""
     mai senza nessun nessuno nessuna niente nulla né
     nu fără niciodată nici niciun nicio
     bez nigdy żaden żadna żadne żadnych brak ani není nejsou nikdy žádný nije nisu nema
-    ei emme ette eivät ilman älä ilma nincs nincsenek nélkül soha
+    ei emme ette eivät ilman ilma nincs nincsenek nélkül soha
     δεν δε μη μην όχι χωρίς ποτέ ούτε
     не нет ни без нельзя никогда ничего никто ні немає ніколи няма
     değil değildir değiller yok yoktur hiç asla hayır olmadan
@@ -71,7 +71,7 @@ MODEL_WORDS = _words("ii iii iv vi vii viii ix xi xii xs xl xxl xxxl pro max min
 
 CONTRASTS = _words("""
     black white grey gray red orange yellow green blue navy purple pink brown beige silver gold
-    small medium large men mens women womens male female boys girls adult adults child children
+    small medium large he she men mens women womens male female boys girls adult adults child children
     left right upper lower front rear north south east west before after above below minimum maximum
     true false yes allowed forbidden prohibited accepted rejected approved denied enabled disabled included excluded
     increase decrease increased decreased higher rose fell won lost buy sell always

@@ -1,0 +1,60 @@
+"""The fields that a comparison leaves out, which may still show that two documents are different."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from nearkin.documents.fields import Document, as_text, key_for
+from nearkin.documents.table import texts_of
+from nearkin.engine.verification.chunks import FIELD_SEPARATOR
+from nearkin.schema.documents import TextField
+
+_LITTLE_TEXT = 60
+"""Characters."""
+_NOT_A_WORD = re.compile(r"[\W_]+")
+
+
+def texts_to_verify(documents: list[Document], fields: list[TextField], id_field: str | None) -> list[str]:
+    """Joins each document's text fields.
+
+    Where blanks leave too little to know a row by, as when only the city of "name, city" is filled in, its other
+    fields follow. Two such rows are then one only if those agree too.
+    """
+    texts = texts_of(documents, fields)
+    if len(fields) == 1:
+        return texts
+    used, joined = [id_field or "id", *(field.name for field in fields)], []
+    for place, document in enumerate(documents):
+        own = texts[place * len(fields) : (place + 1) * len(fields)]
+        if _is_too_little(own):
+            own += [as_text(value) for _, value in sorted(_others(document, used).items())]
+        joined.append(FIELD_SEPARATOR.join(own))
+    return joined
+
+
+def disagreements(pairs: Iterable[tuple[Document, Document]], used: list[str]) -> Counter[str]:
+    """Counts, for each field that is not `used`, the pairs that both have it and differ in more than spelling."""
+    counts: Counter[str] = Counter()
+    for ours, theirs in pairs:
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            counts.update(name for name, value in ours.items() if _disagree(value, theirs.get(name)))
+    return Counter({name: count for name, count in counts.items() if not key_for(name, used)})
+
+
+def _is_too_little(texts: list[str]) -> bool:
+    """The first field is most often the name, and one of several words is enough by itself."""
+    if sum(map(len, texts)) > _LITTLE_TEXT or all(text.strip() for text in texts):
+        return False
+    return len(texts[0].split()) < 2
+
+
+def _others(document: Document, used: list[str]) -> dict[str, Any]:
+    return {name: value for name, value in document.items() if not key_for(name, used)} if isinstance(document, dict) else {}
+
+
+def _disagree(ours: Any, theirs: Any) -> bool:
+    if ours == theirs:
+        return False
+    spellings = {_NOT_A_WORD.sub(" ", as_text(value).casefold()).strip() for value in (ours, theirs)}
+    return len(spellings) == 2 and "" not in spellings
