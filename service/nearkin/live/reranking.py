@@ -20,14 +20,20 @@ def collapsed(hits: list[Hit], comparer: Comparer, closeness: float, most: int) 
 
 
 def diversified(hits: list[Hit], comparer: Comparer, diversity: float, k: int) -> list[Hit]:
-    """Maximal marginal relevance (Carbonell and Goldstein, 1998): each pick counts against those that resemble it."""
-    relevance = np.array([(1 - diversity) * rank for _, _, rank in hits])
-    closest = np.zeros(len(hits))
-    picked = []
+    """Maximal marginal relevance (Carbonell and Goldstein, 1998): each pick counts against those that resemble it.
+
+    Resemblance does not fade with age, and would outweigh a relevance that does. So decay is counted from the
+    freshest hit that is left.
+    """
+    _, scores, ranks = np.array(hits).T
+    decays = np.divide(ranks, scores, out=np.zeros(len(hits)), where=scores > 0)
+    closest, left = np.zeros(len(hits)), np.arange(len(hits))
+    picked, merit = [], np.inf
     for _ in range(min(k, len(hits))):
-        merits = relevance - diversity * closest
-        best = int(merits.argmax())
-        picked.append((*hits[best][:2], float(merits[best])))
-        relevance[best] = -np.inf
+        merits = (1 - diversity) * (ranks[left] / (decays[left].max() or 1)) - diversity * closest[left]
+        best = int(left[merits.argmax()])
+        merit = min(merit, float(merits.max()))  # sorting by it must keep this order
+        picked.append((*hits[best][:2], merit))
+        left = left[left != best]
         closest = np.maximum(closest, comparer.scores_with(best))
     return picked
