@@ -21,7 +21,7 @@ def attach_documents(
 
     def documents_in(column: str) -> list[Document]:
         return [
-            as_object(each, text_field) for chunk in fetch(column, rows[column].to_numpy()).decoded() for each in chunk
+            as_object(each, text_field) for chunk in fetch(column, rows[column].to_numpy()).verbatim() for each in chunk
         ]
 
     if fields is None and rows.schema.names == ["id", "document"]:
@@ -53,5 +53,5 @@ def document_rows(documents: Documents, fields: list[str] | None) -> pa.RecordBa
     """The documents themselves as rows: as they were sent, or with only these fields."""
     if fields is None or "*" in fields:
         return pa.record_batch({"document": as_json_column(documents.table["document"].combine_chunks())})
-    chosen = [document for chunk in documents.decoded() for document in chosen_fields(chunk, fields)]
+    chosen = [document for chunk in documents.verbatim() for document in chosen_fields(chunk, fields)]
     return pa.record_batch({"document": json_column(chosen)})

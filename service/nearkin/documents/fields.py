@@ -1,12 +1,15 @@
 """Reads fields out of documents. A document is an object, a string (its text) or null."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import msgspec
 
 Document = dict[str, Any] | str | None
 decode_document = msgspec.json.Decoder(Document).decode
+decode_verbatim = msgspec.json.Decoder(dict[str, msgspec.Raw] | str | None).decode
+"""For a document that is written out again. Its values stay JSON text, since a float would round a long decimal."""
 
 MISSING: Any = msgspec.UNSET
 
@@ -18,6 +21,19 @@ def key_for(name: str, keys: Iterable[str]) -> str | None:
     return name if name in keys else next((key for key in keys if key.strip().casefold() == wanted), None)
 
 
+def near_spelling(name: str, keys: Iterable[str], closeness: float = 0.7) -> str | None:
+    """The key that `name` is most likely a slip for: one that is spelt much like it, or a member of that name."""
+    by_spelling, wanted = {key.casefold(): key for key in keys if len(key) <= 200}, name.casefold()
+    near = get_close_matches(wanted, by_spelling, 1, closeness)
+    near += [key for key in by_spelling if key.endswith(f".{wanted}") or sorted(key) == sorted(wanted)]
+    return by_spelling[near[0]] if near else None
+
+
+def opened(value: Any) -> Any:
+    """The members of an object that is still JSON text. Any other value is given as it is."""
+    return decode_verbatim(value) if type(value) is msgspec.Raw and memoryview(value)[0] == ord("{") else value
+
+
 def field_values(documents: Sequence[Document], name: str, *, is_text: bool = False) -> list[Any]:
     """Each document's value, or MISSING. A document that is no object is the value of the field that `is_text`."""
     values = [
@@ -27,7 +43,7 @@ def field_values(documents: Sequence[Document], name: str, *, is_text: bool = Fa
     if MISSING in values:
         outer, dot, inner = name.partition(".")
         if dot:  # "author.name" reaches into an object
-            nested = field_values(field_values(documents, outer), inner)
+            nested = field_values(list(map(opened, field_values(documents, outer))), inner)
             values = [deeper if value is MISSING else value for value, deeper in zip(values, nested, strict=True)]
         keys_by_shape: dict[tuple[str, ...], str | None] = {}
         for place, document in enumerate(documents):
@@ -38,6 +54,12 @@ def field_values(documents: Sequence[Document], name: str, *, is_text: bool = Fa
                 if (key := keys_by_shape[shape]) is not None:
                     values[place] = document[key]
     return values
+
+
+def is_blank(value: Any) -> bool:
+    if type(value) is str:
+        return not value.strip()
+    return all(map(is_blank, value)) if type(value) is list else value is None or value == {}
 
 
 def as_text(value: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.documents.columns import column_of, matching
-from nearkin.documents.fields import Document, as_text, decode_document, field_values
+from nearkin.documents.fields import Document, as_text, decode_document, decode_verbatim, field_values
 from nearkin.documents.intake import Intake
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_text import TEXT, as_json_column, joined
@@ -48,6 +48,11 @@ class Documents:
     def decoded(self) -> Iterator[list[Document]]:
         for batch in self.table.to_batches(CHUNK_ROWS):
             yield list(map(decode_document, batch["document"].to_pylist()))
+
+    def verbatim(self) -> Iterator[list[Document]]:
+        """As `decoded`, but with each field's value as the JSON text that was sent."""
+        for batch in self.table.to_batches(CHUNK_ROWS):
+            yield list(map(decode_verbatim, batch["document"].to_pylist()))
 
     def values(self, name: str) -> list[Any]:
         return [value for documents in self.decoded() for value in field_values(documents, name)]

@@ -100,7 +100,7 @@ def delete_document(name: str, id: str) -> Response:
 @route("PATCH", "/v1/collections/<name>/documents/<text:id>", body=dict[str, Any], answers={200: None})
 def patch_document(name: str, id: str) -> Response:
     """Change some of a document's fields, as a JSON merge patch: null removes one. Answers with the document."""
-    current, changes = service(), read_json()
+    current, changes = service(), read_json(dict[str, msgspec.Raw])
 
     def patch(writer: Writer) -> bytes:
         state = current.collections.state(name, after=None)
