@@ -58,7 +58,7 @@ def nothing_is_stored(strict):
         ({"documents": [{"text": "a", "id": True}]}, "invalid_document", ["documents[0]", "`id`"]),
         ({"documents": [{"text": "a", "id": 7}, "b", {"text": "c", "id": "7"}]}, "duplicate_id", ["[0]", "[2]"]),
         ({"documents": [{"text": "a", "id": 1}, "b"]}, "duplicate_id", ["position"]),
-        ({"documents": [{"title": "a b c", "body": "d e f"}]}, "ambiguous_fields", ["title", "body", "text_fields"]),
+        ({"documents": [{"year": 2020, "price": "1.50"}]}, "ambiguous_fields", ["year", "price", "text_fields"]),
         ({"documents": [{"id": n, "team": "ab"[n % 2]} for n in range(6)]}, "ambiguous_fields", ["team"]),
         ({"documents": [{"body": "a"}], "text_fields": ["bdy"]}, "invalid_parameter", ["bdy", "body"]),
         ({"documents": [{"text": "a"}], "id_field": "sku"}, "invalid_parameter", ["id_field", "sku"]),

@@ -20,7 +20,7 @@ from nearkin.store.merging import tidy_collections
 from nearkin.store.upkeep import sweep
 from tests.local_jobs import run
 from tests.oracle import zipf_texts
-from tests.service import ok, running_api
+from tests.service import ok, refused, running_api
 
 VECTORIZERS = [
     {},
@@ -79,7 +79,11 @@ def test_lookups_equal_a_job_to_the_digit(api, shared_redis):
         def delete(self, by):
             gone = set(by) if isinstance(by, list) else {id for id, each in self.stored.items() if by in years(each)}
             body = {"ids": by} if isinstance(by, list) else {"filter": {"year": by}}
-            assert ok(api.post(f"{self.path}/documents/delete", json=body))["deleted"] == len(gone & set(self.stored))
+            response = api.post(f"{self.path}/documents/delete", json=body)
+            if "filter" in body and self.lacks_years():
+                refused(response, 422, "invalid_parameter", "'year'")
+            else:
+                assert ok(response)["deleted"] == len(gone & set(self.stored))
             self.stored = {id: document for id, document in self.stored.items() if id not in gone}
 
         @rule(event=st.sampled_from(["merge", "merge", "swap", "restart"]))
@@ -104,15 +108,20 @@ def test_lookups_equal_a_job_to_the_digit(api, shared_redis):
             assert job["status"] == "succeeded" or job["error"]["code"] == "no_terms"
             for filter in (None, {"year": {"gte": 2}}):
                 queries = [{"id": row["id"], "k": k, "filter": filter} for row in rows[-30:]]
-                for row, answer in zip(
-                    rows[-30:], ok(apis[through].post(f"{self.path}/similar", json=queries)), strict=True
-                ):
+                response = apis[through].post(f"{self.path}/similar", json=queries)
+                if filter and self.lacks_years():
+                    refused(response, 422, "invalid_parameter", "'year'")
+                    continue
+                for row, answer in zip(rows[-30:], ok(response), strict=True):
                     passing = [
                         each
                         for each in row["neighbors"]
                         if not filter or max(years(self.stored[each["id"]]), default=0) >= 2
                     ]
                     assert answer["results"] == passing[:k]
+
+        def lacks_years(self):
+            return self.stored and not any(map(years, self.stored.values()))
 
         def teardown(self):
             if hasattr(self, "path"):

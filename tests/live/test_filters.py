@@ -57,10 +57,11 @@ def test_which_documents_pass(filter, passing):
         ({"not": [1]}, "filter.not"),
         ({"any": {"a": 1}}, "filter.any"),
         ({"any": [{"a": 1}] * 600}, "1000"),
-        ({"nothing": 1}, "No document passes"),
+        ({"nothing": 1}, "No document has 'nothing'"),
+        ({"text": "b"}, "No document passes"),
     ],
 )
 def test_a_bad_filter_is_pointed_at(filter, mention):
     with pytest.raises(Problem) as raised:
-        run("vectorize", ["a"], filter=filter)
+        run("vectorize", [{"text": "a"}], filter=filter)
     assert mention in raised.value.detail

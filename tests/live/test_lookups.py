@@ -72,6 +72,22 @@ def test_decay_halves_a_rank_each_half_life(ask):
     assert ids(ask(text="harbour strike", decay={"field": "day", "half_life": "1d"}, k=2)) == ["rail", "strike"]
 
 
+@pytest.mark.parametrize("fresh", [[], ["harbour festival opens with music and food"]])
+def test_diversity_orders_old_documents_as_it_did_when_they_were_new(api, name, fresh):
+    texts = ["harbour strike ends", "harbour strike ends today", "strike talks at the harbour", "a rail strike in May"]
+    texts += ["the old harbour has a new market for fish, fruit, bread, cheese and flowers"]
+    api.write(name, [{"id": row, "text": text, "day": "2024-01-01"} for row, text in enumerate(texts)])
+    api.write(name, [{"id": "fresh", "text": text, "day": "2024-09-01"} for text in fresh])
+
+    def order(**query):
+        query |= {"text": "harbour strike", "diversity": 0.2}
+        found = ok(api.post(f"/v1/collections/{name}/similar", json=query))["results"]
+        assert found == sorted(found, key=lambda each: -each["rank_score"])
+        return [id for id in ids(found) if id != "fresh"]
+
+    assert order(decay={"field": "day", "half_life": "7d", "origin": "2024-09-01"}) == order() == [0, 2, 1, 3, 4]
+
+
 @pytest.mark.parametrize("query", [{"id": "strike"}, {"route": "search", "query": "harbour talks talks zebra"}])
 def test_explained_terms_sum_to_the_score(ask, query):
     found = ask(explain=True, fields=["day"], **query)

@@ -67,6 +67,18 @@ def test_from_a_dropped_file_to_the_download(page, url, job_type):
     shows_as_text(page)
 
 
+def test_every_text_column_is_ticked_until_it_gets_another_use(page, url):
+    page.goto(url)
+    drop(page, "a.csv", "sku,Name,Description\nk1,Tin kettle,Whistles when the water boils\nk2,Door mat,\n")
+    ticked = page.locator("[name=text_fields]:checked")
+    expect(ticked).to_have_count(2)
+    page.check("[name=type][value=train]")
+    page.fill("fieldset:enabled [name=target]", "name")
+    page.keyboard.press("Tab")
+    expect(ticked).to_have_count(1)
+    expect(ticked).to_have_value("Description")
+
+
 def test_by_keyboard_alone(page, url):
     def tab_to(text):
         for _ in range(40):

@@ -25,10 +25,12 @@ class Finished:
 
 
 def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Finished:
+    if job.matches_against() and not inputs.against:  # or its documents would be matched with each other
+        raise Problem(Code.INVALID_PARAMETER, "`against`: That collection has no documents.")
     if job.filter is not None:
         inputs = replace(inputs, documents=inputs.documents.where(job.filter))
         if not len(inputs.documents):
-            raise Problem(Code.INVALID_PARAMETER, "`filter`: No document passes it. Check its fields and values.")
+            raise Problem(Code.INVALID_PARAMETER, "`filter`: No document passes it. Check its values.")
     study = Study(inputs, job, team)
     outcome: Outcome = getattr(import_module(f"nearkin.analyses.{job.type}"), job.type)(study, job)
     tables = {MAIN_TABLE: outcome.rows, **outcome.tables}

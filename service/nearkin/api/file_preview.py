@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from nearkin.documents.fields import as_object, as_text, field_values
-from nearkin.documents.parsing import first_documents
+from nearkin.documents.parsing import first_documents, later_sample
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.formats.records import Records
 from nearkin.reports.excerpts import shortened
+from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
 
 _ROWS, _COLUMNS = 5, 200
@@ -15,7 +16,9 @@ _ROWS, _COLUMNS = 5, 200
 class Preview(NamedTuple):
     columns: dict[str, list[str]]
     chosen: list[str]
-    """The column that a job would take for the text, if one stands out."""
+    """The columns that a job would take for the text."""
+    spellings: dict[str, str]
+    """Each column as `text_fields` names it."""
     total: int
 
 
@@ -24,14 +27,18 @@ def preview_of(records: Records) -> Preview:
     if not any(documents):
         raise Problem(Code.INVALID_FILE, "The file has no documents.")
     try:
-        chosen = choose_text_fields(documents, ["id"], None)
+        fields = TextField.parse_all(choose_text_fields(documents + later_sample(records), ["id"]))
     except Problem:
-        chosen = []
+        fields = []
+    chosen = [field.name for field in fields]
     objects = [as_object(document, "text") for document in documents]
     columns = {
         name: [shortened(as_text(value), 160) for value in field_values(objects[:_ROWS], name)]
-        for name in field_names(objects)[:_COLUMNS]
+        for name in [*chosen, *field_names(objects)[:_COLUMNS]]
     }
-    # In a wide table, the likely text would be out of sight.
-    order = sorted(columns, key=lambda name: (name not in chosen, -"".join(columns[name]).count(" ")))
-    return Preview({name: columns[name] for name in order}, chosen, len(records))
+    # In a wide table, the likely text would be out of sight. The chosen keep the order that a job gives them.
+    order = chosen + sorted(
+        (name for name in columns if name not in chosen), key=lambda name: -"".join(columns[name]).count(" ")
+    )
+    spellings = {name: TextField.spelling_of(name) for name in order}
+    return Preview({name: columns[name] for name in order}, chosen, spellings, len(records))

@@ -37,7 +37,10 @@ TableName = Annotated[
 Fields = Annotated[str | None, typer.Option(metavar="A,B", help="The documents' own fields to add, or '*' for all.")]
 Breakdown = Annotated[str | None, typer.Option(metavar="FIELD", help="Breaks a clustering's report down by a field.")]
 IdField = Annotated[str | None, typer.Option(metavar="FIELD", help="By default `id`, in any letter case.")]
-TextFields = Annotated[str | None, typer.Option(metavar="A,B", help="By default `text`, or the only free-text column.")]
+TextFields = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="By default `text`, or else the columns of free text and names. '*' is all."),
+]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook. By default the first.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of a text file that is not UTF-8.")]
 InputFormat = Annotated[

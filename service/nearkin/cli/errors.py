@@ -1,6 +1,7 @@
 """An error is one plain line and a non-zero exit."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -48,7 +49,8 @@ def _in_options(detail: str) -> str:
     names = {"sheet", "encoding", "fields", "breakdown", *parameters}
 
     def option(found: re.Match[str]) -> str:
-        return f"`--{found[1].replace('_', '-')} {found[2] or ''}".rstrip() + "`" if found[1] in names else found[0]
+        value = shlex.quote(found[2]) if found[2] else ""
+        return f"`--{found[1].replace('_', '-')} {value}".rstrip() + "`" if found[1] in names else found[0]
 
     return re.sub(r"`(\w+)(?:=([^`]*))?`", option, detail)
 

@@ -14,7 +14,9 @@ from nearkin.cli import model_files
 from nearkin.cli.outputs import Destination, require_writable
 from nearkin.client.bodies import Body, body_of
 from nearkin.client.progress import Watcher
-from nearkin.documents.intake import take_in
+from nearkin.documents.against import against_file, naming_other_side
+from nearkin.documents.fields import Document
+from nearkin.documents.parsing import first_documents
 from nearkin.documents.preparation import Counterpart, prepare
 from nearkin.documents.results import Results, slices_of
 from nearkin.documents.table import Documents
@@ -26,8 +28,10 @@ from nearkin.formats.reading import Upload, read_upload
 from nearkin.formats.records import Records
 from nearkin.formats.writing import json_rows
 from nearkin.schema.documents import FieldChoice
+from nearkin.schema.errors import shown
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import TableQuery
+from nearkin.schema.similarity import MatchingJob
 from nearkin.settings import Settings, usable_cores
 
 
@@ -66,17 +70,18 @@ class LocalJob:
         if job.reads_model():
             model = Model(*model_files.read_model(self._model_name))
             counterpart = Counterpart.of_model(model.about)
-        if self._against_file is not None:
-            against, against_fields = self._read_against(self._against_file)
-            counterpart = Counterpart(job.vectorizer, against_fields)
-        job, intake = prepare(job, self._records(body, self._sheet), counterpart)
+        records = self._records(body, self._sheet, job)
+        if isinstance(job, MatchingJob) and self._against_file is not None:
+            job, counterpart, against = self._read_against(job, self._against_file, first_documents(records))
+            against_fields = job.against_text_fields
+        job, intake = prepare(job, records, counterpart)
         inputs = Inputs(Documents.of(intake), against, against_fields, model)
-        del intake
+        del intake, records
 
         done = analyse(inputs, job, Team(usable_cores(), watch) if watch else Team(usable_cores()))
         # Through JSON, as on a service.
         self.params, self.summary = done.job.model_dump(), msgspec.json.decode(msgspec.json.encode(done.summary))
-        self.warnings, self._model = done.warnings, done.model
+        self.warnings, self._model = self.warnings + done.warnings, done.model
         tables = {name: _HeldTable(table) for name, table in done.tables.items()}
         shelves = _HeldDocuments(inputs.documents), _HeldDocuments(against) if against else None
         self._results = Results(done.job, self.summary, self.warnings, tables, *shelves, against_fields)
@@ -93,19 +98,24 @@ class LocalJob:
 
         file.write(render_report(self._results, breakdown).encode())
 
-    def _records(self, body: Body, sheet: str | None) -> Records:
+    def _records(self, body: Body, sheet: str | None, choice: FieldChoice) -> Records:
         body.file.seek(0)
-        upload = Upload(body.file.read(), body.media_type, "", self._encoding, sheet, self._job.field_names())
+        upload = Upload(body.file.read(), body.media_type, "", self._encoding, sheet, choice.field_names())
         return read_upload(upload, self._settings.max_unpacked_bytes)
 
-    def _read_against(self, file: str) -> tuple[Documents, list[str] | None]:
-        """By the job's own id and text fields, where the file has them."""
-        with body_of(file) as body:
-            records = self._records(body, None)
-        intake = take_in(records, FieldChoice(), usual=self._job)
-        if not intake.ids:
-            raise CannotRun("--against: That file has no documents.")
-        return Documents.of(intake), intake.text_fields
+    def _read_against(
+        self, job: MatchingJob, file: str, own: list[Document]
+    ) -> tuple[MatchingJob, Counterpart, Documents]:
+        columns = FieldChoice(
+            id_field=job.against_id_field or job.id_field, text_fields=job.against_text_fields or job.text_fields
+        )
+        with naming_other_side(shown(file, 200)):
+            with body_of(file) as body:
+                records = self._records(body, None, columns)
+            job, counterpart, intake = against_file(job, records, own)
+        if job.id_field and not job.against_id_field:
+            self.warnings.append(f"{file!r} has no column of ids, so its rows are numbered from 0.")
+        return job, counterpart, Documents.of(intake)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class JobOptions(ReadingOptions, total=False):
 
 class MatchingOptions(JobOptions, total=False):
     against: str
+    against_id_field: str
+    against_text_fields: Fields
     within: Fields
 
 

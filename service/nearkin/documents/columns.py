@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from nearkin.documents.fields import MISSING
+from nearkin.documents.fields import MISSING, is_blank
 from nearkin.engine.arrays import Array
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
@@ -29,6 +29,8 @@ class Column(NamedTuple):
     loose_codes: Array  # (codes): the code of the number or boolean that a string spells, or else its own
     numbers: Array  # float64 (codes), or NaN
     times: Array  # float64 (codes), or NaN
+    present: Array  # bool (documents): whether it has the field, if only as an empty list
+    filled: Array  # bool (documents): whether the value is not blank
 
 
 def _key(item: Scalar) -> str:
@@ -64,7 +66,20 @@ def column_of(values: list[Any]) -> Column:
     numbers, times = np.full((2, spellings.size), np.nan)
     loose_codes[own] = loose
     numbers[own], times[own] = (np.array(list(map(read, items)), np.float64) for read in (as_number, as_time))
-    return Column(np.array(rows, np.int32), own[np.array(codes, np.int64)], spellings, loose_codes, numbers, times)
+    present = np.array([value is not MISSING for value in values], np.bool_)
+    filled = present & ~np.array(list(map(is_blank, values)), np.bool_)
+    own_codes = own[np.array(codes, np.int64)]
+    return Column(np.array(rows, np.int32), own_codes, spellings, loose_codes, numbers, times, present, filled)
+
+
+def holding(column: Column, holds: str) -> Array:
+    """For each document, whether it has what a `NamedField` asks for."""
+    if holds == "anything":
+        return column.present
+    readings = {"number": column.numbers, "date": column.times}.get(holds)
+    found = np.zeros(len(column.present), np.bool_)
+    found[column.rows if readings is None else column.rows[~np.isnan(readings)[column.codes]]] = True
+    return found
 
 
 def matching(condition: Condition, column: Callable[[str], Column], size: int) -> Array:

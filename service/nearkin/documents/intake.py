@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from nearkin.documents.fields import MISSING, as_object, field_values, key_for
+from nearkin.documents.fields import MISSING, Document, as_object, decode_verbatim, field_values, key_for
 from nearkin.documents.named_fields import NamedFields
-from nearkin.documents.parsing import parsed_chunks, refusal
-from nearkin.documents.text_column import choose_text_fields
+from nearkin.documents.parsing import later_sample, parsed_chunks, refusal
+from nearkin.documents.text_column import choose_text_fields, with_all_text
+from nearkin.documents.usual_fields import UsualFields
 from nearkin.formats.json_text import encoded
 from nearkin.formats.records import Records, packed
-from nearkin.schema.documents import FieldChoice, TextField
+from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
 
 LONGEST_ID = 4096
@@ -44,18 +45,24 @@ def take_in(
     usual: FieldChoice = _NO_CHOICE,
     new_id: Callable[[int], str] | None = None,
     is_stored_choice: bool = False,
+    known: Callable[[], list[str]] = list,
 ) -> Intake:
     """A document with no id is known by its position, or gets `new_id(position)` written into it.
 
     Where `choice` names no fields, the `usual` id field is taken, and the usual text fields if the documents have them.
     A stored choice has been checked for typing errors, so any one of its text fields will do.
+    `known` gives the names of the fields in the collection that either comes from.
     """
-    id_field, text_fields, named = choice.id_field or usual.id_field or "id", choice.text_fields, NamedFields(choice)
+    id_field, named = choice.id_field or usual.id_field or "id", NamedFields(choice.named_fields())
+    not_text = [id_field, *choice.other_fields().values()]
+    text_fields = None if ALL_TEXT in (choice.text_fields or []) and not records else choice.text_fields
     chunks, ids, unnamed = records.rows.chunks, list[Id](), set[int]()
     for chunk, (start, documents) in enumerate(parsed_chunks(records)):
-        not_text = [id_field, *choice.other_fields().values()]
-        text_fields = text_fields or choose_text_fields(documents, not_text, usual.text_fields)
-        text_names = [field.name for field in TextField.parse_all(text_fields)]
+        if not chunk:
+            sample = documents + later_sample(records)
+            text_fields = text_fields or _unnamed_text_fields(sample, not_text, usual.text_fields, known)
+            text_fields = with_all_text(text_fields, (each for _, each in parsed_chunks(records)), not_text)
+            text_names = [field.name for field in TextField.parse_all(text_fields)]
         named.look_in(documents, text_names[0])
         for name in text_names:
             check_texts(records, start, field_values(documents, name, is_text=name == text_names[0]), name)
@@ -67,18 +74,43 @@ def take_in(
         if new_id and places:
             rows = chunks[chunk].to_pylist()
             for place in places:
-                document = as_object(documents[place], text_names[0])
-                rows[place] = msgspec.json.encode(document | {key_for(id_field, document) or id_field: own_ids[place]})
+                rows[place] = _with_id(rows[place], documents[place], id_field, own_ids[place], text_names[0])
             chunks[chunk] = packed(rows)
         ids += own_ids
         unnamed.update(map(start.__add__, places))
 
     if ids:
-        if is_stored_choice and not named.unseen.issuperset(text_names):
-            named.unseen.difference_update(text_names)
+        lacking = [each for each in named.unmet if each.option == "text_fields"]
+        if is_stored_choice and text_fields and len(lacking) < len(text_names):
+            named.unmet = [each for each in named.unmet if each not in lacking]
+            _refuse_look_alike(records, sample, UsualFields(text_fields, known), not_text)
         named.require_all()
     _check_distinct(records, ids)
     return Intake(ids, pa.chunked_array(chunks, records.rows.type), text_fields, unnamed)
+
+
+def _with_id(row: bytes, document: Document, id_field: str, id: Id, text_field: str) -> bytes:
+    """The other values keep every byte. Most often the id can go before the closing brace, with no parsing."""
+    members = as_object(document, text_field)
+    key = key_for(id_field, members)
+    if members is document and members and key is None:
+        return b"%b,%b" % (row.rstrip()[:-1], msgspec.json.encode({id_field: id})[1:])
+    return msgspec.json.encode(as_object(decode_verbatim(row), text_field) | {key or id_field: id})
+
+
+def _unnamed_text_fields(
+    sample: list[Document], not_text: list[str], usual: list[str] | None, known: Callable[[], list[str]]
+) -> list[str]:
+    if usual and (ALL_TEXT in usual or UsualFields(usual, known).fit(sample, not_text)):
+        return usual
+    return choose_text_fields(sample, not_text)
+
+
+def _refuse_look_alike(records: Records, sample: list[Document], stored: UsualFields, not_text: list[str]) -> None:
+    """Unlike a table's rows, objects often differ in their fields. There, only a name is a sign."""
+    if found := stored.look_alike(sample, not_text, by_name_only=records.columns is None):
+        advice = f"Rename it. If it is another field, send {shown(found[0])} too, as null or an empty column."
+        raise Problem(Code.AMBIGUOUS_FIELDS, f"{stored.describe(*found)} {advice}")
 
 
 def check_texts(records: Records, start: int, texts: list[Any], name: str) -> None:

@@ -1,28 +1,86 @@
 """Catches a field's name that was mistyped: some document must have each field that a request names."""
 
-from nearkin.documents.fields import MISSING, Document, field_values
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from nearkin.documents.fields import MISSING, Document, field_values, is_blank, near_spelling
 from nearkin.documents.text_column import field_names, listed
-from nearkin.schema.documents import FieldChoice
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.filters import NamedField, as_number, as_time
+
+_MOST_KNOWN = 5000
+_WANTED = {"date": "an ISO date, such as 2024-05-31,", "number": "a number", "value": "a single value"}
 
 
 class NamedFields:
-    def __init__(self, choice: FieldChoice) -> None:
-        self.unseen = set(choice.field_names())
-        self._options = {field: option for option, field in choice.other_fields().items()}
-        self._options[choice.id_field or ""] = "id_field"
-        self._found: list[str] = []
+    """Looks through documents, a chunk at a time, until each named field has turned up."""
 
-    def look_in(self, documents: list[Document], text_field: str = "") -> None:
+    def __init__(self, named: Iterable[NamedField]) -> None:
+        self.unmet = list(dict.fromkeys(named))
+        self._present: set[NamedField] = set()
+        self._misfits: dict[NamedField, Any] = {}
+        self._known: dict[str, None] = {}
+
+    def look_in(self, documents: Sequence[Document], text_field: str = "") -> None:
         """A document that is a string has the `text_field`."""
-        for name in list(self.unseen):
-            if field_values(documents, name, is_text=name == text_field).count(MISSING) < len(documents):
-                self.unseen.remove(name)
-        if self.unseen and not self._found:
-            self._found = field_names(documents)
+        self.unmet = [named for named in self.unmet if not self._is_met(named, documents, text_field)]
+        if self.unmet and len(self._known) < _MOST_KNOWN:
+            self._known |= dict.fromkeys([*field_names(documents)[:_MOST_KNOWN], *_paths(documents[:100])])
 
     def require_all(self) -> None:
-        if self.unseen:
-            option = self._options.get(min(self.unseen), "text_fields")
-            detail = f"No document has {listed(sorted(self.unseen))}. Their fields are {listed(self._found)}."
-            raise Problem(Code.INVALID_PARAMETER, f"`{option}`: {detail}")
+        """A field that is blank wherever it occurs is known, and may yet get any kind of value."""
+        if unknown := [named for named in self.unmet if named not in self._present]:
+            option = unknown[0].option
+            names = dict.fromkeys(named.name for named in unknown if named.option == option)
+            raise unknown_fields(option, list(names), list(self._known))
+        for named in self.unmet:
+            if named in self._misfits:
+                detail = f"No document has {_WANTED[named.holds]} in {shown(named.name)}."
+                example = f"It holds values such as {shown(self._misfits[named])}."
+                raise Problem(Code.INVALID_PARAMETER, f"`{named.option}`: {detail} {example}")
+
+    def _is_met(self, named: NamedField, documents: Sequence[Document], text_field: str) -> bool:
+        is_text = named.option != "filter" and named.name == text_field
+        for value in field_values(documents, named.name, is_text=is_text):
+            if value is MISSING:
+                continue
+            items = value if type(value) is list else [value]
+            if named.holds == "anything" or any(_fits(item, named.holds) for item in items):
+                return True
+            self._present.add(named)
+            if not is_blank(value):
+                self._misfits.setdefault(named, value)
+        return False
+
+
+def require_named(named: Iterable[NamedField], chunks: Iterable[Sequence[Document]]) -> None:
+    """Reads only as many chunks as it takes. Where there are no documents, no name is wrong."""
+    fields, has_documents = NamedFields(named), False
+    for documents in chunks if fields.unmet else ():
+        has_documents = has_documents or bool(documents)
+        fields.look_in(documents)
+        if not fields.unmet:
+            break
+    if has_documents:
+        fields.require_all()
+
+
+def unknown_fields(option: str, names: list[str], known: list[str]) -> Problem:
+    near = list(dict.fromkeys(filter(None, (near_spelling(name, known) for name in names[:10]))))
+    guess = f" Did you mean {listed(near)}?" if near else ""
+    detail = f"No document has {listed(names)}.{guess} Their fields are {listed(known)}."
+    return Problem(Code.INVALID_PARAMETER, f"`{option}`: {detail}")
+
+
+def _fits(item: Any, holds: str) -> bool:
+    if holds == "value":
+        return type(item) not in (list, dict)
+    return (as_time(item) if holds == "date" else as_number(item)) is not None
+
+
+def _paths(values: Sequence[Any], prefix: str = "") -> Iterator[str]:
+    """The names of nested members too, such as author.name."""
+    for value in values:
+        for name, member in list(value.items())[:200] if isinstance(value, dict) else ():
+            yield prefix + name
+            yield from _paths([member], f"{prefix}{name}.")

@@ -1,6 +1,7 @@
 """Parses the records of an upload, and refuses those that are no documents."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -11,6 +12,8 @@ from nearkin.documents.fields import Document, decode_document
 from nearkin.formats.records import Records
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import limits
+
+_LATER_SAMPLE = 1000
 
 
 def parsed_chunks(records: Records) -> Iterator[tuple[int, list[Document]]]:
@@ -33,8 +36,17 @@ def parsed_chunks(records: Records) -> Iterator[tuple[int, list[Document]]]:
 
 
 def first_documents(records: Records) -> list[Document]:
-    """Those by which the text field is chosen."""
     return next((documents for _, documents in parsed_chunks(records)), [])
+
+
+def later_sample(records: Records) -> list[Document]:
+    """A few objects from each chunk after the first, as a file may join sources whose columns differ."""
+    sample: list[Document] = []
+    for rows in records.rows.chunks[1:]:
+        for place in range(0, len(rows), len(records) // _LATER_SAMPLE + 1):
+            with suppress(ValueError, RecursionError):  # a bad one is refused when its chunk is parsed
+                sample.append(decode_document(rows[place].as_py()))
+    return [document for document in sample if isinstance(document, dict) and not is_too_deep([document])]
 
 
 def refusal(records: Records, row: int, reason: str) -> Problem:

@@ -1,16 +1,19 @@
 """Fills in what a job's documents and its counterpart decide, and refuses a job that cannot succeed on them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from nearkin.documents.fields import MISSING, Document, field_values
 from nearkin.documents.intake import Intake, take_in
-from nearkin.documents.named_fields import NamedFields
+from nearkin.documents.named_fields import require_named
 from nearkin.documents.parsing import first_documents
 from nearkin.documents.table import Documents
-from nearkin.documents.text_column import fits_fields
+from nearkin.documents.text_column import field_names, with_all_text
+from nearkin.documents.usual_fields import UsualFields
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice
@@ -18,6 +21,8 @@ from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import JobParameters
 from nearkin.schema.vectorizer import Vectorizer
 from nearkin.settings import limits
+
+FIRST_DOCUMENTS = 1000
 
 Pieces = Callable[[], Iterable[pa.Table]]
 """Reads a collection from its start, and only as far as it is followed."""
@@ -29,6 +34,8 @@ class Counterpart(NamedTuple):
     vectorizer: Vectorizer
     text_fields: list[str] | None
     id_field: str | None = None
+    known: Callable[[], list[str]] = list
+    """Gives the names of the fields that those documents have."""
 
     @classmethod
     def of_model(cls, about: dict[str, Any]) -> "Counterpart":
@@ -42,9 +49,11 @@ def prepare(
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
         usual_id = None if job.id_field else counterpart.id_field
-        if usual_id and field_values(first_documents(records)[:1], usual_id) != [MISSING]:
+        if usual_id and any(value is not MISSING for value in field_values(first_documents(records), usual_id)):
             job = job.model_copy(update={"id_field": usual_id})
-    intake = take_in(records, job, FieldChoice(text_fields=counterpart.text_fields if counterpart else None))
+        intake = take_in(records, job, FieldChoice(text_fields=counterpart.text_fields), known=counterpart.known)
+    else:
+        intake = take_in(records, job)
     _check_size(job, len(intake.ids))
     return job.model_copy(update={"text_fields": intake.text_fields}), intake
 
@@ -56,33 +65,45 @@ def prepare_on_collection(
     if job.id_field not in (None, collection.id_field or "id"):
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     _check_size(job, collection.documents)
-    # The collection's own choice stands, even where no document has one of those fields yet.
-    chosen = None if job.text_fields == collection.text_fields else job.text_fields
-    require_fields(job.model_copy(update={"id_field": None, "text_fields": chosen}), pieces)
+    text_fields = settle_fields(job, collection, pieces)
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
-    settings: dict[str, Any] = {"id_field": collection.id_field}
+    if not text_fields and counterpart and counterpart.text_fields and job.reads_model():
+        fits = UsualFields(counterpart.text_fields).fit(_first(pieces), [collection.id_field or "id"])
+        text_fields = counterpart.text_fields if fits else None
+    settings: dict[str, Any] = {"id_field": collection.id_field, "text_fields": text_fields or collection.text_fields}
     if "vectorizer" not in job.model_fields_set:
         settings["vectorizer"] = collection.vectorizer
-    if not job.text_fields:
-        usual = counterpart.text_fields if counterpart and job.reads_model() else None
-        fits = usual and fits_fields(next(_chunks(pieces), []), usual)
-        settings["text_fields"] = usual if fits else collection.text_fields
     return job.model_copy(update=settings)
+
+
+def settle_fields(choice: FieldChoice, collection: Collection, pieces: Pieces) -> list[str] | None:
+    """Checks the fields that a request names in a collection, and gives its `text_fields` with `*` resolved."""
+    # The collection's own choice stands, even where no document has one of those fields yet.
+    chosen = None if choice.text_fields == collection.text_fields else choice.text_fields
+    require_fields(choice.model_copy(update={"id_field": None, "text_fields": chosen}), pieces)
+    not_text = [collection.id_field or "id", *choice.other_fields().values()]
+    return choice.text_fields and with_all_text(choice.text_fields, chunks_of(pieces), not_text)
 
 
 def require_fields(choice: FieldChoice, pieces: Pieces) -> None:
     """Of stored documents, what `take_in` asks of an upload: that some have each field that is named."""
-    named = NamedFields(choice)
-    for documents in _chunks(pieces) if named.unseen else ():
-        named.look_in(documents)
-        if not named.unseen:
-            break
-    named.require_all()
+    require_named(choice.named_fields(), chunks_of(pieces))
 
 
-def _chunks(pieces: Pieces) -> Iterator[list[Document]]:
-    return (documents for piece in pieces() for documents in Documents(piece).decoded() if documents)
+def known_fields(pieces: Pieces) -> Callable[[], list[str]]:
+    """The names in a collection's first documents, which are read only if they are asked for."""
+    return cache(lambda: field_names(_first(pieces)))
+
+
+def chunks_of(pieces: Pieces) -> Iterator[list[Document]]:
+    for piece in pieces():
+        yield from filter(None, Documents(piece).decoded())
+
+
+def _first(pieces: Pieces) -> list[Document]:
+    """A collection that was written one document at a time has as many pieces."""
+    return list(islice(chain.from_iterable(chunks_of(pieces)), FIRST_DOCUMENTS))
 
 
 def _with_vectorizer_of(counterpart: Counterpart, job: JobParameters) -> JobParameters:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 
 import numpy as np
 
+from nearkin.documents.against import naming_other_side
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.lookup.index import Index
@@ -13,6 +14,8 @@ from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.live.fields import LiveDocuments
 from nearkin.live.sealed import Sealed, corpus_of
 from nearkin.schema.documents import TextField
+from nearkin.schema.errors import shown
+from nearkin.schema.filters import NamedField
 from nearkin.store.collections import State
 
 
@@ -46,6 +49,20 @@ class LiveCollection:
         if row is None:
             row = int(self._sealed_rows.find(Tokens.one(key))[0]) if key else UNKNOWN
         return row if row != UNKNOWN and self.index.alive[row] else None
+
+    def require_fields(self, named: list[NamedField]) -> None:
+        """Refuses a field that no document has, unless there are none yet. Call it without holding `lock`."""
+        if named:
+            self.documents.prepare({each.name for each in named})
+            with self.lock:
+                alive = self.index.alive
+                for each in named:
+                    self.documents.require(each, alive)
+
+    def require_within(self, fields: list[str] | None) -> None:
+        """For `check`: if no stored document has one of these, everything would pass for new."""
+        with naming_other_side(f"the collection {shown(self.settings.name)}"):
+            self.require_fields([NamedField("within", name) for name in fields or []])
 
     def catch_up(self, state: State) -> None:
         """`state` lists the batches that end after `sequence`. All reading comes before any change."""

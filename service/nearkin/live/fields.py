@@ -1,6 +1,7 @@
 """A live collection's documents, and the columns that filters and decay read from them."""
 
 import threading
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from itertools import pairwise
 
@@ -8,15 +9,17 @@ import msgspec
 import numpy as np
 from cachetools import LRUCache
 
-from nearkin.documents.columns import Column, column_of, matching
-from nearkin.documents.fields import Document, decode_document, field_values
+from nearkin.documents.columns import Column, column_of, holding, matching
+from nearkin.documents.fields import Document, decode_document, decode_verbatim, field_values
+from nearkin.documents.named_fields import require_named
 from nearkin.engine.arrays import Array
 from nearkin.engine.text.strings import Strings
 from nearkin.live.sealed import Sealed
-from nearkin.schema.filters import Condition
+from nearkin.schema.filters import Condition, NamedField
 
 _TAIL_STEP = 256
 """The tail's columns are kept up to a multiple of this, so that a write outdates only a short one."""
+_NAMES_SAMPLE = 500
 
 
 class LiveDocuments:
@@ -31,17 +34,42 @@ class LiveDocuments:
         self._sealed_column = lru_cache(32)(lambda name: column_of(sealed.table().values(name)))
         self._tail_column = lru_cache(128)(partial(_tail_column, self.tail))
         self._masks: LRUCache[tuple[str, int, int], Array] = LRUCache(48)
+        self._holders: LRUCache[NamedField, int] = LRUCache(1024)
 
     def id(self, row: int) -> msgspec.Raw:
         sealed = self._sealed_rows
         return msgspec.Raw(_bytes_at(self._sealed.ids, row) if row < sealed else self.tail_ids[row - sealed])
 
     def document(self, row: int) -> Document:
-        sealed = self._sealed_rows
-        found: Document = decode_document(
-            _bytes_at(self._sealed.documents, row) if row < sealed else self.tail[row - sealed]
-        )
+        found: Document = decode_document(self._json(row))
         return found
+
+    def verbatim(self, row: int) -> Document:
+        found: Document = decode_verbatim(self._json(row))
+        return found
+
+    def require(self, named: NamedField, alive: Array) -> None:
+        """Only living rows count, so that the answer does not depend on when the index was last rebuilt.
+
+        One row that holds the field is remembered, and while it lives there is nothing to look for.
+        """
+        if (holder := self._holders.get(named)) is not None and alive[holder]:
+            return
+        columns = [self._column(named.name, start, stop) for start, stop in self._ranges()]
+
+        def newest(masks: Iterable[Array]) -> list[int]:
+            rows: list[int] = np.flatnonzero(np.concatenate(list(masks)) & alive)[-1:].tolist()
+            return rows
+
+        if rows := newest(holding(column, named.holds) for column in columns):
+            self._holders[named] = rows[0]
+            return
+        # The row that comes nearest shows what is wrong. If none has the field, a sample shows what they do have.
+        rows = newest(column.filled for column in columns) or newest(column.present for column in columns)
+        if not rows:
+            living = np.flatnonzero(alive)
+            rows = [*living[:: len(living) // _NAMES_SAMPLE + 1].tolist(), *living[-50:].tolist()]
+        require_named([named], [list(map(self.document, rows))])
 
     def prepare(self, names: set[str]) -> None:
         """Reading a field of every document takes a while, and needs no lock on the index."""
@@ -68,6 +96,10 @@ class LiveDocuments:
             column = self._column(name, start, stop)
             times[start + column.rows] = np.where(np.isnan(column.times), column.numbers, column.times)[column.codes]
         return times
+
+    def _json(self, row: int) -> bytes:
+        sealed = self._sealed_rows
+        return _bytes_at(self._sealed.documents, row) if row < sealed else self.tail[row - sealed]
 
     def _ranges(self) -> list[tuple[int, int]]:
         sealed, tail = self._sealed_rows, len(self.tail)

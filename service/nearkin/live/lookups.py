@@ -16,7 +16,7 @@ from nearkin.live.reranking import Hit, collapsed, diversified
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.filters import Condition, as_time, fields_of, parse_filter
+from nearkin.schema.filters import Condition, NamedField, as_time, fields_of, parse_filter
 from nearkin.schema.lookups import Decay, Lookup, SearchQuery, SimilarQuery
 from nearkin.settings import limits
 from nearkin.store.collections import no_document
@@ -25,7 +25,7 @@ _ONE_FIELD = [TextField("text")]
 
 
 def similar(live: LiveCollection, asked: SimilarQuery) -> list[dict[str, Any]]:
-    condition = _prepare(live, asked, {asked.decay.field} if asked.decay else set())
+    condition = _prepare(live, asked, [NamedField("decay.field", asked.decay.field)] if asked.decay else [])
     with live.lock:
         index, (examples, liked) = live.index, asked.examples()
         rows = [_row(live, example.id) for example in examples if example.id is not None]
@@ -38,7 +38,7 @@ def similar(live: LiveCollection, asked: SimilarQuery) -> list[dict[str, Any]]:
         pool = wanted * (2 if asked.collapse else 1) + len(rows)
         while True:
             found: list[Hit] = index.best(query, COSINE, pool, asked.min_score, passing, boosts).tolist()
-            hits = [(row, score, rank * highest_boost) for row, score, rank in found if row not in rows]
+            hits = [hit for hit in found if hit[0] not in rows]
             if asked.collapse and hits:
                 hits = collapsed(hits, _comparer(live, hits), asked.collapse, wanted)
             if len(hits) >= wanted or len(found) < pool:
@@ -47,11 +47,13 @@ def similar(live: LiveCollection, asked: SimilarQuery) -> list[dict[str, Any]]:
         hits = hits[:wanted]
         if asked.diversity and hits:
             hits = diversified(hits, _comparer(live, hits), asked.diversity, asked.k)
+        else:
+            hits = [(row, score, rank * highest_boost) for row, score, rank in hits]
         return _results(live, asked, query, COSINE, hits, asked.decay is not None or asked.diversity is not None)
 
 
 def search(live: LiveCollection, asked: SearchQuery) -> list[dict[str, Any]]:
-    condition = _prepare(live, asked, set())
+    condition = _prepare(live, asked, [])
     with live.lock:
         counts = live.index.count(corpus_of([asked.query], _ONE_FIELD))
         query = live.index.query(counts.terms, counts.values.astype(np.float64))
@@ -61,10 +63,10 @@ def search(live: LiveCollection, asked: SearchQuery) -> list[dict[str, Any]]:
         return _results(live, asked, query, KEYWORDS, hits.tolist(), False)
 
 
-def _prepare(live: LiveCollection, asked: Lookup, other_fields: set[str]) -> Condition | None:
+def _prepare(live: LiveCollection, asked: Lookup, other_fields: list[NamedField]) -> Condition | None:
     limits().check_k(asked.k)
     condition = parse_filter(asked.filter) if asked.filter else None
-    live.documents.prepare(other_fields | fields_of(condition) if condition else other_fields)
+    live.require_fields(fields_of(condition) + other_fields if condition else other_fields)
     return condition
 
 
@@ -115,5 +117,5 @@ def _results(
             if asked.explain:
                 result["terms"] = shares(live.index, query, way, row)
             if asked.fields:
-                result["document"] = chosen_fields([live.documents.document(row)], asked.fields)[0]
+                result["document"] = chosen_fields([live.documents.verbatim(row)], asked.fields)[0]
     return results

@@ -6,7 +6,11 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, Field
 
 from nearkin.schema.base import FieldName, FieldNames, Parameters
+from nearkin.schema.filters import NamedField
 
+ALL_TEXT = "*"
+"""Among `text_fields`, this stands for every other column of text."""
+MOST_TEXT_FIELDS = 1000
 _WEIGHTED = re.compile(r"(.+)\^(-?[0-9.]+)", re.DOTALL)
 
 
@@ -22,6 +26,11 @@ class TextField(NamedTuple):
     @classmethod
     def parse_all(cls, spellings: list[str] | None) -> "list[TextField]":
         return [cls.parse(spelling) for spelling in spellings or ["text"]]
+
+    @staticmethod
+    def spelling_of(name: str) -> str:
+        """How to name a column, even one whose heading reads as a weight or as `*`."""
+        return f"{name}^1" if name == ALL_TEXT or _WEIGHTED.fullmatch(name) else name
 
     def blank(self) -> "TextField":
         """A place with this weight and no text."""
@@ -43,16 +52,24 @@ TextFields = Annotated[FieldNames, AfterValidator(_check_text_fields)]
 class FieldChoice(Parameters):
     id_field: FieldName | None = Field(None, description="By default `id`, in any letter case.")
     text_fields: TextFields | None = Field(
-        None, description="By default `text`, or the only free-text column. `title^2` counts a field twice."
+        None,
+        description="By default `text`, or else the columns of free text and names. `*` is every column of text. "
+        "`title^2` counts a field twice.",
     )
 
     def other_fields(self) -> dict[str, str]:
         """By parameter: fields that some document must have, and that are not its text."""
         return {}
 
+    def named_fields(self) -> list[NamedField]:
+        texts = [TextField.parse(spelling).name for spelling in self.text_fields or [] if spelling != ALL_TEXT]
+        named = [NamedField("text_fields", name) for name in texts]
+        named += [NamedField("id_field", self.id_field)] if self.id_field else []
+        return named + [NamedField(option.partition(".")[0], name) for option, name in self.other_fields().items()]
+
     def field_names(self) -> tuple[str, ...]:
-        names = [TextField.parse(spelling).name for spelling in self.text_fields or []]
-        return (*names, *filter(None, [self.id_field]), *self.other_fields().values())
+        """Those by which a table's header is recognised."""
+        return tuple(named.name for named in self.named_fields() if named.option != "filter")
 
 
 class Grouping(FieldChoice):

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator
 
@@ -18,6 +18,14 @@ _NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?\s*", re.
 _DAY_SECONDS = 24 * 3600
 
 Scalar = str | int | float | bool | None
+
+
+class NamedField(NamedTuple):
+    """A field that a request's `option` names, and what some document must hold in it."""
+
+    option: str
+    name: str
+    holds: Literal["anything", "value", "number", "date"] = "anything"
 
 
 @dataclass(frozen=True)
@@ -134,10 +142,13 @@ def _scalars(values: list[Any], path: str, advice: str) -> tuple[Scalar, ...]:
     return tuple(values)
 
 
-def fields_of(condition: Condition) -> set[str]:
+def fields_of(condition: Condition) -> list[NamedField]:
+    """At any depth, each with the kind of value that its test can pass."""
     if isinstance(condition, Combined):
-        return {field for part in condition.parts for field in fields_of(part)}
-    return {condition.field}
+        return [field for part in condition.parts for field in fields_of(part)]
+    if isinstance(condition, Between):
+        return [NamedField("filter", condition.field, "date" if condition.is_time else "number")]
+    return [NamedField("filter", condition.field, "value")]
 
 
 def _size(condition: Condition) -> int:

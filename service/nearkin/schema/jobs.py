@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from nearkin.schema.base import FieldNames, Name, Parameters
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, ProblemBody, shown
-from nearkin.schema.filters import Filter
+from nearkin.schema.filters import Filter, NamedField, fields_of, parse_filter
 from nearkin.schema.limits import Limits
 from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
@@ -65,6 +65,9 @@ class JobParameters(FieldChoice):
             raise Problem(
                 Code.INVALID_PARAMETER, f"`breakdown`: A {cls.type_name()} job's report has none. Leave it out."
             )
+
+    def named_fields(self) -> list[NamedField]:
+        return super().named_fields() + fields_of(parse_filter(self.filter or {}))
 
     def effort(self) -> int:
         """How many times it goes over its documents. That and their size decide its lane."""

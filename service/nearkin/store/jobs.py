@@ -1,7 +1,7 @@
 """Jobs as the API sees them: submit, read, wait, list, cancel, delete."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
 from nearkin.store.batches import Snapshot, decode_batches, stage_documents
 from nearkin.store.blobs import BlobRef, new_id, staging
+from nearkin.store.collections import State
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
 from nearkin.store.queue import LANES, celery_app, send_job
 from nearkin.store.records import Record, as_json, moment
@@ -34,6 +35,8 @@ class Submission:
     intake: Intake | None
     """None for a job on a collection."""
     against_fields: list[str] | None = None
+    seen: Sequence[State] = ()
+    """The collections as they were when the parameters were checked against them."""
 
 
 def parameters_of(record: Record) -> JobParameters:
@@ -73,6 +76,7 @@ class Jobs:
                 batches=intake and as_json(stage_documents(store, stage, intake, with_ids=False)),
                 collection=parameters.collection,
                 against=parameters.matches_against(),
+                text_fields={state.name: state.record.get("text_fields") for state in submission.seen},
                 model=parameters.reads_model(),
                 most_queued=store.settings.max_queued_jobs,
                 lanes=LANES,

@@ -126,6 +126,14 @@ const actions = {
     for (const inputs of choice.form.querySelectorAll("fieldset")) inputs.disabled = inputs.dataset.type !== choice.value;
   },
 
+  // An id, a target or a `within` field is not also the text, unless nothing else is.
+  untick(input) {
+    const names = [input.value, ...input.value.split(",")].map((name) => name.trim().toLowerCase());
+    const ticked = [...document.querySelectorAll("[name=text_fields]:checked")];
+    const named = ticked.filter((box) => names.includes(box.value.toLowerCase()));
+    if (named.length < ticked.length) for (const box of named) box.checked = false;
+  },
+
   async submitFile(form) {
     if (find("#job-choice").hidden) return actions.preview(); // Enter in the sheet or the encoding
     const data = filledIn(form);

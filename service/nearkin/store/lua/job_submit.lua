@@ -1,6 +1,7 @@
 #!lua
 -- args: id, fields, patience, idempotency; `batches` (staged) or `collection`; `against` or `model` (names);
 -- most_queued, lanes, and the sizes in bytes up to which it is `small`, and from which it is `divided`
+-- text_fields (each collection's, as they were when the job was checked)
 -- The job holds every blob that it will read, so that later writes and deletions cannot reach it.
 local first_answer = replay()
 if first_answer then return first_answer end
@@ -12,6 +13,11 @@ if args.batches and not all_staged(cjson.decode(args.batches)) then return refus
 for field, name in pairs({batches = args.collection, against = args.against}) do
   local uuid = redis.call('HGET', key('collection', name), 'uuid')
   if not uuid then return refuse('changed') end
+  if redis.call('EXISTS', key('ids', uuid)) == 0 then return refuse('changed') end -- it was emptied meanwhile
+  local checked = args.text_fields[name]
+  if type(checked) == 'string' and checked ~= redis.call('HGET', key('collection', name), 'text_fields') then
+    return refuse('changed')
+  end
   inputs[field] = batches_of(uuid)
 end
 if args.model then

@@ -1,0 +1,115 @@
+"""Settles the id and text fields of the documents that a job is matched against."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from nearkin.documents.fields import MISSING, Document, as_text, field_values, key_for
+from nearkin.documents.headings import Role, role_of
+from nearkin.documents.intake import Intake, take_in
+from nearkin.documents.parsing import first_documents
+from nearkin.documents.preparation import Counterpart, Pieces, known_fields, settle_fields
+from nearkin.documents.text_column import choose_text_fields, field_names
+from nearkin.documents.usual_fields import UsualFields
+from nearkin.formats.records import Records
+from nearkin.schema.collections import Collection
+from nearkin.schema.documents import ALL_TEXT, Grouping, TextField
+from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.similarity import MatchingJob
+
+_OWN_OPTIONS = re.compile(r"`(id_field|text_fields)\b")
+_DECIMAL = re.compile(r"-?\d*[.,]\d+")
+_OPTION_FIRST = re.compile(r"(`\w+`): (.*)", re.DOTALL)
+
+
+def against_collection(job: MatchingJob, collection: Collection, pieces: Pieces) -> tuple[MatchingJob, Counterpart]:
+    """The job comes back with the collection's fields filled in."""
+    if not collection.documents:
+        raise Problem(Code.INVALID_PARAMETER, "`against`: That collection has no documents.")
+    own_id = collection.id_field or "id"
+    if job.against_id_field and not key_for(job.against_id_field, [own_id]):
+        detail = f"The collection {shown(collection.name)} has its ids from {shown(own_id)}. Leave it out."
+        raise Problem(Code.INVALID_PARAMETER, f"`against_id_field`: {detail}")
+    with naming_other_side(f"the collection {shown(collection.name)}"):
+        choice = Grouping(text_fields=job.against_text_fields, within=job.within)
+        text_fields = settle_fields(choice, collection, pieces) or collection.text_fields
+    job = job.model_copy(update={"against_id_field": collection.id_field, "against_text_fields": text_fields})
+    return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(pieces))
+
+
+def against_file(
+    job: MatchingJob, records: Records, own: Sequence[Document]
+) -> tuple[MatchingJob, Counterpart, Intake]:
+    """The job's `id_field` and `text_fields` hold for the file too, unless it is given its own.
+
+    `own` are the job's first documents. Call this, and read the file, within `naming_other_side`.
+    """
+    documents = first_documents(records)
+    if not documents:
+        raise Problem(Code.INVALID_PARAMETER, "That file has no documents.")
+    not_text = [job.against_id_field or job.id_field or "id", "id", *(job.within or [])]
+    text_fields = job.against_text_fields or _shared_text_fields(job, documents, not_text)
+    id_field = job.against_id_field or _shared_id_field(job, documents, text_fields)
+    intake = take_in(records, Grouping(id_field=id_field, text_fields=text_fields, within=job.within))
+
+    usual = intake.text_fields
+    counterpart = Counterpart(job.vectorizer, usual, known=lambda: field_names(documents))
+    if usual and not text_fields and UsualFields(usual, counterpart.known).look_alike(own, not_text):
+        counterpart = counterpart._replace(text_fields=None)  # nobody named a column, so each file's own are chosen
+    return job.model_copy(update={"against_id_field": id_field, "against_text_fields": usual}), counterpart, intake
+
+
+@contextmanager
+def naming_other_side(place: str) -> Iterator[None]:
+    """Makes a problem say where it is, and name the parameters that mend it there."""
+    try:
+        yield
+    except Problem as problem:
+        detail = _OWN_OPTIONS.sub(r"`against_\1", problem.detail)
+        option, rest = found.groups() if (found := _OPTION_FIRST.match(detail)) else ("`against`", detail)
+        raise Problem(problem.code, f"{option}: In {place}: {rest}") from None
+
+
+def _shared_text_fields(job: MatchingJob, documents: Sequence[Document], not_text: list[str]) -> list[str] | None:
+    """None where the file's are chosen for it: if the job names none, or the file has one text under another name."""
+    if not job.text_fields:
+        return None
+    names = [TextField.parse(spelling).name for spelling in job.text_fields if spelling != ALL_TEXT]
+    lacking = [name for name in names if not _has(documents, name)]
+    if not lacking:
+        return job.text_fields
+    if len(lacking) == len(job.text_fields) and len(choose_text_fields(documents, not_text)) == 1:
+        return None
+    usual = UsualFields(job.text_fields)
+    if found := usual.look_alike(documents, not_text):
+        advice = f"Name this file's own columns, as in `text_fields={usual.renamed(*found)}`."
+        raise Problem(Code.INVALID_PARAMETER, f"{usual.describe(*found)} {advice}")
+    return job.text_fields  # a later document may have it, or else intake says that none does
+
+
+def _shared_id_field(job: MatchingJob, documents: Sequence[Document], text_fields: list[str] | None) -> str | None:
+    """Rows are numbered only in a file that has no column which could hold their ids."""
+    if not job.id_field or _has(documents, job.id_field):
+        return job.id_field
+    if _has(documents, "id"):
+        return "id"
+    texts = TextField.parse_all(text_fields or choose_text_fields(documents, job.within or []))
+    taken = [*(field.name for field in texts), *(job.within or [])]
+    others = [name for name in field_names(documents)[:200] if not key_for(name, taken)]
+    keys = [name for name in others if role_of(name) is Role.KEY]
+    if likely := [name for name in keys + others if _could_be_ids(documents, name)] or keys:
+        raise Problem(
+            Code.INVALID_PARAMETER,
+            f"No document has {shown(job.id_field)}. Name this file's own column of ids, as in `id_field={likely[0]}`.",
+        )
+    return None
+
+
+def _has(documents: Sequence[Document], name: str) -> bool:
+    return field_values(documents, name).count(MISSING) < len(documents)
+
+
+def _could_be_ids(documents: Sequence[Document], name: str) -> bool:
+    """A few may be blank or repeated, which intake then reports. Prices are no ids."""
+    texts = {as_text(value) for value in field_values(documents, name) if type(value) in (str, int)}
+    return sum(1 for text in texts if text and not _DECIMAL.fullmatch(text)) > 0.8 * len(documents)
