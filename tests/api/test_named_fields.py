@@ -115,6 +115,13 @@ def test_within_needs_its_field_in_a_collection_that_has_documents(api, shared_r
             indexes.current(name).require_within(["state"])
 
 
+def test_check_knows_the_collections_fields(api, name):
+    api.write(name, [each | {"summary": "Made by hand"} for each in PRODUCTS], text_fields="title,description")
+    path, body = f"/v1/collections/{name}/check", {"documents": [{"title": "Mat", "summary": "Of coir", "town": "Ely"}]}
+    assert ok(api.post(path, json=body))["rows"][0]["duplicate_of"] is None
+    refused(api.post(path, json=body | {"within": ["town"], "add": True}), 422, "invalid_parameter", name, "'town'")
+
+
 def sent_to_products(api, name, documents):
     api.write(
         name, [each | {"notes": "Sold out since the spring"} for each in PRODUCTS], text_fields="title,description"

@@ -127,3 +127,12 @@ def test_all_text_is_resolved_in_collections_and_their_jobs(api, name):
     assert api.submit("vectorize", collection=name)["params"]["text_fields"] == ["remark"]
     job = api.submit("vectorize", collection=name, text_fields="*")
     assert job["params"]["text_fields"] == ["team", "remark", "title"]
+
+
+@pytest.mark.parametrize("is_filled", [False, True])
+def test_all_text_in_a_collections_settings(api, name, is_filled):
+    path, documents = f"/v1/collections/{name}", beside_remarks("team", ["post", "billing"])
+    api.write(name, documents if is_filled else [])
+    ok(api.put(path, json={"text_fields": "*"}))
+    api.write(name, documents)
+    assert ok(api.get(path))["text_fields"] == ["team", "remark"]

@@ -46,6 +46,7 @@ def test_within_keeps_customers_apart(api, name):
     documents = [{"id": f"new{place}", "text": "late parcel", "customer": each} for place, each in enumerate(customers)]
     assert check(api, name, documents, within=["customer"]) == [42, None, None, "new1", None]
     versions = [{"text": "crash", "version": version} for version in ("1.1", "1.10", 1.1, "1e3", 1000)]
+    api.write(name, [{"id": "versioned", "text": "other", "version": None}])
     assert check(api, name, versions, within=["version"]) == [None, None, 0, None, None]
     typo = {"documents": documents, "within": ["custmer"]}
     refused(api.post(f"/v1/collections/{name}/check", json=typo), 422, "invalid_parameter", "custmer")

@@ -61,7 +61,7 @@ def duplicates(study: Study, job: DuplicatesJob) -> Outcome:
 
 def _wording(study: Study, job: DuplicatesJob, rows: Array) -> Wording:
     theirs, ours = np.split(rows, [np.searchsorted(rows, study.first_own)])
-    sides = (theirs, study.against_fields, getattr(job, "against_id_field", None)), (ours, study.text_fields, job.id_field)
+    sides = (theirs, study.against_fields, job.against_id_field), (ours, study.text_fields, job.id_field)
     texts = [
         pa.array(texts_to_verify(documents, fields, id_field), TEXT)
         for own, fields, id_field in sides

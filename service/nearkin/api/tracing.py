@@ -28,7 +28,9 @@ def end_trace(response: Response) -> Response:
     seconds, lookup = time.perf_counter() - g.started, _LOOKUPS.get(request.endpoint or "")
     if lookup:
         service().metrics.observe_lookup(lookup, seconds)
-    is_routine = (lookup or request.method in ("GET", "OPTIONS")) and (response.status_code < 400 or request.path == "/readyz")
+    is_routine = (lookup or request.method in ("GET", "OPTIONS")) and (
+        response.status_code < 400 or request.path == "/readyz"
+    )
     if log.isEnabledFor(level := logging.DEBUG if is_routine else logging.INFO):
         facts = {"method": request.method, "path": request.path, "status": response.status_code}
         log.log(level, "Request", extra=facts | {"milliseconds": round(1000 * seconds, 1)})

@@ -50,7 +50,11 @@ def _is_too_little(texts: list[str]) -> bool:
 
 
 def _others(document: Document, used: list[str]) -> dict[str, Any]:
-    return {name: value for name, value in document.items() if not key_for(name, used)} if isinstance(document, dict) else {}
+    return (
+        {name: value for name, value in document.items() if not key_for(name, used)}
+        if isinstance(document, dict)
+        else {}
+    )
 
 
 def _disagree(ours: Any, theirs: Any) -> bool:

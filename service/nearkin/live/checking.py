@@ -45,6 +45,7 @@ class _Nominee(NamedTuple):
 def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int], int]:
     """The answer's rows, the places of the documents that are new, and the sequence at which that held."""
     _check_size(len(intake.ids), options.k)
+    live.require_within(options.within)
     with live.lock:
         request = _Request(live, intake, options)
         for start in range(0, len(intake.ids), _AT_ONCE):
@@ -104,7 +105,9 @@ class _Request:
     def match_with_each_other(self) -> None:
         threshold, everyone, matches = self._options.threshold, np.arange(len(self.rows)), self._matches
         vectors = kept_apart(self._vectors, group_numbers(self._groups))
-        verifier = Verifier.of(self._read(self._documents, []), everyone, vectors) if self._verifies else Verifier.none()
+        verifier = (
+            Verifier.of(self._read(self._documents, []), everyone, vectors) if self._verifies else Verifier.none()
+        )
         prefixes = prefixes_of(vectors, threshold, ALONE)
         rivals = keep_firsts(vectors, prefixes, threshold, np.ones(len(everyone), np.bool_), verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():

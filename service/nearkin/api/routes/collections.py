@@ -6,7 +6,7 @@ from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_json
-from nearkin.documents.preparation import require_fields
+from nearkin.documents.preparation import settle_fields
 from nearkin.schema.collections import Collection, CollectionList, CollectionSettings, check_name
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
@@ -25,7 +25,7 @@ def put_collection(name: str) -> Response:
     if settings.vectorizer.lsa:
         raise Problem(Code.INVALID_PARAMETER, "`vectorizer.lsa` is for jobs. Give it to a job on this collection.")
     if (stored := service().collections.find(check_name(name))) and stored.documents:
-        _check_change(stored, settings)
+        settings = _fitted(stored, settings)
     created = service().collections.put(name, settings)
     return json_response(service().collections.get(name), 201 if created else 200)
 
@@ -44,11 +44,15 @@ def delete_collection(name: str) -> Response:
     return no_content()
 
 
-def _check_change(stored: Collection, settings: CollectionSettings) -> None:
-    """New settings must fit the documents that are there."""
+def _fitted(stored: Collection, settings: CollectionSettings) -> CollectionSettings:
+    """New settings must fit the documents that are there, which also say what `*` stands for."""
     given = settings.model_fields_set
     if "id_field" in given:
         stored.require_id_field(settings.id_field)
     if "text_fields" in given and settings.text_fields != stored.text_fields:
         with service().collections.pinned(stored.name) as state:
-            require_fields(FieldChoice(text_fields=settings.text_fields or ["text"]), state.snapshot.pieces)
+            names = settle_fields(
+                FieldChoice(text_fields=settings.text_fields or ["text"]), stored, state.snapshot.pieces
+            )
+        return settings.model_copy(update={"text_fields": settings.text_fields and names})
+    return settings

@@ -13,6 +13,7 @@ from nearkin.api.responses import json_response
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.site_limits import check_site_limits, read_site_json
+from nearkin.api.submission import stored_field_names
 from nearkin.api.uploads import DOCUMENTS, read_json, read_sent
 from nearkin.documents.intake import take_in
 from nearkin.live import checking, lookups
@@ -20,7 +21,16 @@ from nearkin.live.collection import LiveCollection
 from nearkin.schema.collections import with_stored_fields
 from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.lookups import MOST_HITS, MOST_QUERIES, Checked, CheckOptions, Hits, Lookup, SearchQuery, SimilarQuery
+from nearkin.schema.lookups import (
+    MOST_HITS,
+    MOST_QUERIES,
+    Checked,
+    CheckOptions,
+    Hits,
+    Lookup,
+    SearchQuery,
+    SimilarQuery,
+)
 from nearkin.store.blobs import new_id
 from nearkin.store.records import as_json
 from nearkin.store.writes import Writer
@@ -84,14 +94,19 @@ def check_documents(name: str) -> Response:
     if len(records) > MOST_CHECKED:
         raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
 
+    known = stored_field_names(name)
     if not options.add:
         intake = take_in(
-            records, options, FieldChoice(id_field=collection.id_field, text_fields=collection.text_fields)
+            records, options, FieldChoice(id_field=collection.id_field, text_fields=collection.text_fields), known=known
         )
         return json_response({"rows": checking.check(current.indexes.current(name), intake, options)[0]})
     choice, prefix = with_stored_fields(options, collection), new_id()[:16]
     intake = take_in(
-        records, choice, new_id=lambda position: f"{prefix}-{position}", is_stored_choice=not options.text_fields
+        records,
+        choice,
+        new_id=lambda position: f"{prefix}-{position}",
+        is_stored_choice=not options.text_fields,
+        known=known,
     )
 
     def check_and_add(writer: Writer) -> str:

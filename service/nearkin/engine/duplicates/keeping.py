@@ -93,7 +93,9 @@ def keep_firsts(
     space = Workspace.of(verifier.wording)
     for start in team.tracked(range(0, rows, _CHUNK)):
         stop, indexed = min(start + _CHUNK, rows), first_query or rows
-        _keep_firsts(start, stop, indexed, suspects, threshold, vectors, prefixes, kept, verifier, space, matches, rivals)
+        _keep_firsts(
+            start, stop, indexed, suspects, threshold, vectors, prefixes, kept, verifier, space, matches, rivals
+        )
     return rivals
 
 

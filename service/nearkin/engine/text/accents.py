@@ -34,7 +34,7 @@ _OTHER_WORDS = frozenset(
     säde sää tää välittää näin väli
     ölü öldü öldürmek sık sıra şık kır açı acı kâr hâlâ
     łaska łata sąd kąt pąk
-    πότε πού πώς ή νόμος νομός""".casefold().split()  # noqa: SIM905
+    πότε πού πώς ή νόμος νομός""".casefold().split()
 )
 """Common words, in German, Spanish, French, Portuguese, Swedish, Finnish, Turkish, Polish and Greek, that are other
 common words without their marks."""

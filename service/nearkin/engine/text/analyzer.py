@@ -66,7 +66,7 @@ def words_of(texts: Strings, options: Vectorizer) -> Tokens:
     words = split_words(texts, options.preset == "sklearn")
     hyphens, apostrophes = "hyphens" in options.strip, "apostrophes" in options.strip
     if hyphens or apostrophes:
-        join_words(words, hyphens, apostrophes)
+        join_words(words, hyphens, apostrophes, possessives=apostrophes)
     return words
 
 

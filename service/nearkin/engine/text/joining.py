@@ -54,9 +54,9 @@ class Roles(NamedTuple):
     roles: Array  # uint8 (_SLOTS), and 0 where the slot is free
 
 
-def join_words(words: Tokens, hyphens: bool, apostrophes: bool) -> None:
+def join_words(words: Tokens, hyphens: bool, apostrophes: bool, possessives: bool) -> None:
     """Works in place, on the tokens and on their text."""
-    _join(words, hyphens, apostrophes, _roles(), character_kinds())
+    _join(words, hyphens, apostrophes, possessives, _roles(), character_kinds())
 
 
 @cache
@@ -112,7 +112,7 @@ def _is_code(data: Array, start: int, end: int, right: int, right_end: int) -> b
 
 
 @kernel
-def _join(words: Tokens, hyphens: bool, apostrophes: bool, table: Roles, kinds: Array) -> None:
+def _join(words: Tokens, hyphens: bool, apostrophes: bool, possessives: bool, table: Roles, kinds: Array) -> None:
     data, count, token = words.data, 0, 0
     for text in range(len(words.offsets) - 1):
         last = words.offsets[text + 1] - 1
@@ -132,7 +132,10 @@ def _join(words: Tokens, hyphens: bool, apostrophes: bool, table: Roles, kinds: 
                 right_key = _key(data, right, right_end - right)
                 pair_role = table.roles[_slot(_pair_key(key, right_key), table)]
                 goes_on = kind_at(data, kinds, right, right_end)[0] == LETTER
-                if joint == _BLANK:
+                is_possessive = joint in (_APOSTROPHE, _QUOTE) and right_end == right + 1 and data[right] == ord("s")
+                if is_possessive:
+                    joins = possessives
+                elif joint == _BLANK:
                     # "non" is a word in Italian, whose words end in a vowel.
                     is_english = right_end - right > 4 and data[right_end - 1] | 0x20 not in (0x61, 0x69, 0x6F)
                     joins = hyphens and bool(pair_role & COMPOUND or (role & BOUND and goes_on and is_english))
@@ -144,7 +147,7 @@ def _join(words: Tokens, hyphens: bool, apostrophes: bool, table: Roles, kinds: 
                     joins = apostrophes and goes_on and not is_apart
                 if not joins:
                     break
-                if is_long and joint in (_APOSTROPHE, _QUOTE) and right_end == right + 1 and data[right] == ord("s"):
+                if is_long and is_possessive:
                     count = add_token(words, count, start, end)
                 for at in range(right, right_end):
                     data[end], end = data[at], end + 1

@@ -18,9 +18,7 @@ _ENDINGS = """은 는 을 를 에서 에게 한테 으로 부터 까지 처럼 �
     하다 한다 했다 된다 됐다 었다 았다 이다 하는 하여 해서 어서 아서 지만 는데"""
 # Many nouns of two syllables end in one of these, as 사과 (apple) does, so they are dropped only from longer words.
 _DOUBTFUL_ENDINGS = "이 가 의 에 도 로 와 과 만 들"
-_STEM = re.compile(
-    rf"(.+?)(?:{'|'.join(_ENDINGS.split())}|(?<=..)(?:{'|'.join(_DOUBTFUL_ENDINGS.split())})){{0,3}}"
-)
+_STEM = re.compile(rf"(.+?)(?:{'|'.join(_ENDINGS.split())}|(?<=..)(?:{'|'.join(_DOUBTFUL_ENDINGS.split())})){{0,3}}")
 
 
 def without_particles(texts: Strings) -> Strings:

@@ -60,7 +60,9 @@ def _longest_run(a: Array, b: Array, aligner: Aligner) -> tuple[int, int, int]:
             a_start, b_start, length = at, link - 1, 1
             while min(a_start, b_start) > 0 and a[a_start - 1] == b[b_start - 1]:
                 a_start, b_start, length = a_start - 1, b_start - 1, length + 1
-            while a_start + length < len(a) and b_start + length < len(b) and a[a_start + length] == b[b_start + length]:
+            while (
+                a_start + length < len(a) and b_start + length < len(b) and a[a_start + length] == b[b_start + length]
+            ):
                 length += 1
             if length > best or (length == best and abs(a_start - b_start) < abs(best_a - best_b)):
                 best_a, best_b, best = a_start, b_start, length

@@ -17,6 +17,7 @@ from nearkin.engine.verification.traits import (
     CAPITALIZED,
     END,
     IS_GLUED,
+    SMALL,
     STARTS_LINE,
     STARTS_SENTENCE,
     UPPER_CASE,
@@ -50,9 +51,7 @@ def chunks_of(texts: Strings) -> tuple[Strings, Array]:
     return Strings(texts.data, edges[: firsts[-1] + 1]), firsts
 
 
-def words_by_text(
-    chunks: Strings, firsts: Array, folded: Strings, by_chunk: Tokens
-) -> tuple[Tokens, Array, Array]:
+def words_by_text(chunks: Strings, firsts: Array, folded: Strings, by_chunk: Tokens) -> tuple[Tokens, Array, Array]:
     """Gives each text's words, what stands before each, and where in the text its chunk starts.
 
     An operator that stands alone, as in "a < b", becomes a word too.
@@ -142,6 +141,13 @@ def _gather(
                         break
                     own |= AFTER_LABEL * in_heading
                     in_heading = start > done + 1 and data[start - 2] == ord("#")
+                if (
+                    start > done
+                    and data[start - 1] == ord("#")
+                    and end < folded.offsets[chunk + 1]
+                    and data[end] == ord(";")
+                ):
+                    own |= SMALL  # an entity that has lost its ampersand
                 traits[count] = own | _case_of(chunks.data, chunks.offsets[chunk], chunks.offsets[chunk + 1])
                 starts[count] = chunks.offsets[chunk] - chunks.offsets[firsts[text]]
                 count, done, before = add_token(words, count, start, end), end, 0

@@ -15,10 +15,12 @@ from nearkin.engine.verification.rules import (
     LONG,
     NUMBERS,
     SHORTEST_BODY,
+    SHORTEST_LINE,
     UPDATED,
     Pair,
     has_moved,
     is_answer,
+    is_line,
     judge,
 )
 from nearkin.engine.verification.spans import Span, describe
@@ -29,8 +31,8 @@ FORM_LINES, FORM_LINE_LENGTH = 4, 10
 """A form has at least so many lines, of at most so many words on average."""
 FEWEST_UPDATES, WORDS_PER_UPDATE = 3, 40
 """An article may have so many figures updated, or one in so many words."""
-LEAST_ECHO = 0.25
-"""The share of a reworded sentence's words that the rest of the text has too."""
+LEAST_ECHO, FEWEST_ECHOES = 0.25, 3
+"""The share and the number of the words in a sentence's two versions that the rest of the text must have too."""
 LONGEST_QUOTE = 12
 """Edits for one reason that lie within so many words are quoted together."""
 
@@ -69,9 +71,9 @@ def _mark_edits(a_words: Array, b_words: Array, edits: Array, step: int, edited:
 
 
 @routine
-def _sides(a: Text, b: Text, edits: Array, place: int, losses: Array) -> tuple[Span, Span]:
+def _sides(a: Text, b: Text, edits: Array, place: int, edited: Array, losses: Array) -> tuple[Span, Span]:
     a_start, a_stop, b_start, b_stop = spans_of(edits, place)
-    return describe(a, a_start, a_stop, losses[1]), describe(b, b_start, b_stop, losses[0])
+    return describe(a, edited[0], a_start, a_stop, losses[1]), describe(b, edited[1], b_start, b_stop, losses[0])
 
 
 @inlined
@@ -87,7 +89,8 @@ def _is_reworded(a: Text, b: Text, ours: Span, theirs: Span, pair: Pair, spellin
     if ours.stop - ours.start == theirs.stop - theirs.start == 1 and not own_echoes:
         if min(space.losses[0, a.words[ours.start]], space.losses[1, b.words[theirs.start]]) > 1:
             return False
-    return echoes + more[1] >= LEAST_ECHO * (words + more[0]) and (edited_echoes + more[2] > 0 or pair.size >= LONG)
+    is_about = echoes + more[1] >= max(FEWEST_ECHOES, LEAST_ECHO * (words + more[0]))
+    return is_about and (edited_echoes + more[2] > 0 or pair.size >= LONG)
 
 
 @routine
@@ -98,19 +101,25 @@ def compare(
     a, b, spellings = _text_of(wording, a_text), _text_of(wording, b_text), wording.spellings
     edits = space.aligner.edits[: find_edits(a, b, spellings, space.aligner)]
     _mark_edits(a.words, b.words, edits, 1, space.edited, space.losses)
-    a_moved, b_moved, unmoved = False, False, 0
+    a_moved, b_moved, moved, edited = False, False, 0, 0
     for place in range(len(edits) if len(edits) > 1 else 0):  # a move takes two
-        ours, theirs = _sides(a, b, edits, place, space.losses)
+        ours, theirs = _sides(a, b, edits, place, space.edited, space.losses)
         a_moved, b_moved = a_moved | has_moved(ours), b_moved | has_moved(theirs)
-        unmoved += ours.stop - ours.start - ours.moved + theirs.stop - theirs.start - theirs.moved
+        added = ours if ours.size else theirs
+        if (ours.size and theirs.size) or has_moved(added) or not is_line(added):
+            moved, edited = (
+                moved + ours.moved + theirs.moved,
+                edited + ours.stop - ours.start + theirs.stop - theirs.start,
+            )
     shorter = a_text if len(a.words) < len(b.words) else b_text
     size, lines = wording.sizes[shorter], wording.lines[shorter]
     is_form = lines >= FORM_LINES and size <= FORM_LINE_LENGTH * lines
-    pair = Pair(size, is_form, a_moved and b_moved, len(edits) > 1 and not unmoved, threshold)
+    pair = Pair(size, is_form, a_moved and b_moved, moved / max(edited, 1), threshold)
 
     reason, a_start, a_stop, b_start, b_stop, updates, tallied = HARMLESS, 0, 0, 0, 0, 0, 0
+    was_reworded = False
     for place in range(len(edits)):
-        ours, theirs = _sides(a, b, edits, place, space.losses)
+        ours, theirs = _sides(a, b, edits, place, space.edited, space.losses)
         negated = False
         if ours.stop - ours.start == theirs.stop - theirs.start == 1:
             our_word, their_word = spellings_of(spellings, a.words[ours.start], b.words[theirs.start])
@@ -118,10 +127,13 @@ def compare(
         own, if_reworded = judge(ours, theirs, pair, negated, False), judge(ours, theirs, pair, negated, True)
         has_body = size - min(ours.sentence_size, theirs.sentence_size) >= SHORTEST_BODY and not is_answer(ours, pair)
         # Echoes take a pass over the whole text, and so are counted only where they would change the answer.
-        if has_body and if_reworded != own:
+        if was_reworded and max(ours.size, theirs.size) <= SHORTEST_LINE:
+            own = if_reworded  # whoever rewords a headline also changes a word here and there
+        elif has_body and if_reworded != own:
             tally_shared(a, space.edited[0], tallied, len(a.words), 1, spellings, space.shared)
             tallied = len(a.words)
-            own = if_reworded if _is_reworded(a, b, ours, theirs, pair, spellings, space) else own
+            if _is_reworded(a, b, ours, theirs, pair, spellings, space):
+                own, was_reworded = if_reworded, ours.sentence_start == 0 and size < LONG
         updates += own == UPDATED
         if own == UPDATED and updates > max(FEWEST_UPDATES, size / WORDS_PER_UPDATE):
             own = NUMBERS

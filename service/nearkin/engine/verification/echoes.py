@@ -30,7 +30,9 @@ def _stem_at(text: Text, place: int, spellings: Strings) -> int:
 
 
 @routine
-def tally_shared(text: Text, edited: Array, start: int, stop: int, step: int, spellings: Strings, shared: Array) -> None:
+def tally_shared(
+    text: Text, edited: Array, start: int, stop: int, step: int, spellings: Strings, shared: Array
+) -> None:
     """Adds `step` to `shared` for the stem of each telling word that is in no edit."""
     for place in range(start, stop):
         if not edited[place] and not text.traits[place] & SMALL:

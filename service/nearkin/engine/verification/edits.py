@@ -37,7 +37,9 @@ def find_edits(a: Text, b: Text, spellings: Strings, aligner: Aligner) -> int:
         shift = 0
         if a_start == a_stop or b_start == b_stop:
             before = min(a_start - (edits[count - 1].a_stop if count else 0), b_start)
-            after = min((edits[place + 1].a_start if place + 1 < found else len(a.words)) - a_stop, len(b.words) - b_stop)
+            after = min(
+                (edits[place + 1].a_start if place + 1 < found else len(a.words)) - a_stop, len(b.words) - b_stop
+            )
             text, start, stop = (b, b_start, b_stop) if a_start == a_stop else (a, a_start, a_stop)
             shift = _shift_to_sentences(text, start, stop, before, after)
         count = set_edit(edits, count, a_start + shift, a_stop + shift, b_start + shift, b_stop + shift)

@@ -79,7 +79,14 @@ def _bytes_of(wording: Wording, text: int, start: int, stop: int, kinds: Array) 
 
 @kernel
 def _review(
-    wording: Wording, a: Array, b: Array, pairs: Array, threshold: float, space: Workspace, kinds: Array, verdicts: Array
+    wording: Wording,
+    a: Array,
+    b: Array,
+    pairs: Array,
+    threshold: float,
+    space: Workspace,
+    kinds: Array,
+    verdicts: Array,
 ) -> None:
     text, conflicts = -1, 0
     for pair in pairs:

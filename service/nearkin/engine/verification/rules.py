@@ -4,6 +4,7 @@ What one text only adds is mostly harmless. What stands in the place of somethin
 that says otherwise names the case that it is for.
 """
 
+import math
 from typing import NamedTuple
 
 from nearkin.engine.compiler import inlined, routine
@@ -20,6 +21,7 @@ from nearkin.engine.verification.traits import (
     STARTS_LINE,
     STARTS_SENTENCE,
     UNIT,
+    UNSPACED,
     UPPER_CASE,
 )
 
@@ -37,6 +39,10 @@ LONG = 150
 SHORTEST_BODY = 16
 """With less text outside an edit's sentence, there is nothing to show that the edit is a rewording."""
 SHORTEST_LINE, LONGEST_LABEL, LONGEST_PHRASE, LONGEST_TITLE = 3, 4, 6, 12
+CLOSE = 0.75
+"""Below this `_closeness`, two sentences say different things."""
+MOVED_BY_CHANCE = 0.5
+"""Where passages were rewritten, up to this share of their words turn up in each other."""
 
 
 class Pair(NamedTuple):
@@ -45,7 +51,7 @@ class Pair(NamedTuple):
     size: float  # of the shorter
     is_form: bool
     has_move: bool  # each text has an edit that is mostly of words from the other's
-    is_permutation: bool  # every edited word has only moved
+    moved_share: float  # of the edited words, without added lines
     threshold: float
 
 
@@ -69,11 +75,19 @@ def judge(ours: Span, theirs: Span, pair: Pair, is_negated: bool, is_reworded: b
     """
     if ours.size and theirs.size:
         return NEGATED if is_negated else _judge_replacement(ours, theirs, pair, is_reworded)
-    return _judge_addition(ours if ours.size else theirs, pair, is_reworded)
+    added, gap = (ours, theirs) if ours.size else (theirs, ours)
+    return _judge_addition(added, gap, pair, is_reworded)
 
 
 @inlined
-def _is_line(added: Span) -> bool:
+def _closeness(ours: Span, theirs: Span) -> float:
+    """Gives about the cosine of the two sentences."""
+    our_share = 1 - ours.sentence_edited / max(ours.sentence_size, 1.0)
+    return math.sqrt(our_share * (1 - theirs.sentence_edited / max(theirs.sentence_size, 1.0)))
+
+
+@inlined
+def is_line(added: Span) -> bool:
     """Tells an added line, sentence or label from words that were put into a sentence."""
     if added.first & added.following & STARTS_SENTENCE:
         return True
@@ -81,22 +95,28 @@ def _is_line(added: Span) -> bool:
         return True
     # A line may be pasted before a text, or after one that does not end in a full stop.
     if added.start == 0:
-        return added.size > LONGEST_PHRASE
+        return added.size > LONGEST_PHRASE and added.following & (CAPITALIZED | UNSPACED) != 0
     starts_anew = added.first & (CAPITALIZED | NEGATION | MODEL | NUMBER | IS_GLUED) == CAPITALIZED
     return starts_anew and added.following & STARTS_LINE != 0 and added.size >= SHORTEST_LINE
 
 
 @inlined
-def _judge_addition(added: Span, pair: Pair, is_reworded: bool) -> int:
-    if pair.has_move and has_moved(added) and (added.telling or pair.is_permutation):
-        return HARMLESS if is_reworded and not pair.is_permutation else ORDER
-    if _is_line(added):
+def _judge_addition(added: Span, gap: Span, pair: Pair, is_reworded: bool) -> int:
+    if pair.has_move and has_moved(added) and (added.telling or pair.moved_share == 1):
+        return HARMLESS if is_reworded and pair.moved_share < 1 else ORDER
+    if is_line(added):
         if added.negations and added.size < SHORTEST_LINE:
             return NEGATED
         return CONTENT if pair.is_form and added.first & AFTER_LABEL else HARMLESS  # the other left it blank
     if added.negations and (added.size <= LONGEST_TITLE or pair.size < LONG):
         return NEGATED
-    if not added.telling or is_reworded:
+    if is_reworded:
+        return HARMLESS
+    # What the texts share must not lift a pair over a threshold that its differing sentences are far from.
+    closeness = _closeness(added, gap)
+    if gap.sentence_edited and closeness < min(pair.threshold, CLOSE):
+        return CONTENT
+    if not added.telling:
         return HARMLESS
 
     in_answer = is_answer(added, pair)
@@ -106,10 +126,10 @@ def _judge_addition(added: Span, pair: Pair, is_reworded: bool) -> int:
     is_inside = added.sentence_start < added.start and added.stop < added.sentence_stop and not added.some & STARTS_LINE
     if all_counts and (is_inside or (added.first | added.following) & IS_GLUED):
         return CONTENT
-    # A form must not lift a pair over a threshold that its answers would not reach.
-    is_prefix = added.start == 0 and added.size < SHORTEST_LINE
-    is_close = 1 - added.size / added.sentence_size >= pair.threshold**2
-    return CONTENT if in_answer and not is_prefix and not is_close else HARMLESS
+    if added.start == 0 and added.size < SHORTEST_LINE:
+        return HARMLESS  # a prefix
+    least = pair.threshold if in_answer else min(pair.threshold, CLOSE) * (pair.size >= SHORT)
+    return CONTENT if closeness < least else HARMLESS
 
 
 @inlined
@@ -121,7 +141,8 @@ def _is_dateline(span: Span) -> bool:
 
 @inlined
 def _judge_replacement(ours: Span, theirs: Span, pair: Pair, is_reworded: bool) -> int:
-    if pair.has_move and ((has_moved(ours) and has_moved(theirs)) or pair.is_permutation):
+    is_rewritten = is_reworded and pair.moved_share < MOVED_BY_CHANCE
+    if pair.has_move and ((has_moved(ours) and has_moved(theirs) and not is_rewritten) or pair.moved_share == 1):
         return ORDER
     is_phrase, telling = max(ours.size, theirs.size) <= LONGEST_PHRASE, ours.telling + theirs.telling
     in_answer = is_answer(ours, pair)
@@ -138,4 +159,5 @@ def _judge_replacement(ours: Span, theirs: Span, pair: Pair, is_reworded: bool) 
     if is_phrase and ours.some & (CONTRAST | MODEL | UNIT) and theirs.some & (CONTRAST | MODEL | UNIT):
         return CONTENT
     is_slight = not ours.telling or not theirs.telling or (_is_dateline(ours) and _is_dateline(theirs))
-    return HARMLESS if is_reworded or (is_slight and pair.size >= SHORT and not in_answer) else CONTENT
+    is_slight &= pair.size >= SHORT and not in_answer and _closeness(ours, theirs) >= CLOSE
+    return HARMLESS if is_reworded or is_slight else CONTENT

@@ -15,6 +15,7 @@ from nearkin.engine.verification.traits import (
     STARTS_FIELD,
     STARTS_SENTENCE,
     UNIT,
+    UPPER_CASE,
     size_of,
 )
 
@@ -38,11 +39,12 @@ class Span(NamedTuple):
     sentence_start: int
     sentence_stop: int
     sentence_size: float
+    sentence_edited: float  # the size of all its words that are in an edit
     is_whole_field: bool  # its sentence is, and the text has other fields
 
 
 @routine
-def describe(text: Text, start: int, stop: int, others_losses: Array) -> Span:
+def describe(text: Text, edited: Array, start: int, stop: int, others_losses: Array) -> Span:
     traits = text.traits
     size, some, every, telling, negations, numbers, figures, moved = 0.0, 0, -1, 0, 0, 0, 0, 0
     for place in range(start, stop):
@@ -54,13 +56,15 @@ def describe(text: Text, start: int, stop: int, others_losses: Array) -> Span:
 
     # Words that are missing at a sentence's end belong to that sentence, and not to the next.
     first = start - (start == stop > 0 and traits_at(traits, start) & STARTS_SENTENCE != 0)
-    last, sentence_size = stop, size + start - first
+    last = stop
     while first > max(start - _LONGEST_SENTENCE, 0) and not traits[first] & STARTS_SENTENCE:
         first -= 1
-        sentence_size += size_of(traits[first])
     while last < stop + _LONGEST_SENTENCE and not traits_at(traits, last) & STARTS_SENTENCE:
-        sentence_size += size_of(traits[last])
         last += 1
+    sentence_size = sentence_edited = 0.0
+    for place in range(first, last):
+        sentence_size += size_of(traits[place])
+        sentence_edited += size_of(traits[place]) * edited[place]
     is_field = traits_at(traits, first) & traits_at(traits, last) & STARTS_FIELD != 0 and last - first < len(traits)
     return Span(
         start,
@@ -78,6 +82,7 @@ def describe(text: Text, start: int, stop: int, others_losses: Array) -> Span:
         first,
         last,
         sentence_size,
+        sentence_edited,
         is_field,
     )
 
@@ -86,7 +91,7 @@ def describe(text: Text, start: int, stop: int, others_losses: Array) -> Span:
 def _is_code_or_measure(traits: Array, start: int, stop: int) -> bool:
     """Tells numbers such as those in INV-12, 2025-03-04 and 5 mg."""
     before, after = traits_at(traits, start) & IS_GLUED != 0, traits_at(traits, stop) & IS_GLUED != 0
-    if before and (not traits[start - 1] & NUMBER or traits[start - 1] & IS_GLUED or after):
+    if before and (traits[start - 1] & (UPPER_CASE | IS_GLUED) or after):
         return True
     is_date = after and traits[stop] & NUMBER and (stop - start > 1 or traits_at(traits, stop + 1) & IS_GLUED)
     return bool(is_date or traits_at(traits, stop) & UNIT)

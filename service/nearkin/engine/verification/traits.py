@@ -46,7 +46,7 @@ LISTS = {
 }
 _PATTERNS = {
     NUMBER: r"\p{Nd}",
-    FIGURE: r"^-?(?:\p{Nd}{1,4}|\p{Nd}+(?:,\p{Nd}{2,3})+)?(?:[.,:]\p{Nd}+)?(?:k|m|bn|tn|p|s|st|nd|rd|th|am|pm)?$",
+    FIGURE: r"^-?(?:\p{Nd}{1,4}|\p{Nd}+(?:,\p{Nd}{2,3})+)?(?:[.,:]\p{Nd}+)?(?:k|m|bn|tn|p|s|st|nd|rd|th|am|pm|ft|km|mph)?$",
     NEGATION: word_classes.KOREAN_NEGATIONS,
     SMALL: r"^[^\p{L}\p{N}]+$",
     SYLLABLE: r"^[\p{Han}\p{Hiragana}\p{Katakana}ー]",

@@ -85,9 +85,11 @@ def read_wording(texts: pa.Array, vectorizer: Vectorizer, team: Team) -> Wording
 
 @lru_cache(maxsize=16)
 def _word_options(options_json: str) -> Vectorizer:
-    """Hyphens part words here, so that "non-" shows. Alignment sees through the spaces in a compound anyway."""
+    """Words stay as short as they can, so that "non-" shows. Alignment sees through the joints of a compound anyway."""
     options = Vectorizer.model_validate_json(options_json)
-    return options.model_copy(update={"strip": [name for name in options.strip if name not in ("hyphens", "particles")]})
+    return options.model_copy(
+        update={"strip": [name for name in options.strip if name not in ("hyphens", "particles")]}
+    )
 
 
 def _read_block(texts: Strings, options: Vectorizer) -> _Block:
@@ -95,7 +97,7 @@ def _read_block(texts: Strings, options: Vectorizer) -> _Block:
     chunks, firsts = chunks_of(texts)
     folded = normalized(chunks, options)
     by_chunk = split_words(folded, like_sklearn=False)
-    join_words(by_chunk, hyphens=False, apostrophes=True)
+    join_words(by_chunk, hyphens=False, apostrophes=True, possessives=False)
     words, traits, starts = words_by_text(chunks, firsts, folded, by_chunk)
     if options.stem or options.lemmatize or options.synonyms:
         words, origins = Rewriter(word_rules(options.model_dump_json()))(words)

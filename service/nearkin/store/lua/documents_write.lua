@@ -6,7 +6,9 @@ if early_answer then return early_answer end
 local name = key('collection', args.name)
 for field, value in pairs(args.settings) do
   local stored = redis.call('HGET', name, field)
-  if stored and stored ~= 'null' and stored ~= value and not args.replace_all then return refuse('changed') end
+  -- The first upload settles text fields that have `*` among them.
+  local is_open = not stored or stored == 'null' or (field == 'text_fields' and string.find(stored, '"*"', 1, true))
+  if not is_open and stored ~= value and not args.replace_all then return refuse('changed') end
 end
 if not args.replace_all and would_change_ids(args.settings.id_field) then return refuse('changed') end
 if not all_staged(args.batches) then return refuse('unstaged') end
