@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from nearkin.engine.text.accents import without_accents
 from nearkin.engine.text.folding import Folding
-from nearkin.engine.text.joining import join_words
+from nearkin.engine.text.joining import APOSTROPHES, HYPHENS, POSSESSIVES, join_words
 from nearkin.engine.text.korean import without_particles
 from nearkin.engine.text.links import without_tracking, without_urls
 from nearkin.engine.text.markup import without_html, without_markup
@@ -15,6 +15,7 @@ from nearkin.engine.text.words import blank_numbers, split_words
 from nearkin.schema.vectorizer import Vectorizer
 
 _CLEANERS = {"html": without_html, "markup": without_markup, "urls": without_urls, "tracking": without_tracking}
+_JOINTS = {"hyphens": HYPHENS, "apostrophes": APOSTROPHES | POSSESSIVES}
 
 
 class Analyzer:
@@ -64,9 +65,8 @@ def words_of(texts: Strings, options: Vectorizer) -> Tokens:
     if "particles" in options.strip:
         texts = without_particles(texts)
     words = split_words(texts, options.preset == "sklearn")
-    hyphens, apostrophes = "hyphens" in options.strip, "apostrophes" in options.strip
-    if hyphens or apostrophes:
-        join_words(words, hyphens, apostrophes, possessives=apostrophes)
+    if joints := sum(joint for name, joint in _JOINTS.items() if name in options.strip):
+        join_words(words, joints)
     return words
 
 

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.machine import load_word
 from nearkin.engine.text.characters import LETTER, character_kinds
 from nearkin.engine.text.strings import Tokens, add_token, code_point_at
 from nearkin.engine.text.substitution import is_digit, is_letter
 from nearkin.engine.text.vocabulary import mixed
-from nearkin.engine.text.words import kind_at
+from nearkin.engine.text.words import LONGEST_WORD, kind_at
 
 _PREFIXES = """auto bi bio co contra counter cyber de dis eco electro extra geo hydro hyper hypo immuno infra inter macro
     mega meta micro mid mini mis mono nano neo neuro over para peri poly post pro proto psycho re retro socio sub super
@@ -37,14 +37,18 @@ _ELISIONS = "c d j l m n s t qu jusqu lorsqu puisqu quoiqu all dall dell nell su
 """In French, Italian and Catalan, another word follows their apostrophe."""
 _TURKISH_ENDINGS = "a e ya ye da de ta te dan den tan ten in un ün nin nun nün la le yla yle lar ler daki deki"
 
+HYPHENS, APOSTROPHES, POSSESSIVES = 1, 2, 4
 PREFIX, BOUND, STARTS_COMPOUND, ELISION, ENDING, COMPOUND, HYPHENATED = (1 << bit for bit in range(7))
 FILLER = 0
-"""The byte that is left where a joined word has become shorter."""
+"""The byte that is left where a word stood that has moved to join the next."""
 _LONG_TEXT = 30
 """From so many words on, "Apple's" also gives "apple". In a shorter text, that would part it from "Apples"."""
-_SLOTS = 1 << 14
+_SLOT_BITS = 14
+_SLOTS = 1 << _SLOT_BITS
 _BLANK, _MINUS, _APOSTROPHE = b" -'"
 _HYPHEN, _QUOTE = ord("‐"), ord("’")
+_JOINTS = np.isin(np.arange(256), [mark.encode()[0] for mark in "-'’"]).astype(np.uint8)
+"""By first byte."""
 
 
 class Roles(NamedTuple):
@@ -52,16 +56,17 @@ class Roles(NamedTuple):
 
     keys: Array  # uint64 (_SLOTS)
     roles: Array  # uint8 (_SLOTS), and 0 where the slot is free
+    before_blank: Array  # uint8 (_SLOTS): 1 at the home slot of a word that may join across a space
 
 
-def join_words(words: Tokens, hyphens: bool, apostrophes: bool, possessives: bool) -> None:
-    """Works in place, on the tokens and on their text."""
-    _join(words, hyphens, apostrophes, possessives, _roles(), character_kinds())
+def join_words(words: Tokens, joints: int) -> None:
+    """Joins at any of HYPHENS, APOSTROPHES and POSSESSIVES. Works in place, on the tokens and on their text."""
+    _join(words, joints, _roles(), character_kinds())
 
 
 @cache
 def _roles() -> Roles:
-    table = Roles(np.zeros(_SLOTS, np.uint64), np.zeros(_SLOTS, np.uint8))
+    table = Roles(np.zeros(_SLOTS, np.uint64), *np.zeros((2, _SLOTS), np.uint8))
     starts = " ".join(compound.partition("-")[0] for compound in _COMPOUNDS.split())
     lists = [_PREFIXES, _BOUND_PREFIXES, starts, _ELISIONS, _TURKISH_ENDINGS, _COMPOUNDS, _HYPHENATED]
     for bit, entries in enumerate(lists):
@@ -80,8 +85,13 @@ def _key(data: Array, start: int, length: int) -> np.uint64:
 
 
 @inlined
+def _home(key: np.uint64) -> np.uint64:
+    return key >> np.uint64(64 - _SLOT_BITS)
+
+
+@inlined
 def _slot(key: np.uint64, table: Roles) -> np.uint64:
-    slot = key >> np.uint64(50)
+    slot = _home(key)
     while table.roles[slot] and table.keys[slot] != key:
         slot = (slot + np.uint64(1)) & np.uint64(_SLOTS - 1)
     return slot
@@ -98,6 +108,7 @@ def _enter(data: Array, left: int, right: int, role: int, table: Roles) -> None:
     slot = _slot(key, table)
     table.keys[slot] = key
     table.roles[slot] |= role
+    table.before_blank[_home(key)] |= role in (BOUND, STARTS_COMPOUND)
 
 
 @inlined
@@ -111,50 +122,49 @@ def _is_code(data: Array, start: int, end: int, right: int, right_end: int) -> b
     return letters == end - start and digits > 0
 
 
+@routine
+def _joins(data: Array, start: int, end: int, right: int, right_end: int, table: Roles, kinds: Array) -> int:
+    """Gives what joins the word that ends at `end` to the next one, or 0 if they stay two."""
+    joint, following = code_point_at(data, end)
+    if following != right or joint not in (_BLANK, _MINUS, _HYPHEN, _APOSTROPHE, _QUOTE):
+        return 0
+    key, right_key = _key(data, start, end - start), _key(data, right, right_end - right)
+    role, pair_role = table.roles[_slot(key, table)], table.roles[_slot(_pair_key(key, right_key), table)]
+    goes_on = kind_at(data, kinds, right, right_end)[0] == LETTER
+    if joint == _BLANK:
+        # "non" is a word in Italian, whose words end in a vowel.
+        is_english = right_end - right > 4 and data[right_end - 1] | 0x20 not in (0x61, 0x69, 0x6F)
+        return HYPHENS if pair_role & COMPOUND or (role & BOUND and goes_on and is_english) else 0
+    if joint in (_MINUS, _HYPHEN):
+        is_prefix = role & (PREFIX | BOUND) and goes_on
+        return HYPHENS if pair_role or is_prefix or _is_code(data, start, end, right, right_end) else 0
+    if right_end == right + 1 and data[right] | 0x20 == ord("s"):
+        return POSSESSIVES
+    return APOSTROPHES if goes_on and not (role & ELISION or table.roles[_slot(right_key, table)] & ENDING) else 0
+
+
 @kernel
-def _join(words: Tokens, hyphens: bool, apostrophes: bool, possessives: bool, table: Roles, kinds: Array) -> None:
-    data, count, token = words.data, 0, 0
+def _join(words: Tokens, wanted: int, table: Roles, kinds: Array) -> None:
+    data, count, first = words.data, 0, 0
     for text in range(len(words.offsets) - 1):
-        last = words.offsets[text + 1] - 1
-        is_long = last - token >= _LONG_TEXT
-        while token <= last:
-            start, end = words.starts[np.uintp(token)], words.ends[np.uintp(token)]
-            while token < last:
-                own, own_end = words.starts[np.uintp(token)], words.ends[np.uintp(token)]
-                key = _key(data, own, own_end - own)
-                role = table.roles[_slot(key, table)]
-                if data[np.uintp(own_end)] == _BLANK and not role & (BOUND | STARTS_COMPOUND):
-                    break
-                right, right_end = words.starts[token + 1], words.ends[token + 1]
-                joint, following = code_point_at(data, own_end) if right > own_end else (0, 0)
-                if following != right or joint not in (_BLANK, _MINUS, _HYPHEN, _APOSTROPHE, _QUOTE):
-                    break
-                right_key = _key(data, right, right_end - right)
-                pair_role = table.roles[_slot(_pair_key(key, right_key), table)]
-                goes_on = kind_at(data, kinds, right, right_end)[0] == LETTER
-                is_possessive = joint in (_APOSTROPHE, _QUOTE) and right_end == right + 1 and data[right] == ord("s")
-                if is_possessive:
-                    joins = possessives
-                elif joint == _BLANK:
-                    # "non" is a word in Italian, whose words end in a vowel.
-                    is_english = right_end - right > 4 and data[right_end - 1] | 0x20 not in (0x61, 0x69, 0x6F)
-                    joins = hyphens and bool(pair_role & COMPOUND or (role & BOUND and goes_on and is_english))
-                elif joint in (_MINUS, _HYPHEN):
-                    is_prefix = role & (PREFIX | BOUND) and goes_on
-                    joins = hyphens and bool(pair_role or is_prefix or _is_code(data, start, end, right, right_end))
-                else:
-                    is_apart = role & ELISION or table.roles[_slot(right_key, table)] & ENDING
-                    joins = apostrophes and goes_on and not is_apart
-                if not joins:
-                    break
-                if is_long and is_possessive:
-                    count = add_token(words, count, start, end)
-                for at in range(right, right_end):
-                    data[end], end = data[at], end + 1
-                for at in range(end, right_end):
+        stop = words.offsets[text + 1]
+        for token in range(np.uintp(first), np.uintp(stop)):
+            start, end = words.starts[token], words.ends[token]
+            count, byte = add_token(words, count, start, end), data[np.uintp(end)]
+            # Nearly every word is passed here, in one branch that the processor can predict.
+            may_join = (_JOINTS[byte] | table.before_blank[_home(_key(data, start, end - start))]) != 0
+            if not may_join or np.intp(token) + 1 == stop:
+                continue
+            right, right_end = words.starts[token + np.uintp(1)], words.ends[token + np.uintp(1)]
+            joint = _joins(data, start, end, right, right_end, table, kinds) & wanted
+            if joint and end - start <= LONGEST_WORD:
+                # The left word moves up to the right one, and both go on as the next token.
+                gap = right - end
+                for at in range(end - 1, start - 1, -1):
+                    data[at + gap], data[at] = data[at], FILLER
+                for at in range(end, start + gap):
                     data[at] = FILLER
-                token += 1
-                words.starts[token] = start  # the next joint sees the whole word, which has no role
-            count = add_token(words, count, start, end)
-            token += 1
-        words.offsets[text + 1] = count
+                words.starts[token + np.uintp(1)] = start + gap
+                add_token(words, count - 1, start + gap, right)
+                count -= joint != POSSESSIVES or stop - first < _LONG_TEXT
+        words.offsets[text + 1], first = count, stop

@@ -33,7 +33,7 @@ _MARKS = {
     ":": AFTER_PAUSE | AFTER_LABEL,
     "\n\r": _SENTENCE | STARTS_LINE,
     FIELD_SEPARATOR: END,
-    " \t'’\"" + chr(FILLER): 0,
+    " \t'’\"": 0,
 }
 _BOUNDARIES = np.full(ord("。") + 2, AFTER_PAUSE, np.int32)
 """By code point. The last stands for all higher ones."""
@@ -99,11 +99,13 @@ def _cut(texts: Strings, kinds: Array, edges: Array, firsts: Array) -> None:
 
 @inlined
 def _boundary(data: Array, start: int, stop: int, boundaries: Array) -> int:
+    while stop > start and data[stop - 1] == FILLER:
+        stop -= 1
     traits, at = 0, start
     while at < stop:
         point, at = code_point_at(data, at)
         traits |= boundaries[np.uintp(min(point, len(boundaries) - 1))]
-    if stop > start and data[stop - 1] in _GLUE and (stop == start + 1 or data[stop - 2] == FILLER):
+    if stop == start + 1 and data[start] in _GLUE:
         return IS_GLUED
     return 0 if stop == start + 1 and data[start] == ord(".") else traits  # as in U.S.A and example.com
 

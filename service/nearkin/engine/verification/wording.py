@@ -14,7 +14,7 @@ from nearkin.engine.team import Team, row_ranges
 from nearkin.engine.text.analyzer import cleaned, normalized, word_rules
 from nearkin.engine.text.counting import BLOCK_BYTES
 from nearkin.engine.text.function_words import listed_among
-from nearkin.engine.text.joining import join_words
+from nearkin.engine.text.joining import APOSTROPHES, join_words
 from nearkin.engine.text.rewriting import Rewriter
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
@@ -97,7 +97,7 @@ def _read_block(texts: Strings, options: Vectorizer) -> _Block:
     chunks, firsts = chunks_of(texts)
     folded = normalized(chunks, options)
     by_chunk = split_words(folded, like_sklearn=False)
-    join_words(by_chunk, hyphens=False, apostrophes=True, possessives=False)
+    join_words(by_chunk, APOSTROPHES)
     words, traits, starts = words_by_text(chunks, firsts, folded, by_chunk)
     if options.stem or options.lemmatize or options.synonyms:
         words, origins = Rewriter(word_rules(options.model_dump_json()))(words)
