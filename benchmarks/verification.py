@@ -10,6 +10,7 @@ import random
 import re
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 
 import regex
 
@@ -45,7 +46,8 @@ FOOTER = """{}
 
 This message and any attachments are confidential and intended solely for the addressee. If you have received it in
 error, please notify the sender immediately and delete every copy. Unauthorised use, disclosure or distribution is
-prohibited. Opinions expressed are those of the author, and the company accepts no liability for damage caused by viruses."""
+prohibited. Opinions expressed are those of the author, and the company accepts no liability for damage caused by
+viruses."""
 LINES = ["Sent from my phone", "Please do not reply to this message.", "Read more on page 12.", "Thanks in advance!"]
 
 
@@ -111,7 +113,7 @@ def planted(corpus: Corpus) -> str:
         for name, edit in (CONTRADICTIONS | HARMLESS).items()
     }
     for name, frame in {"form": FORM, "footer": FOOTER}.items():
-        cases[name] = [(frame.format(a), frame.format(b)) for a, b in zip(starts, starts[1:], strict=False) if a != b]
+        cases[name] = [(frame.format(a), frame.format(b)) for a, b in pairwise(starts) if a != b]
     lines = []
     for name, pairs in cases.items():
         # With an idf, a frame that every document has would count for too little to nominate anything.

@@ -45,13 +45,14 @@ scalars = (
 scalars |= st.sampled_from(["2024-05-01", "0001-01-01T00:00+14:00", "1e999", "-", " 7 ", "w1", 10**400])
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3))
 texts = st.text() | st.text("aB 1.-+#_$<&\n\u0301\u200d北かก้😀🇩ﷺΣ", max_size=40)
+texts |= st.lists(st.sampled_from([*"é'’-./?;> 한", "non", "s", "&amp;", "</p>", "t.co", "://", "12"])).map("".join)
 vectorizers = st.fixed_dictionaries(
     {},
     optional={
         "preset": st.sampled_from(["sklearn", "textbook"]),
         "analyzer": st.sampled_from(["word", "word", "char", "char_wb"]),
         "ngram_range": st.sampled_from([[1, 3], [2, 2], [10, 10]]),
-        "strip": st.lists(st.sampled_from(["html", "urls", "numbers", "emoji"])),
+        "strip": st.lists(st.sampled_from(["html", "urls", "numbers", "emoji", "hyphens"])),
         "strip_accents": st.sampled_from(["unicode", "ascii"]),
         "lowercase": st.booleans(),
     },
@@ -82,6 +83,13 @@ def test_the_tokenizer(checked, text, vectorizer):
 )
 def test_jobs(checked, documents, vectorizer, job):
     survives(checked, checked.post("/v1/jobs", json=job | {"documents": documents * 2, "vectorizer": vectorizer}))
+
+
+@settings(max_examples=100)
+@given(st.lists(texts, min_size=2, max_size=4))
+def test_verification(checked, parts):
+    documents = ["".join(parts), " ".join(parts[::-1]), ". ".join(parts[1:]), "\n".join(parts[:-1])]
+    survives(checked, checked.post("/v1/collections/news/check", json={"documents": documents, "threshold": 0.01}))
 
 
 @settings(max_examples=250)

@@ -1,6 +1,6 @@
 """python -m benchmarks.wide CORPUS...: every job and lookup, through every interface, at each size, beside a script.
 
-A CORPUS is as for `python -m benchmarks`, or one of the awkward ones: copies, giant, templated.
+A CORPUS is as for `python -m benchmarks`, or one of the awkward ones: copies, form, giant, templated.
 Growth and ratio are those of the first interface. A script's time with * was scaled up from a sample.
 """
 

@@ -12,8 +12,11 @@ import pyarrow.parquet
 from benchmarks.harness import Corpus
 from tests.oracle import zipf_texts
 
+FORM = " ".join(f"w{word}" for word in range(250))
+"""Long enough that the rows which fill it in score as duplicates of each other."""
 AWKWARD = {
     "copies": lambda: ["My parcel has not arrived, and the tracking page says nothing."] * 50_000,
+    "form": lambda: [f"{FORM} Room {n % 37} of block b{n // 37 % 37} has fault f{n // 1369}." for n in range(50_000)],
     "giant": lambda: [" ".join(zipf_texts(200_000, 50, 200_000))[:50_000_000], *zipf_texts(2000, 50)],
     "templated": lambda: [
         f"Your order {n} from shop {n % 97} has been sent, and should arrive on day {n % 28}." for n in range(50_000)

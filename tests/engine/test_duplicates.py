@@ -40,7 +40,7 @@ def test_pairs_are_the_close_neighbours_with_negative_weights_and_with_long_pref
     texts = list(dict.fromkeys(zipf_texts(500, 12)))
     close = run("neighbors", texts, k=500, min_score=0.8, vectorizer=options).rows
     expected = {(row["id"], each["id"]) for row in close for each in row["neighbors"] if row["id"] < each["id"]}
-    found = run("duplicates", texts, threshold=0.8, vectorizer=options).pairs
+    found = run("duplicates", texts, threshold=0.8, verify=False, vectorizer=options).pairs
     assert expected
     assert {(pair["a"], pair["b"]) for pair in found} == expected
 
@@ -54,7 +54,7 @@ def test_groups_do_not_chain():
 
 
 def test_copies_score_exactly_1_and_word_order_is_told_apart():
-    rows = run("duplicates", ["dog bites man", "man bites dog", "dog bites man"], threshold=1).rows
+    rows = run("duplicates", ["dog bites man", "man bites dog", "dog bites man"], threshold=1, verify=False).rows
     assert rows == [
         {"id": 0, "duplicate_of": None, "score": None, "identical": None},
         {"id": 1, "duplicate_of": 0, "score": 1, "identical": False},
@@ -71,6 +71,7 @@ def test_short_and_empty_texts_are_tied_only_to_their_copies():
 
 def test_a_huge_group_gives_a_bounded_list_of_pairs():
     template = " ".join(f"word{number}" for number in range(60))
-    result = run("duplicates", [f"{template} n{number}" for number in range(20_000)], threshold=0.3, max_pairs=3)
+    texts = [f"{template} n{number}" for number in range(20_000)]
+    result = run("duplicates", texts, threshold=0.3, max_pairs=3, verify=False)
     assert [(pair["a"], pair["b"]) for pair in result.pairs] == [(0, 1), (0, 2), (1, 2)]
     assert (result.summary["kept"], result.summary["pairs_truncated"]) == (1, True)

@@ -38,6 +38,19 @@ from tests.local_jobs import run, similarity, terms
         ("not happy", "happy"),
         ("vitamin a", "vitamin d"),
         ("ข้าว", "ขาว"),
+        ("con má", "con ma"),
+        ("con mà", "con má"),
+        ("bàn học", "bán học"),
+        ("das ist schön", "das ist schon"),
+        ("feliz año", "feliz ano"),
+        ("мой дом", "мои дом"),
+        ("がき", "かき"),
+        ("Look https://t.co/Ab3dE", "Look https://t.co/zz9Qx"),
+        (
+            "Look at what my cat did this morning https://imgur.com/Ab3dE",
+            "Look at what my cat did this morning https://imgur.com/zz9Qx",
+        ),
+        ("https://a.example/b?utm_source=x&id=1", "https://a.example/b?utm_source=x&id=2"),
     ],
 )
 def test_what_changes_the_meaning_changes_the_score(left, right):
@@ -66,6 +79,28 @@ def test_what_changes_the_meaning_changes_the_score(left, right):
         ("مـــرحبا", "مرحبا"),
         ("שָׁלוֹם", "שלום"),
         ("dog bites man", "man bites dog"),
+        ("Growth of <i>E. coli</i> in H<sub>2</sub>O", "Growth of E. coli in H2O"),
+        ("<style>p {color: red}</style><script>go()</script><p class='x'>Rye bread</p>", "Rye bread"),
+        ("one<br>two", "one two"),
+        ("Salt &amp; pepper&nbsp;mill &#233;&#xE9; &amp;lt;", "Salt & pepper mill éé <"),
+        ("Crêpes in Zürich, Łódź and São Paulo", "Crepes in Zurich, Lodz and Sao Paulo"),
+        ("Αθήνα", "ΑΘΗΝΑ"),
+        ("моло́ко", "молоко"),
+        ("Co-operative e-mail for pre‐school non-members", "Cooperative email for preschool nonmembers"),
+        ("a ten-year, well-known Wi-Fi follow-up", "a ten year, well known wi fi follow up"),
+        ("non-invasive anti-inflammatory", "non invasive anti inflammatory"),
+        ("WH-1000XM4 and IL-6", "WH1000XM4 and IL6"),
+        ("O'Neill's users’ guide doesn't", "ONeills users guide doesnt"),
+        ("l'homme d'affaires", "l homme d affaires"),
+        (
+            "See https://a.example/b?id=7&utm_source=x&amp;fbclid=Zq#top",
+            "See https://a.example/b?utm_medium=y&id=7&top",
+        ),
+        (
+            "The pool opens again this weekend https://t.co/Ab3dE",
+            "The pool opens again this weekend https://t.co/zz9Qx",
+        ),
+        ("배송이 늦어요", "배송은 늦습니다"),
     ],
 )
 def test_other_spellings_of_the_same_score_1(left, right):
@@ -78,10 +113,19 @@ def test_other_spellings_of_the_same_score_1(left, right):
         ("किताब कमल कमला", ["किताब", "कमल", "कमला"]),
         ("தமிழ் மொழி", ["தமிழ்", "மொழி"]),
         ("fire system bill", ["fire", "system", "bill"]),
-        ("COVID-19, pages 10-20, -3.5", ["covid", "19", "pages", "10", "20", "-3.5"]),
+        ("COVID-19, pages 10-20, -3.5", ["covid19", "pages", "10", "20", "-3.5"]),
         ("C++11, C#. a+b _x_ snake_case end.", ["c++", "11", "c#", "a", "b", "x", "snake_case", "end"]),
         ("新iPhone手机", ["新", "iphone", "手", "手机", "机"]),
         ("ดี", ["ดี"]),
+        (
+            "if a<b and c>d use List<String> or a <div>",
+            ["if", "a", "b", "and", "c", "d", "use", "list", "string", "or", "a", "div"],
+        ),
+        ("<p>Ask <ann@example.com> about `<b>x</b>`</p>", ["ask", "ann", "example", "com", "about", "b", "x", "b"]),
+        ("<script>go()</script>", ["script", "go", "script"]),
+        ("a.cgi?x&copy=1 &nosuch;", ["a", "cgi", "x", "copy", "1", "nosuch"]),
+        ("non posso", ["non", "posso"]),
+        ("무료배송입니다", ["무", "무료", "료배", "배송"]),
         ("... --- !!! @#$%^&*() «» 。", []),
     ],
 )
@@ -141,6 +185,42 @@ def test_lemmas_with_stop_words_and_without_numbers_and_emoji(text):
 )
 def test_options(text, options, expected):
     assert terms(text, **options) == expected
+
+
+def test_a_long_text_is_also_found_by_the_owner_in_a_possessive():
+    assert terms("the miller's " + "wheel " * 30)[1:3] == ["miller", "millers"]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [
+            "It was in the kiln for a day, and the glaze is a deep blue.",
+            "Which glaze suits porcelain?",
+            "It was a long wait, and the bus was late. We were in the rain for an hour, and it is a wonder that the "
+            "driver was in a good mood at the end of it.",
+        ],
+        [
+            "Die Glasur ist auf der Vase und in dem Ofen blau geworden.",
+            "Welche Glasur verträgt Porzellan?",
+            "Der Bus ist spät, und die Leute stehen in dem Regen. Auf der Straße ist es kalt, und die Kinder sind in "
+            "der Schule, die auf dem Berg ist.",
+        ],
+    ],
+)
+def test_function_words_do_not_make_the_long_text_a_neighbour(texts):
+    assert run("neighbors", texts, k=1).rows[0]["neighbors"][0]["id"] == 1
+    assert run("neighbors", texts, k=1, vectorizer={"idf": "smooth"}).rows[0]["neighbors"][0]["id"] == 2
+
+
+def test_only_the_corpuss_own_languages_have_function_words():
+    rows = run("vectorize", ["they die in the war", "the war of a century"]).vocabulary
+    idf = {row["term"]: row["idf"] for row in rows}
+    assert idf["die"] == idf["century"] > idf["war"] == 1 > idf["they"] == idf["the"]
+
+
+def test_the_options_of_a_plain_vectorizer_leave_every_spelling_apart():
+    assert terms("<b>Café</b> e-mail's", strip=[], strip_accents=None) == ["b", "café", "b", "e", "mail", "s"]
 
 
 TRICKY = "1²её\u0308aAeEiIİ\u0301\u0323\u0307\u0316\u200d\u0345ßΣᄀ\u1161\u11a8ㄱㅏㄳかｶﾞ\u3099ொक़\u093c्ำุ่\u064eأا\u0654ﷺ "

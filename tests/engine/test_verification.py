@@ -14,25 +14,28 @@ from nearkin.schema.vectorizer import Vectorizer
 from tests.local_jobs import run
 from tests.oracle import zipf_texts
 
-ARTICLE = """Harbour bridge to reopen after repairs
-
-The harbour bridge will reopen to traffic in the spring, the city council said, after repairs that took 14 months and cost
-£8.2m. Engineers replaced 320 steel cables and strengthened both towers, which inspectors had found to be badly corroded.
-
-About 45,000 vehicles crossed the bridge each day before it closed. Since then drivers have had to take a long detour
-through the old town, where shopkeepers say that the queues have cut their takings by 12%. The council is running a free
-ferry for people on foot, and it has carried 900 passengers on a typical morning.
-
-A spokeswoman said that the repairs had been harder than expected because the original drawings were lost in a flood. She
-thanked residents for their patience, and promised that the bridge would be inspected more often in future. The contract,
-number HB-2291, was signed on 2024-03-04, and each new cable is 40 mm thick. Cyclists will get a lane of their own on the
-seaward side, which campaigners have wanted for many years. Tolls are expected to stay as they were before the closure."""
+ARTICLE = "\n\n".join(
+    [
+        "Harbour bridge to reopen after repairs",
+        "The harbour bridge will reopen to traffic in the spring, the city council said, after repairs that took 14 "
+        "months and cost £8.2m. Engineers replaced 320 steel cables and strengthened both towers, which inspectors "
+        "had found to be badly corroded.",
+        "About 45,000 vehicles crossed the bridge each day before it closed. Since then drivers have had to take a "
+        "long detour through the old town, where shopkeepers say that the queues have cut their takings by 12%. The "
+        "council is running a free ferry for people on foot, and it has carried 900 passengers on a typical morning.",
+        "A spokeswoman said that the repairs had been harder than expected because the original drawings were lost in"
+        " a flood. She thanked residents for their patience, and promised that the bridge would be inspected more "
+        "often in future. The contract, number HB-2291, was signed on 2024-03-04, and each new cable is 40 mm thick. "
+        "Cyclists will get a lane of their own on the seaward side, which campaigners have wanted for many years. "
+        "Tolls are expected to stay as they were before the closure.",
+    ]
+)
 FORM = (
     "Name of the product\nDesk lamp\nWhat went wrong?\n{}\nHave you read the manual?\nYes\nMay we call you back?\nYes"
 )
 FOOTER = (
-    "{}\n\nThis message is confidential and meant for the addressee alone. If it reached you by mistake, please tell the "
-    "sender and destroy every copy. Opinions are those of the author, and the firm accepts no liability for them."
+    "{}\n\nThis message is confidential and meant for the addressee alone. If it reached you by mistake, please tell "
+    "the sender and destroy every copy. Opinions are those of the author, and the firm accepts no liability for them."
 )
 LETTER = "Dear {0}, thank you for your order. " + " ".join(ARTICLE.split()[7:]) + " We hope to see you again, {0}."
 
@@ -86,12 +89,29 @@ CONFLICTS = [
     ("Flights from Oslo to Lima", "Flights from Lima to Oslo", "order", "Oslo to Lima", "Lima to Oslo"),
     ("Due 2026-01-02", "Due 2026-02-01", "order", "2026-01-02", "2026-02-01"),
     ("从北京到上海的火车", "从上海到北京的火车", "order", "北京到上海", "上海到北京"),
-    (*changed(ARTICLE, "cables and strengthened both towers", "towers and strengthened both cables"), "order", "cables and strengthened both towers", "towers and strengthened both cables"),
+    (
+        *changed(ARTICLE, "cables and strengthened both towers", "towers and strengthened both cables"),
+        "order",
+        "cables and strengthened both towers",
+        "towers and strengthened both cables",
+    ),
     (FORM.format("It hums"), FORM.format("It flickers"), "content", "hums", "flickers"),
     (FORM.format("It hums"), FORM.format("It hums when it is dimmed"), "content", "", "when it is dimmed"),
     (FORM.format(""), FORM.format("The cable is frayed"), "content", "", "The cable is frayed"),
-    (FOOTER.format("Please reset my password"), FOOTER.format("Please cancel my order"), "content", "reset my password", "cancel my order"),
-    (f"My parcel is late\n\n{ARTICLE}", f"My invoice is wrong\n\n{ARTICLE}", "content", "parcel is late", "invoice is wrong"),
+    (
+        FOOTER.format("Please reset my password"),
+        FOOTER.format("Please cancel my order"),
+        "content",
+        "reset my password",
+        "cancel my order",
+    ),
+    (
+        f"My parcel is late\n\n{ARTICLE}",
+        f"My invoice is wrong\n\n{ARTICLE}",
+        "content",
+        "parcel is late",
+        "invoice is wrong",
+    ),
     (LETTER.format("customer"), LETTER.format("supplier"), "content", "customer", "supplier"),
     (*changed(ARTICLE, "before it closed", "after it closed"), "content", "before", "after"),
     ("Tablet case for Slate 11", "Tablet case for Slate 11 Pro", "content", "", "Pro"),
@@ -101,8 +121,14 @@ CONFLICTS = [
     ("Sodium nitrate, pure", "Sodium nitrite, pure", "content", "nitrate", "nitrite"),
     ("Chewing gum with sugar", "Chewing gum with sugar-free", "content", "", "sugar-free"),
     ("Great service 👍", "Great service 👎", "content", "👍", "👎"),
-    ("See https://shop.example/help", "See https://shop.example/help/returns", "content", "", "https://shop.example/help/returns"),
-]  # fmt: skip
+    (
+        "See https://shop.example/help",
+        "See https://shop.example/help/returns",
+        "content",
+        "",
+        "https://shop.example/help/returns",
+    ),
+]
 HARMLESS = [
     ("Noise at work: a five-year study", "NOISE AT WORK - A FIVE YEAR STUDY."),
     ("The lift is broken", "RE: The lift is broken"),

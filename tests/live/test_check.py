@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 from tests.service import ok, refused, running_api
 
@@ -68,3 +69,76 @@ def test_of_racing_copies_one_is_stored_while_other_writes_go_on(api, shared_red
         other.headers["Authorization"] = "Bearer reader"
         assert check(other, name, ["ticket0"]) != [None]
         refused(other.post(f"/v1/collections/{name}/check", json={"documents": ["a"], "add": True}), 403, "forbidden")
+
+
+FORM = "Product\nDesk lamp\nWhat went wrong?\nThe {} {}\nHave you read the manual?\nYes\nMay we call you back?\nYes"
+
+
+def test_a_correction_is_stored_and_says_what_it_conflicts_with(api, name):
+    api.write(name, [{"id": "old", "text": "This bread contains sesame and is baked daily in our own ovens"}])
+    path, text = f"/v1/collections/{name}/check", "This bread contains no sesame and is baked daily in our own ovens"
+    body = {"documents": [{"id": "new", "text": text}], "threshold": 0.8}
+    (plain,) = ok(api.post(path, json=body | {"verify": False}))["rows"]
+    assert plain.keys() == {"id", "duplicate_of", "score"}
+    assert plain["duplicate_of"] == "old"
+    conflict = {"a": "new", "b": "old", "score": plain["score"], "reason": "negation", "a_text": "no", "b_text": ""}
+    assert ok(api.post(path, json=body | {"add": True}))["rows"] == [
+        {"id": "new", "duplicate_of": None, "score": None, "conflicts": [conflict]}
+    ]
+    assert check(api, name, ["RE: " + text, text.replace(" no", "")], threshold=0.8) == ["new", "old"]
+
+
+def test_check_and_a_job_keep_the_same_fillings_of_a_form(api, name):
+    texts = [
+        FORM.format(part, fault)
+        for part in ("plug", "cable", "shade", "bulb", "base")
+        for fault in ["hums", "melts", "cracks", "sparks", "wobbles"]
+    ]
+    texts += [texts[-1].upper(), texts[3] + "\nSent from my phone", "Fwd: " + texts[20]]
+    documents, expected = [{"id": id, "text": text} for id, text in enumerate(texts)], [None] * 25 + [24, 3, 20]
+    api.put(f"/v1/collections/{name}")
+    assert [row["duplicate_of"] for row in api.rows(api.run("duplicates", documents, threshold=0.5))] == expected
+    assert check(api, name, documents, threshold=0.5) == expected
+    assert [check(api, name, [each], threshold=0.5, add=True)[0] for each in documents] == expected
+    assert len(api.export(name)) == 25
+
+
+def test_a_copy_is_found_behind_any_number_of_stored_reorderings(api, name):
+    texts = [" ".join(order) for order in permutations("12345")]
+    api.write(name, [{"id": id, "text": text} for id, text in enumerate(texts)])
+    assert check(api, name, [texts[-1] + "."]) == [119]
+
+
+def test_k_adds_the_closest_documents_whatever_they_score(api, name):
+    texts = ["printer jams on thick paper", "scanner lid is loose", "printer is out of paper", "login fails"]
+    api.write(name, [{"id": f"s{id}", "text": text} for id, text in enumerate(texts)])
+    path, sent = f"/v1/collections/{name}", ["paper stuck in printer tray", "tray stuck again", "quantum"]
+    first, second, third = ok(api.post(f"{path}/check", json={"documents": sent, "k": 2}))["rows"]
+    assert first["duplicate_of"] is None
+    assert first["similar"] == ok(api.post(f"{path}/similar", json={"text": sent[0], "k": 2}))["results"]
+    assert {each["id"] for each in first["similar"]} == {"s0", "s2"}
+    assert ([each["id"] for each in second["similar"]], third["similar"]) == ([0], [])
+    refused(api.post(f"{path}/check", json={"documents": ["a"] * 10_001, "k": 1}), 422, "result_too_large", "`k`")
+
+
+def test_a_job_against_a_collection_names_each_side_in_conflicts_and_members(api, name):
+    api.write(
+        name,
+        [
+            {"id": "s0", "text": "oak shelf 80 cm wide", "side": "stored"},
+            {"id": "s1", "text": "wool rug", "side": "stored"},
+        ],
+    )
+    sent = [
+        {"id": "n0", "text": "Wool rug!", "side": "sent"},
+        {"id": "n1", "text": "oak shelf 90 cm wide", "side": "sent"},
+    ]
+    path = f"/v1/jobs/{api.run('duplicates', sent, against=name, threshold=0.5)['id']}"
+    (conflict,) = ok(api.get(f"{path}/results/conflicts"))["rows"]
+    assert [conflict[key] for key in ("a", "b", "a_text", "b_text")] == ["n1", "s0", "90", "80"]
+    members = ok(api.get(f"{path}/results/members?fields=side"))["rows"]
+    assert [(row["id"], row["kept"], row["document"]["side"]) for row in members] == [
+        ("s1", True, "stored"),
+        ("n0", False, "sent"),
+    ]
+    assert "<mark>90</mark>" in api.get(f"{path}/report").text

@@ -29,6 +29,8 @@ def assert_answers_as_it_did(release, url):
             found = ok(api.request(method, path, json=body))
             assert {name: found[name] for name in answer} == answer, path
         assert api.rows(api.ended(expected["queued"])) == expected["queued"]["rows"]
+        for job in ok(api.get("/v1/jobs?status=succeeded&type=duplicates"))["jobs"]:
+            assert api.get(f"/v1/jobs/{job['id']}/report").status_code == 200
         assert api.write("tickets", [{"id": 3, "text": "new"}])["replaced"] == 1
 
 

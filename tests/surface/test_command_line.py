@@ -108,7 +108,7 @@ def test_jobs_and_collections(url, name, monkeypatch):
         ("neighbors in.csv -o out.pdf", ".xlsx"),
         ("neighbors in.csv -o no/out.csv", "no such folder"),
         ("neighbors in.csv --detach", "--url"),
-        ("duplicates missing.csv --table keep", "It has rows, pairs, groups, kept"),
+        ("duplicates missing.csv --table keep", "It has rows, pairs, groups, members, conflicts, kept"),
         ("neighbors missing.csv -o out.npz", "only for a matrix"),
         ("neighbors missing.csv -o out.html --breakdown text", "`--breakdown`"),
         ("neighbors", "empty"),

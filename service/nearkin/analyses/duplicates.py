@@ -27,10 +27,9 @@ DISAGREEMENT_SAMPLE, MOST_FIELDS = 5000, 10
 
 
 def duplicates(study: Study, job: DuplicatesJob) -> Outcome:
-    job = job.model_copy(update={"verify": job.vectorizer.verifies(job.verify)})
     vectors, own = study.vectors_within(job.within), slice(study.first_own, None)
     originals = first_copies(study.texts, vectors, study.team)
-    read = partial(_wording, study, job) if job.verify else None
+    read = partial(_wording, study, job) if job.vectorizer.verifies(job.verify) else None
     found = find_duplicates(
         vectors, originals, job.threshold, job.max_pairs, read, study.team.stage(0, 0.8), study.first_own
     )
@@ -56,7 +55,7 @@ def duplicates(study: Study, job: DuplicatesJob) -> Outcome:
         "disagreements": _disagreements(study, job, found.duplicate_of),
         "histogram": _histogram(study, vectors),
     }
-    return Outcome(rows, tables, summary, job)
+    return Outcome(rows, tables, summary)
 
 
 def _wording(study: Study, job: DuplicatesJob, rows: Array) -> Wording:

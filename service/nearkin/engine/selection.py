@@ -83,7 +83,11 @@ def submatrix(matrix: Matrix, rows: Array, numbering: Array, team: Team, dtype: 
 
 def _why_no_terms(frequencies: Array, options: Vectorizer, documents: int) -> str:
     if not len(frequencies):
-        suspects = [f"`{name}`" for name in ("stop_words", "strip", "strip_accents") if getattr(options, name)]
+        usual = Vectorizer()  # its defaults leave a term of every word
+        chosen = (
+            name for name in ("stop_words", "strip", "strip_accents") if getattr(options, name) != getattr(usual, name)
+        )
+        suspects = [f"`{name}`" for name in chosen if getattr(options, name)]
         suspects += ["`ngram_range`"] * (options.ngram_range[0] > 1)
         suspects += ["`preset: sklearn` (it drops single characters)"] * (options.preset == "sklearn")
         if suspects:

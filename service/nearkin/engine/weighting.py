@@ -1,6 +1,7 @@
 """From counts to TF-IDF weights."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -36,13 +37,13 @@ class Scheme(NamedTuple):
         return cls(tf, idf, augment, k1, b, documents, total_length / max(documents, 1) or 1.0)
 
 
-def inverse_frequencies(frequencies: Array, scheme: Scheme, listed: Listed | None = None) -> Array:
+def inverse_frequencies(frequencies: Array, scheme: Scheme, listed: Callable[[], Listed] | None = None) -> Array:
     """`idf: content` needs to know which terms are `listed` as function words."""
     idf = np.empty(len(frequencies))
     _inverse_frequencies(frequencies, scheme, np.empty(len(idf) // 256), idf)
     if scheme.idf == CONTENT:
         assert listed
-        terms, rarest = function_terms(listed, frequencies), math.log((1 + max(scheme.documents, 1)) / 2) + 1
+        terms, rarest = function_terms(listed(), frequencies), math.log((1 + max(scheme.documents, 1)) / 2) + 1
         idf[terms] = np.minimum(idf[terms], FUNCTION_WORD_SHARE * rarest)
     return idf
 

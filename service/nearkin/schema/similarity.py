@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from nearkin.schema.base import FieldName, Name
 from nearkin.schema.documents import Grouping, TextFields
@@ -73,6 +73,11 @@ class DuplicatesJob(MatchingJob):
     threshold: float = Field(0.9, gt=0, le=1, description="The cosine from which two documents are duplicates.")
     verify: bool | None = VERIFY
     max_pairs: int = Field(1_000_000, ge=0, le=20_000_000, description="0 skips the `pairs` table.")
+
+    @field_serializer("verify")
+    def _settled(self, verify: bool | None) -> bool:
+        """A collection may bring the vectorizer, so the default is known only once the job is prepared."""
+        return self.vectorizer.verifies(verify)
 
     tables = (
         ROWS,

@@ -40,7 +40,10 @@ class Submission:
 
 
 def parameters_of(record: Record) -> JobParameters:
-    return parse_job(msgspec.json.decode(record["params"]))
+    parameters = msgspec.json.decode(record["params"])
+    if parameters["type"] == "duplicates":
+        parameters.setdefault("verify", False)  # a job that was stored without it was accepted for the plain threshold
+    return parse_job(parameters)
 
 
 def inputs_of(store: Store, record: Record) -> tuple[Snapshot, Snapshot | None, list[str] | None]:

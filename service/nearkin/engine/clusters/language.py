@@ -22,7 +22,8 @@ def detect_language(texts: pa.Array) -> str | None:
     """The language whose function words are commonest, if any are common."""
     sample, options = texts.take(np.arange(0, len(texts), len(texts) // TEXTS + 1)), Vectorizer()
     counts = count_terms(Corpus(Strings.of(pc.utf8_slice_codeunits(sample, 0, CHARACTERS))), options, Team())
-    found = languages_in(listed_among(counts.vocabulary.terms(), options), np.bincount(counts.matrix.terms))
+    listed = listed_among(counts.vocabulary.terms(), options)
+    found = languages_in(listed, np.bincount(counts.matrix.terms), fewest_words=1)
     return LANGUAGES[found[0]] if found else None
 
 

@@ -1,8 +1,8 @@
 """Decides which rows stay: each is compared with the earlier rows that have stayed, the closest first.
 
-Without verification, few rows of a large group stay, and so the search stays small. With it, all the fillings of a form
-may stay, though each is close to every other. Such *variants* go into an index of their own, which leaves out the form's
-terms, and in which only the most promising few are scored.
+Without verification, few rows of a large group stay, and so the search stays small. With it, all the fillings of a
+form may stay, though each is close to every other. Such *variants* go into an index of their own, which leaves out the
+form's terms, and in which only the most promising few are scored.
 """
 
 from typing import NamedTuple
@@ -67,7 +67,7 @@ class Verifier(NamedTuple):
 class _Kept(NamedTuple):
     """The rows that have stayed."""
 
-    index: Index
+    firsts: Index
     probe: Probe
     variants: Index
     variant_probe: Probe
@@ -172,7 +172,7 @@ def _keep_firsts(
         count = conflicts = 0
         equal = row
         if suspects[row]:
-            count = find_matches(row, threshold, vectors, prefixes, kept.index, probe)
+            count = find_matches(row, threshold, vectors, prefixes, kept.firsts, probe)
         if suspects[row] and len(texts):
             # However many variants there are, a row must meet the one with its very words.
             nominated, equal = _nominate_variants(row, prefixes, kept.variants, extra), verifier.first_equals[row]
@@ -194,6 +194,6 @@ def _keep_firsts(
             conflicts += 1
         if duplicate_of[row] == KEPT and row < indexed:
             if conflicts < MOST_CONFLICTS:
-                insert(kept.index, prefixes, row)
+                insert(kept.firsts, prefixes, row)
             else:
                 _insert_variant(kept.variants, prefixes, row)

@@ -80,7 +80,7 @@ class Index:
             schemes_of(self.options, self.documents, self._total_length),
             self._frequencies[: self.width + 1],
         )
-        idf = inverse_frequencies(frequencies, schemes[COSINE], self._function_words)
+        idf = inverse_frequencies(frequencies, schemes[COSINE], lambda: self._function_words)
         self._unseen_idf = float(idf[self.width])
         kept = select_terms(
             frequencies, lambda: self._totals[: self.width + 1], self.spell, self.options, self.documents

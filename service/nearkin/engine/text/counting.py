@@ -1,6 +1,8 @@
 """Counts each document's terms. Each thread takes a shard, and their vocabularies are merged after."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +36,7 @@ class Corpus(NamedTuple):
 class Counted(NamedTuple):
     matrix: Matrix
     terms: pa.Array
-    function_words: Listed
+    function_words: Callable[[], Listed]
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Counts:
     def spelled(self, options: Vectorizer) -> Counted:
         """Without the hash table, which is several times the size of the terms."""
         terms = self.vocabulary.terms()
-        return Counted(self.matrix, terms.arrow(), listed_among(terms, options))
+        return Counted(self.matrix, terms.arrow(), cache(lambda: listed_among(terms, options)))
 
 
 def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:

@@ -3,6 +3,7 @@
 Which languages the corpus is in follows from its terms' frequencies, since "die" is such a word only in German.
 """
 
+import json
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -22,11 +23,12 @@ LEAST_SHARE, FEWEST_WORDS = 0.05, 3
 LANGUAGES = sorted(STOP_WORD_LANGUAGES, key=lambda language: (language != "en", language))
 """English comes first, and so wins a tie."""
 _EVERY_LANGUAGE = np.int64(1) << len(LANGUAGES)
-_SPELLING_OPTIONS = {"preset", "strip", "lowercase", "strip_accents", "language", "stem", "lemmatize"}
+_SPELLING_OPTIONS = {"preset", "strip_accents", "language", "stem", "lemmatize"}
+_SPELLING_STRIPS = {"hyphens", "apostrophes", "particles"}
 
 # scikit-learn's English list has words that do say something, and lacks the auxiliaries' short forms.
-_TELLING = """amount back bill bottom call co cry de describe detail empty fill find fire front full inc interest last ltd
-    mill move name part serious show side sincere system thick thin top un"""
+_TELLING = """amount back bill bottom call co cry de describe detail empty fill find fire front full inc interest
+    last ltd mill move name part serious show side sincere system thick thin top un"""
 _AUXILIARIES = "s t d m ll ve did does don just im ive youre youve hes shes theyre weve thats theres whats"
 
 
@@ -52,18 +54,19 @@ def listed_among(terms: Strings, options: Vectorizer) -> Listed:
     """The terms are padded. Negations and numbers are on no list, and neither are runs of characters."""
     if options.analyzer != "word":
         return Listed(np.zeros(0, np.int64), np.zeros(0, np.int64))
-    vocabulary, languages = _lists(options.model_dump_json(include=_SPELLING_OPTIONS))
+    spelling = options.model_dump(include=_SPELLING_OPTIONS) | {"strip": sorted(_SPELLING_STRIPS & {*options.strip})}
+    vocabulary, languages = _lists(json.dumps(spelling))
     places = vocabulary.find(Tokens.whole(terms))
     found = np.flatnonzero(places != UNKNOWN)
     return Listed(found, languages[places[found]])
 
 
-def languages_in(listed: Listed, frequencies: Array) -> list[int]:
+def languages_in(listed: Listed, frequencies: Array, fewest_words: int = FEWEST_WORDS) -> list[int]:
     """Gives places in LANGUAGES, the commonest first. A word that several languages have counts for the first alone."""
     votes = (listed.languages[:, None] >> np.arange(len(LANGUAGES)) & 1) * frequencies[listed.terms, None]
     least, found = LEAST_SHARE * frequencies.sum(), list[int]()
     while True:
-        totals = votes.sum(axis=0) * (np.count_nonzero(votes, axis=0) >= FEWEST_WORDS)
+        totals = votes.sum(axis=0) * (np.count_nonzero(votes, axis=0) >= fewest_words)
         if totals.max() <= least:
             return found
         found.append(int(totals.argmax()))
@@ -93,8 +96,8 @@ def _terms_of_lists(options_json: str) -> tuple[Strings, Array]:
         """Some lists have phrases, digits and the whole alphabet."""
         wanted = [word for word in words if not word.isascii() or len(word) > 1 or word in "aeioy"]
         tokens = analyze(Strings.of(wanted).piece())
-        alone = np.flatnonzero(np.diff(tokens.offsets) == 1).tolist()
-        return {term for word in alone for term in tokens.decoded(word) if not term.isdigit()}
+        alone = tokens.only(tokens.offsets[:-1][np.diff(tokens.offsets) == 1])
+        return {term for term in alone.decoded(0) if not term.isdigit()}
 
     bits, telling = dict.fromkeys(terms(PREFIXES), int(_EVERY_LANGUAGE)), terms(NEGATIONS | NUMBER_WORDS)
     for place, language in enumerate(LANGUAGES):

@@ -18,20 +18,20 @@ from nearkin.engine.text.substitution import is_digit, is_letter
 from nearkin.engine.text.vocabulary import mixed
 from nearkin.engine.text.words import LONGEST_WORD, kind_at
 
-_PREFIXES = """auto bi bio co contra counter cyber de dis eco electro extra geo hydro hyper hypo immuno infra inter macro
-    mega meta micro mid mini mis mono nano neo neuro over para peri poly post pro proto psycho re retro socio sub super
-    tele trans tri ultra un under uni"""
+_PREFIXES = """auto bi bio co contra counter cyber de dis eco electro extra geo hydro hyper hypo immuno infra inter
+    macro mega meta micro mid mini mis mono nano neo neuro over para peri poly post pro proto psycho re retro socio
+    sub super tele trans tri ultra un under uni"""
 _BOUND_PREFIXES = "anti intra multi non pre pseudo semi"
 """These are no words of their own, and so join across a space too."""
-_COMPOUNDS = """air-line air-plane back-end back-pack base-line bed-room blue-tooth blu-ray check-box check-list child-care
-    covid-19 data-base data-set day-care desk-top down-load e-book e-commerce e-mail fire-wall follow-up front-end
-    hard-ware head-phone head-phones health-care hi-fi home-made home-page key-board lap-top life-style life-time
-    light-weight note-book play-list post-natal post-operative post-partum post-traumatic sci-fi screen-shot smart-phone
-    smart-phones soft-ware sun-glasses t-shirt t-shirts time-line touch-screen user-name water-proof web-page web-site
-    web-sites well-being wi-fi work-flow work-place world-wide x-ray x-rays"""
-_HYPHENATED = """add-on back-up break-down check-in check-out check-up drop-down hand-made hand-held line-up log-in log-on
-    log-out make-up off-line on-going on-line on-site pick-up plug-in pop-up real-time set-up shut-down sign-in sign-up
-    start-up start-ups time-out trade-off work-around work-out"""
+_COMPOUNDS = """air-line air-plane back-end back-pack base-line bed-room blue-tooth blu-ray check-box check-list
+    child-care covid-19 data-base data-set day-care desk-top down-load e-book e-commerce e-mail fire-wall follow-up
+    front-end hard-ware head-phone head-phones health-care hi-fi home-made home-page key-board lap-top life-style
+    life-time light-weight note-book play-list post-natal post-operative post-partum post-traumatic sci-fi
+    screen-shot smart-phone smart-phones soft-ware sun-glasses t-shirt t-shirts time-line touch-screen user-name
+    water-proof web-page web-site web-sites well-being wi-fi work-flow work-place world-wide x-ray x-rays"""
+_HYPHENATED = """add-on back-up break-down check-in check-out check-up drop-down hand-made hand-held line-up log-in
+    log-on log-out make-up off-line on-going on-line on-site pick-up plug-in pop-up real-time set-up shut-down
+    sign-in sign-up start-up start-ups time-out trade-off work-around work-out"""
 """With a space, these are other words: "on line 5"."""
 _ELISIONS = "c d j l m n s t qu jusqu lorsqu puisqu quoiqu all dall dell nell sull quest un"
 """In French, Italian and Catalan, another word follows their apostrophe."""

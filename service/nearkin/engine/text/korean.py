@@ -13,9 +13,10 @@ from nearkin.engine.text.substitution import substituted
 from nearkin.engine.text.words import find_words_with
 
 _HANGUL = re.compile("[가-힣]+")
-_ENDINGS = """은 는 을 를 에서 에게 한테 으로 부터 까지 처럼 보다 에는 에도 이나 이랑 하고 습니다 습니까 입니다 입니까
-    합니다 합니까 됩니다 했습니다 됐습니다 었습니다 았습니다 어요 아요 해요 돼요 네요 에요 예요 이에요 세요 었어요 았어요 했어요
-    하다 한다 했다 된다 됐다 었다 았다 이다 하는 하여 해서 어서 아서 지만 는데"""
+_ENDINGS = """은 는 을 를 에서 에게 한테 으로 부터 까지 처럼 보다 에는 에도 이나 이랑 하고 습니다
+    습니까 입니다 입니까 합니다 합니까 됩니다 했습니다 됐습니다 었습니다 았습니다 어요 아요 해요 돼요 네요 에요
+    예요 이에요 세요 었어요 았어요 했어요 하다 한다 했다 된다 됐다 었다 았다 이다 하는 하여 해서 어서 아서
+    지만 는데"""
 # Many nouns of two syllables end in one of these, as 사과 (apple) does, so they are dropped only from longer words.
 _DOUBTFUL_ENDINGS = "이 가 의 에 도 로 와 과 만 들"
 _STEM = re.compile(rf"(.+?)(?:{'|'.join(_ENDINGS.split())}|(?<=..)(?:{'|'.join(_DOUBTFUL_ENDINGS.split())})){{0,3}}")

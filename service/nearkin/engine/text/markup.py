@@ -72,7 +72,8 @@ def _read_if_html(text: str) -> str:
         is_tag = found["tag"] or (found["raw"] or "").lower() in closed
         return "\n" + found[0] if found["block"] else found[0] if is_tag else "&lt;" + found[0][1:]
 
-    return _visible_text(_OPENING.sub(kept, source))
+    visible = _visible_text(_OPENING.sub(kept, source))
+    return visible if visible.strip() else text  # what shows nothing is code
 
 
 def _decode_entity(entity: str) -> str:

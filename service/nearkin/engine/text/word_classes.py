@@ -1,4 +1,4 @@
-"""Short lists of the words that carry a fact, or none. A line is a language, and no list asks which one a text is in."""
+"""Short lists of the words that carry a fact, or none. A list holds for every text, whatever its language."""
 
 
 def _words(lines: str) -> frozenset[str]:

@@ -1,6 +1,6 @@
 """Finds where two sequences of words differ: the longest common run first, and then the same on each side of it.
 
-This is the method of Ratcliff and Obershelp, as in difflib. It need not find the fewest edits, but finds the natural ones.
+This is the method of Ratcliff and Obershelp, as in difflib. It finds the natural edits, if not always the fewest.
 """
 
 from typing import NamedTuple

@@ -86,9 +86,9 @@ def _is_reworded(a: Text, b: Text, ours: Span, theirs: Span, pair: Pair, spellin
     own_echoes = count_echoes(a, edited[0], ours.start, ours.stop, spellings, shared)[1]
     tally_shared(a, edited[0], start, stop, 1, spellings, shared)
     # One name for another, wherever it stands, is a template that was filled in.
-    if ours.stop - ours.start == theirs.stop - theirs.start == 1 and not own_echoes:
-        if min(space.losses[0, a.words[ours.start]], space.losses[1, b.words[theirs.start]]) > 1:
-            return False
+    is_name = ours.stop - ours.start == theirs.stop - theirs.start == 1 and not own_echoes
+    if is_name and min(space.losses[0, a.words[ours.start]], space.losses[1, b.words[theirs.start]]) > 1:
+        return False
     is_about = echoes + more[1] >= max(FEWEST_ECHOES, LEAST_ECHO * (words + more[0]))
     return is_about and (edited_echoes + more[2] > 0 or pair.size >= LONG)
 

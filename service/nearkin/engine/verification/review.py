@@ -17,7 +17,7 @@ from nearkin.engine.verification.rules import HARMLESS, REASONS
 from nearkin.engine.verification.wording import Wording
 
 MOST_CONFLICTS = 16
-"""A document that conflicts with so many is one of a form's many fillings, and the less close ones are not looked at."""
+"""A document that conflicts with so many is one of a form's many fillings. Less close ones are passed over."""
 UNSEEN = HARMLESS - 1
 LONGEST_QUOTE_BYTES = 200
 _VERDICT = np.dtype([("reason", np.int64), ("spans", np.int64, 4)])
@@ -31,7 +31,7 @@ class Review(NamedTuple):
 
 
 def review_pairs(wording: Wording, a: Array, b: Array, threshold: float, team: Team) -> Review:
-    """The pairs come best first. A text in `b` is compared until it has MOST_CONFLICTS, and its other pairs are neither."""
+    """The pairs come best first. Once a text in `b` has MOST_CONFLICTS, its later pairs neither agree nor conflict."""
     order = np.argsort(b, kind="stable")
     edges = np.append(np.flatnonzero(np.diff(b[order], prepend=-1)), len(order))
     verdicts = np.empty(len(order), _VERDICT)

@@ -44,9 +44,11 @@ LISTS = {
     NEGATION: word_classes.NEGATIONS,
     FILLER | SMALL: word_classes.PREFIXES | word_classes.ARTICLES,
 }
+_WHOLE = r"\p{Nd}{1,4}|\p{Nd}+(?:,\p{Nd}{2,3})+"
+"""Five digits with no comma are more likely an order's number than an amount."""
 _PATTERNS = {
     NUMBER: r"\p{Nd}",
-    FIGURE: r"^-?(?:\p{Nd}{1,4}|\p{Nd}+(?:,\p{Nd}{2,3})+)?(?:[.,:]\p{Nd}+)?(?:k|m|bn|tn|p|s|st|nd|rd|th|am|pm|ft|km|mph)?$",
+    FIGURE: rf"^-?(?:{_WHOLE})(?:[.,:]\p{{Nd}}+)?(?:k|m|bn|tn|p|s|st|nd|rd|th|am|pm|ft|km|mph)?$",
     NEGATION: word_classes.KOREAN_NEGATIONS,
     SMALL: r"^[^\p{L}\p{N}]+$",
     SYLLABLE: r"^[\p{Han}\p{Hiragana}\p{Katakana}ー]",
