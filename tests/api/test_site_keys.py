@@ -171,6 +171,8 @@ def test_no_spelling_reaches_a_private_key(site, keyless):
     fields = ["Title", "author.email"]
     assert list(documents(search(keyless, fields=fields))["ends"].values()) == ["hidden draft", "hidden@example.com"]
     assert documents(search(site, fields=fields))["ends"] == {"Title": "Harbour strike ends", "author.email": None}
+    assert documents(search(site, fields=["author.name"])) == documents(search(keyless, fields=["author.name"]))
+    assert documents(search(site, fields=["author.name"]))["ends"]["author.name"]
     assert ids(search(site, filter={"not": {"not": {"Title": "hidden draft"}}})) == []
     assert ids(search(site, filter={"Title": "Harbour strike ends"})) == ["ends"]
     refused(search(site, filter={"author.email": "hidden@example.com"}), 403, "forbidden", "inside an object")

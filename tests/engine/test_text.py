@@ -124,6 +124,8 @@ def test_other_spellings_of_the_same_score_1(left, right):
         ("<p>Ask <ann@example.com> about `<b>x</b>`</p>", ["ask", "ann", "example", "com", "about", "b", "x", "b"]),
         ("<script>go()</script>", ["script", "go", "script"]),
         ("a.cgi?x&copy=1 &nosuch;", ["a", "cgi", "x", "copy", "1", "nosuch"]),
+        ("点击'OK'東京's", ["点", "点击", "击", "ok", "東", "東京", "京", "s"]),
+        ("<p>10<sup>3</sup> cells<!-- x --></p>", ["10", "3", "cells"]),
         ("non posso", ["non", "posso"]),
         ("무료배송입니다", ["무", "무료", "료배", "배송"]),
         ("... --- !!! @#$%^&*() «» 。", []),
@@ -189,6 +191,18 @@ def test_options(text, options, expected):
 
 def test_a_long_text_is_also_found_by_the_owner_in_a_possessive():
     assert terms("the miller's " + "wheel " * 30)[1:3] == ["miller", "millers"]
+    assert terms("café's's " + "wheel " * 30)[:3] == ["cafe", "cafes", "s"]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from([*"éaso'’- 1北かก한", "non", "&amp;", "<b>", "</b>"]), max_size=80).map("".join))
+def test_terms_are_whole_characters_of_the_text(text):
+    assert all(term and "\0" not in term for term in terms(text))
+
+
+@pytest.mark.parametrize("opening", ["<div>", "<b>x", "<code x=1><p>", '<a "', "<script>", "<!--", "```"])
+def test_markup_may_nest_without_end(opening):
+    assert terms("<p>start</p>" + opening * 200_000)[0] == "start"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.engine.team import ALONE
+from nearkin.engine.team import ALONE, Team
 from nearkin.engine.verification.review import MOST_CONFLICTS, review_pairs
 from nearkin.engine.verification.wording import read_wording
 from nearkin.schema.vectorizer import Vectorizer
@@ -120,6 +120,22 @@ CONFLICTS = [
     ("Costs $5 a month", "Costs €5 a month", "content", "$5", "€5"),
     ("Sodium nitrate, pure", "Sodium nitrite, pure", "content", "nitrate", "nitrite"),
     ("Chewing gum with sugar", "Chewing gum with sugar-free", "content", "", "sugar-free"),
+    ("Test result: +", "Test result: -", "content", "+", "-"),
+    ("total = price * count", "total = price / count", "content", "*", "/"),
+    ("Letter for Mark Johnson", "Letter for Mark Johnston", "content", "Johnson", "Johnston"),
+    (*changed(FOOTER.format("You had the hepatitis A vaccine"), " A ", " B "), "content", "A", "B"),
+    (*changed(FOOTER.format("We start at 8 am sharp"), " am", " pm"), "content", "am", "pm"),
+    (*changed(FOOTER.format("The balance is $50"), "$", "€"), "content", "$50", "€50"),
+    (*changed(FOOTER.format("The balance is $50"), "$", "-$"), "number", "", "-$50"),
+    (*changed(FOOTER.format("[ ] fever\n[ ] cough"), "[ ]", "[x]"), "content", "", "[x]"),
+    (f"{ARTICLE} The toll is £2.", f"{ARTICLE} The toll is £3.", "number", "£2", "£3"),
+    (
+        f"{ARTICLE} The council pays for repairs.",
+        f"{ARTICLE} The bridge pays for repairs.",
+        "content",
+        "council",
+        "bridge",
+    ),
     ("Great service 👍", "Great service 👎", "content", "👍", "👎"),
     (
         "See https://shop.example/help",
@@ -141,7 +157,8 @@ HARMLESS = [
     ("A crème brûlée torch", "The creme brulee torch"),
     ("It doesn't start", "It does not start"),
     ("Take 50mg of the 1,000 in stock", "Take 50 mg of the 1000 in stock"),
-    ("Organise the colour charts", "Organize the color chart"),
+    ("We sold 1,250,000 of them", "We sold 1250000 of them"),
+    ("We organise the colour charts", "We organize the color chart"),
     ("Please recieve the parcel", "Please receive the parcel"),
     ("<p>Fish &amp; <b>chips</b></p>", "Fish & chips"),
     ("Line one is here\nand line two", "> Line one is here\n> and line two"),
@@ -163,6 +180,32 @@ def test_a_contradiction_is_a_conflict_with_its_words(a, b, reason, a_text, b_te
 @pytest.mark.parametrize(("a", "b"), HARMLESS, ids=lambda text: text[:20])
 def test_a_harmless_edit_is_none(a, b):
     assert (verdict(a, b), verdict(b, a)) == (None, None)
+
+
+def test_many_versions_of_an_article_are_a_template():
+    versions = [ARTICLE.replace("320", str(cables)) for cables in (320, 330, 340, 350)]
+    assert run("duplicates", [*versions[:3], versions[2].upper()]).summary["kept"] == 1
+    result = run("duplicates", [*versions, "RE: " + versions[2]])
+    assert [row["duplicate_of"] for row in result.rows] == [None, None, None, None, 2]
+    assert {conflict["reason"] for conflict in result.conflicts} == {"number"}
+
+
+def test_a_value_in_another_field_is_a_conflict():
+    documents = [{"payee": "Harbour Lettings", "debit": "500", "credit": ""}]
+    documents.append({"payee": "Harbour Lettings", "debit": "", "credit": "500"})
+    assert run("duplicates", documents, text_fields=["payee", "debit", "credit"]).conflicts[0]["reason"] == "order"
+
+
+def test_a_verdict_does_not_depend_on_the_next_text():
+    pair = ["今日は天気がいい", "今日は天気がいいな"]
+    for following in ("いつも晴れ", "きょうも晴れ"):
+        assert run("duplicates", [*pair, following, following], threshold=0.8).rows[1]["duplicate_of"] == 0
+
+
+def test_progress_is_reported_in_numbers_that_json_takes():
+    shares, wording = [], read_wording(pa.array(["a b", "a c"], pa.large_string()), Vectorizer(), ALONE)
+    review_pairs(wording, np.array([0]), np.array([1]), 0.9, Team(1, shares.append))
+    assert set(map(type, shares)) == {float}
 
 
 def test_many_updated_figures_are_another_report():
@@ -288,6 +331,7 @@ def test_rows_with_blanks_are_one_only_if_the_rest_agrees():
     result = run("duplicates", documents, text_fields=["name", "city"])
     assert [row["duplicate_of"] for row in result.rows] == [None, None, 1, None, 3]
     assert (result.conflicts[0]["a_text"], result.conflicts[0]["b_text"]) == ("a@example.com", "b@example.com")
+    assert [(pair["a"], pair["b"]) for pair in result.pairs] == [(1, 2), (3, 4)]
 
 
 def test_the_job_says_when_duplicates_disagree_in_other_fields():
@@ -300,6 +344,8 @@ def test_the_job_says_when_duplicates_disagree_in_other_fields():
     assert result.summary["disagreements"] == {"year": 2, "author": 1}
     assert "'year' (2), 'author' (1)" in result.warnings[0]
     assert run("duplicates", documents[3:], text_fields=["title"]).warnings == []
+    signs = [{"text": "Ward 4", "blood": "A+", "balance": -5}, {"text": "Ward 4", "blood": "A-", "balance": 5}]
+    assert run("duplicates", signs).summary["disagreements"] == {"blood": 1, "balance": 1}
 
 
 @pytest.mark.parametrize("type", ["duplicates", "neighbors"])

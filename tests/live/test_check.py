@@ -109,6 +109,13 @@ def test_a_copy_is_found_behind_any_number_of_stored_reorderings(api, name):
     assert check(api, name, [texts[-1] + "."]) == [119]
 
 
+def test_a_duplicate_says_in_which_other_fields_it_disagrees(api, name):
+    api.write(name, [{"id": "a", "text": "Aspirin tablets", "strength": "75 mg", "form": "Oral"}])
+    sent = [{"id": "b", "text": "Aspirin tablets", "strength": "300 mg", "form": "oral"}]
+    (row,) = ok(api.post(f"/v1/collections/{name}/check", json={"documents": sent}))["rows"]
+    assert (row["duplicate_of"], row["disagreements"]) == ("a", ["strength"])
+
+
 def test_k_adds_the_closest_documents_whatever_they_score(api, name):
     texts = ["printer jams on thick paper", "scanner lid is loose", "printer is out of paper", "login fails"]
     api.write(name, [{"id": f"s{id}", "text": text} for id, text in enumerate(texts)])

@@ -7,7 +7,7 @@ pick another key of the same document: `Title` beside `title`, or "author.email"
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from nearkin.documents.fields import MISSING, Document, field_values, key_for
+from nearkin.documents.fields import MISSING, Document, field_values, key_for, opened
 from nearkin.live.collection import LiveCollection
 from nearkin.schema.collections import CollectionSettings
 from nearkin.schema.documents import TextField
@@ -26,7 +26,7 @@ _HIT_KEYS = ("id", "score", "rank_score")
 
 _OPERATORS = ("not", "any")
 _DISCREET_DETAILS = {
-    "`filter": "`filter`: It names a field that no document has yet.",
+    "`filter": "`filter`: No document has such a field or such a value there yet.",
     "`decay.field": "`decay.field`: No document has a date there yet.",
 }
 
@@ -141,7 +141,7 @@ class PublicView:
 def _values(documents: list[Document], path: Path) -> list[Any]:
     listed, inner = path
     values = field_values(documents, listed)
-    return values if inner is None else field_values(values, inner)
+    return values if inner is None else field_values(list(map(opened, values)), inner)
 
 
 def _folded(path: Path) -> tuple[str, ...]:

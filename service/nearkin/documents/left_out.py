@@ -7,12 +7,13 @@ from typing import Any
 
 from nearkin.documents.fields import Document, as_text, key_for
 from nearkin.documents.table import texts_of
-from nearkin.engine.verification.chunks import FIELD_SEPARATOR
+from nearkin.engine.verification.chunks import BLANK_FIELD, FIELD_SEPARATOR
 from nearkin.schema.documents import TextField
 
 _LITTLE_TEXT = 60
 """Characters."""
-_NOT_A_WORD = re.compile(r"[\W_]+")
+_PUNCTUATION = re.compile(r"(?:[\s,.;:!?'\"()\[\]]|(?<=\w)[-–](?=\w))+")
+"""Not the signs of -5 and A+."""
 
 
 def texts_to_verify(documents: list[Document], fields: list[TextField], id_field: str | None) -> list[str]:
@@ -29,16 +30,16 @@ def texts_to_verify(documents: list[Document], fields: list[TextField], id_field
         own = texts[place * len(fields) : (place + 1) * len(fields)]
         if _is_too_little(own):
             own += [as_text(value) for _, value in sorted(_others(document, used).items())]
-        joined.append(FIELD_SEPARATOR.join(own))
+        joined.append(FIELD_SEPARATOR.join(text if text.strip() else BLANK_FIELD for text in own))
     return joined
 
 
 def disagreements(pairs: Iterable[tuple[Document, Document]], used: list[str]) -> Counter[str]:
-    """Counts, for each field that is not `used`, the pairs that both have it and differ in more than spelling."""
+    """Counts, for each field that is not `used`, the pairs whose first has a value that the second does not."""
     counts: Counter[str] = Counter()
     for ours, theirs in pairs:
         if isinstance(ours, dict) and isinstance(theirs, dict):
-            counts.update(name for name, value in ours.items() if _disagree(value, theirs.get(name)))
+            counts.update(name for name, value in ours.items() if name in theirs and _disagree(value, theirs[name]))
     return Counter({name: count for name, count in counts.items() if not key_for(name, used)})
 
 
@@ -60,5 +61,5 @@ def _others(document: Document, used: list[str]) -> dict[str, Any]:
 def _disagree(ours: Any, theirs: Any) -> bool:
     if ours == theirs:
         return False
-    spellings = {_NOT_A_WORD.sub(" ", as_text(value).casefold()).strip() for value in (ours, theirs)}
-    return len(spellings) == 2 and "" not in spellings
+    ours, theirs = (_PUNCTUATION.sub(" ", as_text(value).casefold()).strip() for value in (ours, theirs))
+    return bool(ours) and ours != theirs

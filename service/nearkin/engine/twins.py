@@ -10,12 +10,18 @@ from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
 
 
+def first_equals(values: Array) -> Array:
+    """Gives, for each value, the place of the first that equals it. Arrow numbers them as they first appear."""
+    codes = pa.array(values).dictionary_encode().indices.to_numpy()
+    firsts: Array = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
+    return firsts
+
+
 def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
     """For each row, the first row that equals it on the `compared` terms. That may be the row itself."""
     hashes = np.empty(vectors.matrix.rows, np.uint64)
     team.share(lambda start, stop: _hash_rows(vectors, compared, start, stop, hashes), vectors.matrix.offsets)
-    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    twins: Array = firsts[groups]
+    twins = first_equals(hashes)
     _confirm(vectors, compared, np.zeros(vectors.width), twins)
     return twins
 

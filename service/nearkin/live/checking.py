@@ -1,5 +1,6 @@
 """`check`: which of some documents the collection has already, or the request itself."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pyarrow as pa
 from nearkin.documents.columns import group_keys, group_numbers
 from nearkin.documents.fields import Document, decode_document, field_values
 from nearkin.documents.intake import Intake
-from nearkin.documents.left_out import texts_to_verify
+from nearkin.documents.left_out import disagreements, texts_to_verify
 from nearkin.documents.table import texts_of
 from nearkin.engine.arrays import Array
 from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
@@ -67,6 +68,7 @@ class _Request:
         self._verifies = live.settings.vectorizer.verifies(options.verify)
         self._documents = list(map(decode_document, intake.rows.to_pylist()))
         self._groups = _groups(self._documents, options.within)
+        self._twins: dict[int, dict[str, int]] = {}
         self._matches = Matches.none(len(intake.ids))
         self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in intake.ids]
         self.own_rows = [None if place in intake.unnamed else live.row_of(id) for place, id in enumerate(intake.ids)]
@@ -82,19 +84,21 @@ class _Request:
         """Verifies each document's closest nominee, and goes on to the next ones only where that one conflicts."""
         waiting, step = {place: self._nominees(place, self._options.threshold) for place in places}, 1
         while nominees := [nominee for own in waiting.values() for nominee in islice(own, step)]:
-            agrees, conflicts = self._verify(nominees)
+            (agrees, conflicts), settled = self._verify(nominees), set()
             for number, (place, row, score) in enumerate(nominees):
-                if place not in waiting:
+                if place not in waiting or place in settled:
                     continue
                 other, met = self._live.documents.id(row), len(self.rows[place].get("conflicts", ()))
                 if agrees[number]:
                     self._matches.duplicate_of[place], self._matches.scores[place] = _IN_COLLECTION, score
-                    self.rows[place] |= {"duplicate_of": other, "score": score}
+                    self._set_match(place, other, self._live.documents.document(row), score)
                 elif met < MOST_CONFLICTS:
                     self._add_conflict(place, other, score, conflicts[number])
-                # A copy scores 1, and must be found behind any number of conflicts.
-                if agrees[number] or (met + 1 >= MOST_CONFLICTS and score < 1):
+                if agrees[number] or met >= MOST_CONFLICTS:
                     del waiting[place]
+                elif met + 1 == MOST_CONFLICTS:
+                    waiting[place] = self._copies(place, row) if score == 1 else iter(())
+                    settled.add(place)
             step = MOST_CONFLICTS - 1
 
     def list_similar_in_collection(self) -> None:
@@ -111,12 +115,12 @@ class _Request:
         prefixes = prefixes_of(vectors, threshold, ALONE)
         rivals = keep_firsts(vectors, prefixes, threshold, np.ones(len(everyone), np.bool_), verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
-            original = self.rows[matches.duplicate_of[place]]["id"]
-            self.rows[place] |= {"duplicate_of": original, "score": float(matches.scores[place])}
-        if len(places := np.flatnonzero(rivals.duplicate_of != KEPT)):
-            review = review_pairs(verifier.wording, rivals.duplicate_of[places], places, threshold, ALONE)
+            original = matches.duplicate_of[place]
+            self._set_match(place, self.rows[original]["id"], self._documents[original], float(matches.scores[place]))
+        if len(places := np.flatnonzero(rivals.rows != KEPT)):
+            review = review_pairs(verifier.wording, rivals.rows[places], places, threshold, ALONE)
             for place, details in zip(places.tolist(), _by_pair(review).values(), strict=True):
-                other = self.rows[rivals.duplicate_of[place]]["id"]
+                other = self.rows[rivals.rows[place]]["id"]
                 self._add_conflict(place, other, float(rivals.scores[place]), details)
         if self._options.k:
             self._list_similar_in_request(vectors)
@@ -146,6 +150,16 @@ class _Request:
                 break
             looked_at, pool = pool, pool * 16
 
+    def _copies(self, place: int, twin: int) -> Iterator[_Nominee]:
+        """Gives the stored document with the same words, if any, among however many have the same vector as `twin`."""
+        if twin not in self._twins:
+            rows = [nominee.row for nominee in self._nominees(place, 1.0)][::-1]
+            texts = self._texts([], list(map(self._live.documents.document, rows)))
+            self._twins[twin] = dict(zip(map(_words, texts), rows, strict=True))
+        row = self._twins[twin].get(_words(self._texts([self._documents[place]], [])[0]))
+        if row is not None and row != self.own_rows[place]:
+            yield _Nominee(place, row, 1.0)
+
     def _verify(self, nominees: list[_Nominee]) -> tuple[Array, dict[int, dict[str, str]]]:
         if not self._verifies:
             return np.ones(len(nominees), np.bool_), {}
@@ -157,11 +171,21 @@ class _Request:
         review = review_pairs(wording, len(places) + theirs, ours, self._options.threshold, ALONE)
         return review.agrees, _by_pair(review)
 
-    def _read(self, sent: list[Document], stored: list[Document]) -> Wording:
+    def _texts(self, sent: list[Document], stored: list[Document]) -> list[str]:
         settings = self._live.settings
         texts = texts_to_verify(sent, self._fields, self._options.id_field or settings.id_field)
-        texts += texts_to_verify(stored, self._live.text_fields, settings.id_field)
-        return read_wording(pa.array(texts, TEXT), settings.vectorizer, ALONE)
+        return texts + texts_to_verify(stored, self._live.text_fields, settings.id_field)
+
+    def _read(self, sent: list[Document], stored: list[Document]) -> Wording:
+        return read_wording(pa.array(self._texts(sent, stored), TEXT), self._live.settings.vectorizer, ALONE)
+
+    def _set_match(self, place: int, other_id: Any, other: Document, score: float) -> None:
+        used = [self._options.id_field or self._live.settings.id_field or "id", *(name for name, _ in self._fields)]
+        row = self.rows[place]
+        row.pop("disagreements", None)
+        row |= {"duplicate_of": other_id, "score": score}
+        if fields := list(disagreements([(self._documents[place], other)], used)):
+            row["disagreements"] = fields
 
     def _add_conflict(self, place: int, other: Any, score: float, details: dict[str, str]) -> None:
         """The engine has the earlier text first, and the answer the checked one."""
@@ -169,6 +193,10 @@ class _Request:
         texts = {"reason": details["reason"], "a_text": details["b_text"], "b_text": details["a_text"]}
         row.setdefault("conflicts", []).append({"a": row["id"], "b": other, "score": score, **texts})
         row["conflicts"].sort(key=lambda conflict: -conflict["score"])
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
 
 
 def _by_pair(review: Review) -> dict[int, dict[str, str]]:

@@ -129,6 +129,7 @@ class CheckedRow(BaseModel):
     duplicate_of: Id | None
     score: float | None
     conflicts: list[Conflict] | None = Field(None, description="Only where there are some. The closest comes first.")
+    disagreements: list[str] | None = Field(None, description="Fields that were not compared, in which it differs.")
     similar: list[Close] | None = Field(None, description="Only with `k`.")
 
 

@@ -24,12 +24,15 @@ from nearkin.engine.duplicates.prefixes import LEVELS, Prefixes
 from nearkin.engine.score import Vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
+from nearkin.engine.twins import first_equals
 from nearkin.engine.verification.comparison import Workspace, compare
 from nearkin.engine.verification.review import MOST_CONFLICTS
-from nearkin.engine.verification.rules import HARMLESS
+from nearkin.engine.verification.rules import HARMLESS, REWORDED
 from nearkin.engine.verification.wording import Wording
 
 KEPT = -1
+MOST_VERSIONS = 2
+"""Of one text, with other words or figures. More are the fillings of a template."""
 _CHUNK = 2048
 _LONGEST_LIST = 8192
 """A term in more rows' prefixes is taken for part of a form, and tells none of its variants apart."""
@@ -52,25 +55,41 @@ class Verifier(NamedTuple):
     @classmethod
     def of(cls, wording: Wording, rows: Array, vectors: Vectors) -> "Verifier":
         """`wording` is that of these rows, which ascend."""
-        texts, first_equals = np.zeros(vectors.matrix.rows, np.int32), np.arange(vectors.matrix.rows, dtype=np.int32)
+        texts, equals = np.zeros(vectors.matrix.rows, np.int32), np.arange(vectors.matrix.rows, dtype=np.int32)
         hashes = np.empty(len(rows), np.uint64)
         _hash_words(wording.offsets, wording.words, rows, vectors, hashes)
-        _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-        texts[rows], first_equals[rows] = np.arange(len(rows)), rows[firsts[groups]]
-        return cls(wording, texts, first_equals)
+        texts[rows], equals[rows] = np.arange(len(rows)), rows[first_equals(hashes)]
+        return cls(wording, texts, equals)
 
     @classmethod
     def none(cls) -> "Verifier":
         return cls(Wording.empty(), np.zeros(0, np.int32), np.zeros(0, np.int32))
 
 
-class _Kept(NamedTuple):
-    """The rows that have stayed."""
+class Rivals(NamedTuple):
+    """Each row's closest conflict with an earlier kept row."""
 
+    rows: Array  # KEPT where there is none
+    scores: Array
+
+
+class _Search(NamedTuple):
+    """The rows that have stayed, and the buffers for searching them."""
+
+    vectors: Vectors
+    prefixes: Prefixes
+    threshold: float
+    indexed: int  # rows from here on are only queries
     firsts: Index
     probe: Probe
     variants: Index
     variant_probe: Probe
+
+
+class _Findings(NamedTuple):
+    matches: Matches
+    rivals: Rivals
+    is_reworded: Array  # bool (rows): its match let replaced words or figures pass
 
 
 def keep_firsts(
@@ -82,21 +101,38 @@ def keep_firsts(
     matches: Matches,
     team: Team,
     first_query: int = 0,
-) -> Matches:
+) -> Rivals:
     """Gives each suspect its best earlier kept row, if that beats the match that it has. A row with none is kept.
 
-    Returns each row's closest conflict.
+    One text cannot show whether it is an article or a template, but many versions of it do. Those are marked as forms
+    in the verifier's wording, and all is decided again.
     """
-    rows, index = vectors.matrix.rows, Index.empty(prefixes)
-    variants = Index(index.lists.copy(), np.empty_like(index.postings))
-    kept, rivals = _Kept(index, Probe.of(vectors), variants, Probe.of(vectors)), Matches.none(rows)
-    space = Workspace.of(verifier.wording)
-    for start in team.tracked(range(0, rows, _CHUNK)):
-        stop, indexed = min(start + _CHUNK, rows), first_query or rows
-        _keep_firsts(
-            start, stop, indexed, suspects, threshold, vectors, prefixes, kept, verifier, space, matches, rivals
-        )
-    return rivals
+    rows, space = vectors.matrix.rows, Workspace.of(verifier.wording)
+
+    def decide(team: Team) -> _Findings:
+        firsts = Index.empty(prefixes)
+        variants = Index(firsts.lists.copy(), np.empty_like(firsts.postings))
+        probes = Probe.of(vectors), Probe.of(vectors)
+        search = _Search(vectors, prefixes, threshold, first_query or rows, firsts, probes[0], variants, probes[1])
+        found = _Findings(Matches(*map(np.copy, matches)), Rivals(*Matches.none(rows)), np.zeros(rows, np.bool_))
+        for start in team.tracked(range(0, rows, _CHUNK)):
+            _keep_firsts(start, min(start + _CHUNK, rows), suspects, search, verifier, space, found)
+        return found
+
+    found = decide(team.stage(0, 0.7))
+    if len(fillings := _fillings_of_templates(found, verifier)):
+        verifier.wording.is_form[verifier.texts[fillings]] = True
+        found = decide(team.stage(0.7, 1))
+    matches.duplicate_of[:], matches.scores[:] = found.matches
+    return found.rivals
+
+
+def _fillings_of_templates(found: _Findings, verifier: Verifier) -> Array:
+    """Finds the rows of the groups that have too many different versions."""
+    duplicate_of, reworded = found.matches.duplicate_of, np.flatnonzero(found.is_reworded)
+    kept, versions = np.unique(duplicate_of[reworded[verifier.first_equals[reworded] == reworded]], return_counts=True)
+    templates = kept[versions > MOST_VERSIONS]
+    return np.append(templates, np.flatnonzero(np.isin(duplicate_of, templates))) if len(templates) else templates
 
 
 @kernel
@@ -152,48 +188,45 @@ def _take_best(probe: Probe, count: int) -> tuple[int, float]:
     return other, score
 
 
+@inlined
+def _nominate(row: int, equal: int, search: _Search) -> int:
+    """Starts `search.probe` with the kept rows that reach the threshold. `equal` is one to try, or KEPT."""
+    vectors, prefixes, threshold, _, firsts, probe, variants, extra = search
+    count = find_matches(row, threshold, vectors, prefixes, firsts, probe)
+    nominated = _nominate_variants(row, prefixes, variants, extra)
+    extra.rows[nominated] = equal
+    for place in range(keep_matching(row, nominated + (equal != KEPT), threshold, vectors, extra)):
+        probe.rows[count], probe.scores[count], count = extra.rows[place], extra.scores[place], count + 1
+    return count
+
+
 @kernel
 def _keep_firsts(
-    start: int,
-    stop: int,
-    indexed: int,
-    suspects: Array,
-    threshold: float,
-    vectors: Vectors,
-    prefixes: Prefixes,
-    kept: _Kept,
-    verifier: Verifier,
-    space: Workspace,
-    matches: Matches,
-    rivals: Matches,
+    start: int, stop: int, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: _Findings
 ) -> None:
-    (duplicate_of, scores), probe, extra, texts = matches, kept.probe, kept.variant_probe, verifier.texts
+    """Verifies each row's nominees, the closest first. After MOST_CONFLICTS, only one with its very words counts."""
+    (duplicate_of, scores), texts = found.matches, verifier.texts
     for row in range(start, stop):
-        count = conflicts = 0
-        equal = row
-        if suspects[row]:
-            count = find_matches(row, threshold, vectors, prefixes, kept.firsts, probe)
-        if suspects[row] and len(texts):
-            # However many variants there are, a row must meet the one with its very words.
-            nominated, equal = _nominate_variants(row, prefixes, kept.variants, extra), verifier.first_equals[row]
-            extra.rows[nominated] = equal
-            nominated += equal < min(row, indexed) and duplicate_of[equal] == KEPT
-            for place in range(keep_matching(row, nominated, threshold, vectors, extra)):
-                probe.rows[count], probe.scores[count], count = extra.rows[place], extra.scores[place], count + 1
-        for left in range(count, 0, -1):
-            other, score = _take_best(probe, left)
-            if not _beats(other, score, duplicate_of[row], scores[row]) or (conflicts >= MOST_CONFLICTS and score < 1):
+        equal, conflicts = verifier.first_equals[row] if len(texts) else row, 0
+        if equal >= min(row, search.indexed) or duplicate_of[equal] != KEPT:
+            equal = KEPT
+        for left in range(_nominate(row, equal, search) if suspects[row] else 0, 0, -1):
+            other, score = _take_best(search.probe, left)
+            if not _beats(other, score, duplicate_of[row], scores[row]) or (conflicts >= MOST_CONFLICTS and equal < 0):
                 break
             if conflicts >= MOST_CONFLICTS and other != equal:
                 continue
-            if not len(texts) or compare(verifier.wording, texts[other], texts[row], threshold, space)[0] == HARMLESS:
-                duplicate_of[row], scores[row] = other, score
+            verdict = HARMLESS
+            if len(texts):
+                verdict = compare(verifier.wording, texts[other], texts[row], search.threshold, space)[0]
+            if verdict <= HARMLESS:
+                duplicate_of[row], scores[row], found.is_reworded[row] = other, score, verdict == REWORDED
                 break
             if not conflicts:
-                rivals.duplicate_of[row], rivals.scores[row] = other, score
+                found.rivals.rows[row], found.rivals.scores[row] = other, score
             conflicts += 1
-        if duplicate_of[row] == KEPT and row < indexed:
+        if duplicate_of[row] == KEPT and row < search.indexed:
             if conflicts < MOST_CONFLICTS:
-                insert(kept.firsts, prefixes, row)
+                insert(search.firsts, search.prefixes, row)
             else:
-                _insert_variant(kept.variants, prefixes, row)
+                _insert_variant(search.variants, search.prefixes, row)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import kernel
@@ -47,8 +48,7 @@ def find_duplicates(
     everyone, threshold = np.arange(vectors.matrix.rows), max(threshold, STEP)
     prefixes = prefixes_of(vectors, threshold, team)
     suspects = (originals != everyone) & (vectors.squares > 0) & (not first_query)
-    copies = np.empty(suspects.sum(), PAIR)
-    copies["a"], copies["b"], copies["score"] = originals[suspects], everyone[suspects], 1
+    copies = _pairs_of(originals[suspects], everyone[suspects], 1)
 
     index, rows = Index.empty(prefixes), everyone[~suspects]
     insert_all(index, prefixes, rows[: first_query or None])
@@ -67,14 +67,29 @@ def find_duplicates(
         return Duplicates(*matches, pairs, is_truncated, pairs[:0], no_details())
 
     # However few pairs are listed, each row that stays because of a conflict has one.
-    spared = np.flatnonzero((rivals.duplicate_of != KEPT) & (matches.duplicate_of == KEPT))
-    spared = spared[~np.isin(spared, pairs["b"])]
-    closest = np.empty(len(spared), PAIR)
-    closest["a"], closest["b"], closest["score"] = rivals.duplicate_of[spared], spared, rivals.scores[spared]
-    pairs = _best_first(np.append(pairs, closest)) if len(closest) else pairs
+    spared = np.flatnonzero((rivals.rows != KEPT) & (matches.duplicate_of == KEPT))
+    pairs = _with(pairs, _pairs_of(rivals.rows[spared], spared, rivals.scores[spared]))
+    if not is_truncated:  # a copy is paired with its original alone, which their other fields may set it apart from
+        apart = np.flatnonzero((rivals.rows == originals) & (matches.duplicate_of != KEPT))
+        pairs = _with(pairs, _pairs_of(matches.duplicate_of[apart], apart, matches.scores[apart]))
     a, b = verifier.texts[pairs["a"]], verifier.texts[pairs["b"]]
     review = review_pairs(verifier.wording, a, b, threshold, team.stage(0.9, 1))
     return Duplicates(*matches, pairs[review.agrees], is_truncated, pairs[review.conflicts], review.details)
+
+
+def _pairs_of(a: Array, b: Array, scores: Array | float) -> Array:
+    pairs = np.empty(len(a), PAIR)
+    pairs["a"], pairs["b"], pairs["score"] = a, b, scores
+    return pairs
+
+
+def _with(pairs: Array, others: Array) -> Array:
+    """Adds those of the others that are not there yet."""
+    if not len(others):
+        return pairs
+    listed, wanted = (pa.array(each["a"].astype(np.int64) << 32 | each["b"]) for each in (pairs, others))
+    missing = others[~pc.is_in(wanted, listed).to_numpy(zero_copy_only=False)]
+    return _best_first(np.append(pairs, missing)) if len(missing) else pairs
 
 
 def _best_first(pairs: Array) -> Array:

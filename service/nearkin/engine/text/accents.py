@@ -19,10 +19,10 @@ _WHOLE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 _POINTS = np.r_[0xC0:0x250, 0x300:0x400, 0x1E00:0x2000]
 
 # A Vietnamese word is one syllable, and each of its marks counts. Other languages, too, mark their words of one
-# syllable to tell them apart: à, où, él, sí, è, é.
+# syllable to tell them apart: où, sí, è, é.
 _VOWEL = r"[aeiouy][\u0300-\u0303\u0306\u0309\u031b\u0323]*"
 _SYLLABLE = regex.compile(rf"(?:[bcdđghklmnprstvx]|[cgknpt]h|ngh?|tr|qu|gi)?(?:{_VOWEL}){{1,3}}(?:[cmnpt]|ch|n[gh])?")
-_ALSO_UNMARKED = frozenset("são não léo léon théo léa théa chéa león seán".split())  # noqa: SIM905
+_ALSO_UNMARKED = frozenset("à são não léo léon théo léa théa chéa león seán".split())  # noqa: SIM905
 _OTHER_WORDS = frozenset(
     """schön schöne zählen zählt fördern fördert förderung drücken drückt drücker würde würden hätte hätten wären
     könnte könnten möchte möchten müsste schwül bär äpfel mütter väter brüder töchter vögel gärten öfen häfen küchen

@@ -31,6 +31,8 @@ _UNSPOKEN = regex.compile(
     regex.VERSION1,
 )
 _SPELLINGS = {"i\u0307": "i", "−": "-", "⁄": "/", "ё": "е", "Ё": "Е", "أ": "ا", "إ": "ا", "آ": "ا", "ٱ": "ا"}
+# Sorting marks takes the square of their number, and no language has 30 on one letter (Unicode's stream-safe format).
+_HEAPED_MARKS = regex.compile(r"\p{M}{30}\K\p{M}+")
 _ACCENTS = regex.compile(r"[\u0300-\u036f]+")
 _EMOJI = regex.compile(EMOJI)
 
@@ -58,6 +60,7 @@ class Folding(NamedTuple):
         """The part of the folding in which a character may depend on its neighbours."""
         if self.like_sklearn:
             return text.lower() if self.lowercase else text
+        text = _HEAPED_MARKS.sub("", text)
         text = unicodedata.normalize("NFKC", _RAISED_AFTER_DIGIT.sub(" ", _SEPARATORS.sub(" ", text)))
         text = _UNSPOKEN.sub("", text.casefold() if self.lowercase else text)
         for spelling, usual in _SPELLINGS.items():

@@ -12,7 +12,7 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.machine import load_word
-from nearkin.engine.text.characters import LETTER, character_kinds
+from nearkin.engine.text.characters import DIGIT, LETTER, character_kinds
 from nearkin.engine.text.strings import Tokens, add_token, code_point_at
 from nearkin.engine.text.substitution import is_digit, is_letter
 from nearkin.engine.text.vocabulary import mixed
@@ -39,7 +39,7 @@ _TURKISH_ENDINGS = "a e ya ye da de ta te dan den tan ten in un ün nin nun nün
 
 HYPHENS, APOSTROPHES, POSSESSIVES = 1, 2, 4
 PREFIX, BOUND, STARTS_COMPOUND, ELISION, ENDING, COMPOUND, HYPHENATED = (1 << bit for bit in range(7))
-FILLER = 0
+GAP_BYTE = 0
 """The byte that is left where a word stood that has moved to join the next."""
 _LONG_TEXT = 30
 """From so many words on, "Apple's" also gives "apple". In a shorter text, that would part it from "Apples"."""
@@ -128,6 +128,8 @@ def _joins(data: Array, start: int, end: int, right: int, right_end: int, table:
     joint, following = code_point_at(data, end)
     if following != right or joint not in (_BLANK, _MINUS, _HYPHEN, _APOSTROPHE, _QUOTE):
         return 0
+    if not LETTER <= kind_at(data, kinds, start, end)[0] <= DIGIT:
+        return 0  # in a script without spaces, tokens overlap, and moving one would damage the others
     key, right_key = _key(data, start, end - start), _key(data, right, right_end - right)
     role, pair_role = table.roles[_slot(key, table)], table.roles[_slot(_pair_key(key, right_key), table)]
     goes_on = kind_at(data, kinds, right, right_end)[0] == LETTER
@@ -147,7 +149,7 @@ def _joins(data: Array, start: int, end: int, right: int, right_end: int, table:
 def _join(words: Tokens, wanted: int, table: Roles, kinds: Array) -> None:
     data, count, first = words.data, 0, 0
     for text in range(len(words.offsets) - 1):
-        stop = words.offsets[text + 1]
+        stop, settled = words.offsets[text + 1], -1
         for token in range(np.uintp(first), np.uintp(stop)):
             start, end = words.starts[token], words.ends[token]
             count, byte = add_token(words, count, start, end), data[np.uintp(end)]
@@ -157,14 +159,17 @@ def _join(words: Tokens, wanted: int, table: Roles, kinds: Array) -> None:
                 continue
             right, right_end = words.starts[token + np.uintp(1)], words.ends[token + np.uintp(1)]
             joint = _joins(data, start, end, right, right_end, table, kinds) & wanted
-            if joint and end - start <= LONGEST_WORD:
+            if joint and end - start <= LONGEST_WORD and start != settled:
                 # The left word moves up to the right one, and both go on as the next token.
                 gap = right - end
                 for at in range(end - 1, start - 1, -1):
-                    data[at + gap], data[at] = data[at], FILLER
+                    data[at + gap], data[at] = data[at], GAP_BYTE
                 for at in range(end, start + gap):
-                    data[at] = FILLER
+                    data[at] = GAP_BYTE
                 words.starts[token + np.uintp(1)] = start + gap
                 add_token(words, count - 1, start + gap, right)
-                count -= joint != POSSESSIVES or stop - first < _LONG_TEXT
+                if joint == POSSESSIVES and stop - first >= _LONG_TEXT:
+                    settled = start + gap  # its first part stays as a token, so it cannot move again
+                else:
+                    count -= 1
         words.offsets[text + 1], first = count, stop

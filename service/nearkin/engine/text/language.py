@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 from nearkin.engine.cache import remembered
 from nearkin.engine.text.accents import unaccented
+from nearkin.engine.text.words import LONGEST_WORD
 from nearkin.schema.vectorizer import Vectorizer
 
 BaseForms = Callable[[list[str]], list[str]]
@@ -34,8 +35,12 @@ def base_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:
     """Makes a function from words to their stems, their lemmas or themselves. It serves one thread."""
     to_base = _library_forms(options, fold)
     if options.strip_accents == "auto" and (options.stem or options.lemmatize):
-        return lambda words: [base if base.isascii() else unaccented(base) or base for base in to_base(words)]
+        return lambda words: [unaccented(base) or base if _may_be_accented(base) else base for base in to_base(words)]
     return to_base
+
+
+def _may_be_accented(word: str) -> bool:
+    return not word.isascii() and len(word) <= LONGEST_WORD
 
 
 def _library_forms(options: Vectorizer, fold: Callable[[str], str]) -> BaseForms:

@@ -13,7 +13,7 @@ from nearkin.engine.text.substitution import is_digit, is_letter, next_byte, sub
 _URL = r"(?i)\b(?:(?:https?|ftp)://|www\.)[!#-;=?-~]+"
 _TRACKING = re.compile(
     r"(?<=[?&#])(?:(?:utm|pk|mtm|hsa)_\w+|(?:fb|g|d|y|ms|tt|tw)clid|msclkid|[gw]braid|mc_[ce]id|igsh(?:id)?|_g[al]"
-    r"|_hs(?:enc|mi)|mkt_tok|ref_(?:src|url)|si|feature|ocid|cmpid|spm|srsltid|gad_source)=[^&#]*&?",
+    r"|_hs(?:enc|mi)|mkt_tok|ref_(?:src|url)|si|feature|ocid|cmpid|spm|srsltid|gad_source)=[^&#,;]*&?",
     re.IGNORECASE,
 )
 _SHORTENERS = r"t\.co|goo\.gl|tinyurl\.com|lnkd\.in|amzn\.to|dlvr\.it|is\.gd|ift\.tt|fb\.me|\w+\.ly"

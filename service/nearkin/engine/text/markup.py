@@ -19,9 +19,11 @@ _INLINE_TAGS = ["b", "i", "u", "em", "strong", "mark", "sub", "sup", "small", "w
 _BLOCKS = """address article aside blockquote body br caption center dd details div dl dt fieldset figcaption figure
     footer form h[1-6] head header hr html legend li main nav ol p pre section summary table tbody tfoot thead tr ul"""
 _OTHERS = """a abbr audio big button circle cite code col colgroup del dfn g img input ins kbd label link meta option
-    path picture q rect s samp select source span strike svg td th time tt var video [a-z]+:[a-z]+"""
-_RAW_TEXT = "script|style|title|template|textarea|iframe|noscript"
-_ATTRIBUTES = r"""(?:\s(?:[^<>"']|"[^"]{0,100000}+"|'[^'<>]*+')*+|/)?>"""
+    path picture q rect s samp select source span strike svg td th time tt var video
+    title textarea iframe noscript [a-z]{1,5}:[a-z]{1,20}"""
+_UNSEEN = "|".join(_UNSEEN_TAGS)
+# No tag has another "<" in it, and each other part may run to the end, so the time is linear for any text.
+_ATTRIBUTES = r"""(?:\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+|/)?>"""
 
 
 def _names(*lists: str) -> str:
@@ -29,14 +31,18 @@ def _names(*lists: str) -> str:
 
 
 _KNOWN = _names(_BLOCKS, _OTHERS, *_INLINE_TAGS)
-_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
+_CODE = r"```.*?(?:```|\Z)|`[^`\n]++`"
 # An opening tag is no proof: programmers write of "a <div>", and of "List<b>".
-_PROOF = re.compile(rf"</(?:{_KNOWN}|{_RAW_TEXT})>|<br ?/?>|<img\s[^<>]*=|<!doctype html|<p>[^<]*+<p>", re.IGNORECASE)
+_PROOF = re.compile(
+    rf"{_CODE}|(</(?:{_KNOWN}|{_UNSEEN})>|<br ?/?>|<img\s[^<>]*=|<!doctype html|<p>[^<]*+<p>)",
+    re.IGNORECASE | re.DOTALL,
+)
 _PROOF_STARTS = tuple(int.from_bytes(start) for start in (b"br", b"im", b"!d", b"p>"))
-_OPENING = re.compile(
-    rf"(?P<block></?(?:{_names(_BLOCKS)}){_ATTRIBUTES})|(?P<tag></?(?:{_KNOWN}){_ATTRIBUTES}|<[!?])"
-    rf"|</?(?P<raw>{_RAW_TEXT}){_ATTRIBUTES}|<",
-    re.IGNORECASE,
+_MARKUP = re.compile(
+    rf"(?P<code>{_CODE})|(?P<line></?(?:{_names(_BLOCKS)}){_ATTRIBUTES})|(?P<raised>(?<=\d)<sup>)"
+    rf"|(?P<nothing></?(?:{_names(*_INLINE_TAGS)}){_ATTRIBUTES})|</?(?:{_KNOWN}){_ATTRIBUTES}"
+    rf"|<(?P<unseen>{_UNSEEN}){_ATTRIBUTES}.*?(?:</(?P=unseen)>|(?P<open>\Z))|<!--.*?(?:-->|\Z)|<(?:!doctype|\?xml)[^<>]*+>",
+    re.IGNORECASE | re.DOTALL,
 )
 _LESS, _SLASH, _AMPERSAND, _HASH, _SEMICOLON = b"</&#;"
 _AMP = np.uint64(int.from_bytes(b"amp;", "little"))
@@ -49,7 +55,7 @@ def without_html(texts: Strings) -> Strings:
 
 
 def without_markup(texts: Strings) -> Strings:
-    """Parses only the texts that are HTML, and decodes the entities of all."""
+    """Reads only the texts that are HTML as such, and decodes the entities of all."""
     return substituted(substituted(texts, _find_tagged_texts, _read_if_html), _find_entities, _decode_entity)
 
 
@@ -62,18 +68,20 @@ def _visible_text(source: str) -> str:
 
 
 def _read_if_html(text: str) -> str:
-    """The parser would swallow whatever looks like a tag, such as <ann@example.com>, so that is escaped first."""
-    source = _CODE.sub(lambda code: code[0].replace("<", "&lt;"), text)
-    if not _PROOF.search(source):
+    """Takes out known tags only, and builds no tree.
+
+    A parser would swallow whatever looks like a tag, such as <ann@example.com>, and some nestings cost it their square.
+    """
+    if not any(found[1] for found in _PROOF.finditer(text)):
         return text
-    closed = {name.lower() for name in re.findall(rf"</({_RAW_TEXT})>", source, re.IGNORECASE)}
-
-    def kept(found: re.Match[str]) -> str:
-        is_tag = found["tag"] or (found["raw"] or "").lower() in closed
-        return "\n" + found[0] if found["block"] else found[0] if is_tag else "&lt;" + found[0][1:]
-
-    visible = _visible_text(_OPENING.sub(kept, source))
+    visible = _MARKUP.sub(_shown_for, text)
     return visible if visible.strip() else text  # what shows nothing is code
+
+
+def _shown_for(markup: re.Match[str]) -> str:
+    if markup["code"] or markup["open"] is not None:
+        return markup[0]
+    return "\n" if markup["line"] else "" if markup["nothing"] else " "
 
 
 def _decode_entity(entity: str) -> str:

@@ -8,8 +8,9 @@ def _words(lines: str) -> frozenset[str]:
 NEGATIONS = _words("""
     no not non never none nor neither nothing nobody nowhere without cannot nt dont doesnt didnt isnt arent wasnt werent
     hasnt havent hadnt cant couldnt wont wouldnt shant shouldnt mustnt neednt aint hardly barely scarcely rarely seldom
-    unable except excluding !=
+    unable fail fails failed except excluding !=
     nicht nichts nie niemals niemand nirgends kein keine keinen keinem keiner keines ohne weder nein
+    keinesfalls keineswegs
     niet niets nooit geen zonder nergens
     inte ej ingen inget inga aldrig utan ikke ikkje aldri uten uden intet ekki
     ne pas jamais aucun aucune rien sans ni nul nulle guère
@@ -29,7 +30,7 @@ NEGATIONS = _words("""
     না নয় নেই ছাড়া இல்லை அல்ல కాదు లేదు
     tidak tak bukan tanpa belum jangan tiada wala huwag hapana bila
     không chưa chẳng đừng
-    不 没 沒 无 無 未 非 别 別 勿 否 禁
+    不 没 沒 无 無 未 非 别 別 勿 否 禁 免 唔 冇
     안 못
 """)
 
@@ -64,9 +65,11 @@ DATE_WORDS = _words("""
     января февраля марта апреля мая июня июля августа сентября октября ноября декабря
 """)
 
-UNITS = _words("mg mcg μg g kg ml l iu mm cm oz lb lbs kb mb gb tb v w kw mah hz мг мл г кг мм см")
+UNITS = _words("mg mcg μg g kg ml l iu mm cm oz lb lbs kb mb gb tb v w kw mah hz am pm мг мл г кг мм см")
 
-MODEL_WORDS = _words("ii iii iv vi vii viii ix xi xii xs xl xxl xxxl pro max mini lite ultra plus")
+MODEL_WORDS = _words(
+    "ii iii iv vi vii viii ix xi xii xs xl xxl xxxl pro max mini lite ultra plus pack bundle refurbished"
+)
 """Beside a name, each makes another product or another part of a series."""
 
 CONTRASTS = _words("""
@@ -75,9 +78,12 @@ CONTRASTS = _words("""
     left right upper lower front rear north south east west before after above below minimum maximum
     true false yes allowed forbidden prohibited accepted rejected approved denied enabled disabled included excluded
     increase decrease increased decreased higher rose fell won lost buy sell always
+    may must can shall should dessus dessous
 """)
 """One in the place of another changes a fact, however long the text is."""
 
-PREFIXES = _words("re fw fwd aw wg rt http https www")
+PREFIXES = _words("re fw fwd aw wg sv tr rt http https www")
 """Programs put these before a subject or a link."""
+ADDRESSING = _words("you your dear please shall hereby ihr ihre ihnen vous votre vos usted вы ваш ваша 您 你")
+"""A sentence with one of these is more likely from a letter or a contract than from an article."""
 ARTICLES = _words("a an the")

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.text.characters import IDEOGRAPH, MARK, SPACE, UNSPACED, character_kinds
-from nearkin.engine.text.joining import FILLER
+from nearkin.engine.text.joining import GAP_BYTE
 from nearkin.engine.text.strings import Strings, Tokens, add_token, code_point_at
 from nearkin.engine.text.words import kind_at
 from nearkin.engine.verification.traits import (
@@ -17,7 +17,9 @@ from nearkin.engine.verification.traits import (
     CAPITALIZED,
     END,
     IS_GLUED,
+    NUMBER,
     SMALL,
+    STARTS_FIELD,
     STARTS_LINE,
     STARTS_SENTENCE,
     UPPER_CASE,
@@ -25,6 +27,8 @@ from nearkin.engine.verification.traits import (
 
 FIELD_SEPARATOR = "\x1e"
 """Stands between a document's fields. It is white space."""
+BLANK_FIELD = "∅"
+"""Stands for a field with no text, so that a value which has moved to another field shows."""
 
 _SENTENCE = AFTER_PAUSE | STARTS_SENTENCE
 _MARKS = {
@@ -39,7 +43,7 @@ _BOUNDARIES = np.full(ord("。") + 2, AFTER_PAUSE, np.int32)
 """By code point. The last stands for all higher ones."""
 for _marks, _traits in _MARKS.items():
     _BOUNDARIES[list(map(ord, _marks))] = _traits
-_GLUE, _OPERATORS, _BRACKETS = tuple(b"-/?&=#"), tuple(b"<>=+$%"), tuple(b"([")
+_GLUE, _OPERATORS, _BRACKETS = tuple(b"-/?&=#"), tuple(b"<>=+$%-*/"), tuple(b"([")
 _VOICED = (0xFF9E, 0xFF9F)
 """The marks of half-width kana, which Unicode counts as letters."""
 
@@ -99,7 +103,7 @@ def _cut(texts: Strings, kinds: Array, edges: Array, firsts: Array) -> None:
 
 @inlined
 def _boundary(data: Array, start: int, stop: int, boundaries: Array) -> int:
-    while stop > start and data[stop - 1] == FILLER:
+    while stop > start and data[stop - 1] == GAP_BYTE:
         stop -= 1
     traits, at = 0, start
     while at < stop:
@@ -108,6 +112,15 @@ def _boundary(data: Array, start: int, stop: int, boundaries: Array) -> int:
     if stop == start + 1 and data[start] in _GLUE:
         return IS_GLUED
     return 0 if stop == start + 1 and data[start] == ord(".") else traits  # as in U.S.A and example.com
+
+
+@inlined
+def _operator_in(data: Array, start: int, stop: int) -> tuple[int, int]:
+    """Finds the operator that a chunk starts with, if any, as in +, <= and (-)."""
+    start += start < stop and data[start] in _BRACKETS
+    if start >= stop or data[start] not in _OPERATORS:
+        return start, start
+    return start, start + 1 + (start + 1 < stop and data[start + 1] == ord("="))
 
 
 @inlined
@@ -134,12 +147,14 @@ def _gather(
         done, before, in_heading = folded.offsets[firsts[text]], END, False
         for chunk in range(firsts[text], firsts[text + 1]):
             first, stop, start = by_chunk.offsets[chunk], by_chunk.offsets[chunk + 1], folded.offsets[chunk]
-            is_operator = first == stop and start < folded.offsets[chunk + 1] and data[start] in _OPERATORS
+            start, end = _operator_in(data, start, folded.offsets[chunk + 1])
+            is_operator = first == stop and end > start
             for token in range(first, stop + is_operator):
-                start, end = (start, start + 1) if is_operator else (by_chunk.starts[token], by_chunk.ends[token])
+                if not is_operator:
+                    start, end = by_chunk.starts[token], by_chunk.ends[token]
                 own = before | _boundary(data, done, start, boundaries)
                 if own & STARTS_LINE:
-                    if is_operator:  # it quotes the line
+                    if is_operator and not own & STARTS_FIELD:  # it quotes the line, or is a list's bullet
                         break
                     own |= AFTER_LABEL * in_heading
                     in_heading = start > done + 1 and data[start - 2] == ord("#")
@@ -150,7 +165,11 @@ def _gather(
                     and data[end] == ord(";")
                 ):
                     own |= SMALL  # an entity that has lost its ampersand
+                if is_operator:
+                    own = own & ~IS_GLUED | SMALL
+                elif end == start + 1 and data[start] == ord("-"):
+                    own |= NUMBER  # the sign of -$5
                 traits[count] = own | _case_of(chunks.data, chunks.offsets[chunk], chunks.offsets[chunk + 1])
                 starts[count] = chunks.offsets[chunk] - chunks.offsets[firsts[text]]
-                count, done, before = add_token(words, count, start, end), end, 0
+                count, done, before = add_token(words, count, start, end), end, AFTER_PAUSE * is_operator
         words.offsets[text + 1] = count

@@ -8,12 +8,13 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.verification.alignment import Aligner, spans_of
-from nearkin.engine.verification.echoes import STEMS, count_echoes, tally_shared
+from nearkin.engine.verification.echoes import STEMS, count_echoes, stem_at, tally_shared
 from nearkin.engine.verification.edits import Text, find_edits
 from nearkin.engine.verification.rules import (
     HARMLESS,
     LONG,
     NUMBERS,
+    REWORDED,
     SHORTEST_BODY,
     SHORTEST_LINE,
     UPDATED,
@@ -27,8 +28,6 @@ from nearkin.engine.verification.spans import Span, describe
 from nearkin.engine.verification.spelling import is_negated, spellings_of
 from nearkin.engine.verification.wording import Wording
 
-FORM_LINES, FORM_LINE_LENGTH = 4, 10
-"""A form has at least so many lines, of at most so many words on average."""
 FEWEST_UPDATES, WORDS_PER_UPDATE = 3, 40
 """An article may have so many figures updated, or one in so many words."""
 LEAST_ECHO, FEWEST_ECHOES = 0.25, 3
@@ -83,11 +82,19 @@ def _is_reworded(a: Text, b: Text, ours: Span, theirs: Span, pair: Pair, spellin
     tally_shared(a, edited[0], start, stop, -1, spellings, shared)
     words, echoes, edited_echoes = count_echoes(a, edited[0], start, stop, spellings, shared)
     more = count_echoes(b, edited[1], theirs.sentence_start, theirs.sentence_stop, spellings, shared)
-    own_echoes = count_echoes(a, edited[0], ours.start, ours.stop, spellings, shared)[1]
+    is_word = ours.stop - ours.start == theirs.stop - theirs.start == 1
+    own_echoes = shared[stem_at(a, ours.start, spellings)] if is_word else 0
+    their_echoes = shared[stem_at(b, theirs.start, spellings)] if is_word else 0
     tally_shared(a, edited[0], start, stop, 1, spellings, shared)
     # One name for another, wherever it stands, is a template that was filled in.
-    is_name = ours.stop - ours.start == theirs.stop - theirs.start == 1 and not own_echoes
-    if is_name and min(space.losses[0, a.words[ours.start]], space.losses[1, b.words[theirs.start]]) > 1:
+    if (
+        is_word
+        and not own_echoes
+        and min(space.losses[0, a.words[ours.start]], space.losses[1, b.words[theirs.start]]) > 1
+    ):
+        return False
+    # So is one party for the other, where the text speaks of both.
+    if is_word and ours.sentence_start and min(own_echoes, their_echoes) > 1:
         return False
     is_about = echoes + more[1] >= max(FEWEST_ECHOES, LEAST_ECHO * (words + more[0]))
     return is_about and (edited_echoes + more[2] > 0 or pair.size >= LONG)
@@ -97,7 +104,10 @@ def _is_reworded(a: Text, b: Text, ours: Span, theirs: Span, pair: Pair, spellin
 def compare(
     wording: Wording, a_text: int, b_text: int, threshold: float, space: Workspace
 ) -> tuple[int, int, int, int, int]:
-    """Gives one of REASONS or HARMLESS, and the start and stop in each text of the words that show it."""
+    """Gives a place in REASONS, and the start and stop in each text of the words that show it.
+
+    With no conflict, it gives REWORDED if anything was replaced, and else HARMLESS.
+    """
     a, b, spellings = _text_of(wording, a_text), _text_of(wording, b_text), wording.spellings
     edits = space.aligner.edits[: find_edits(a, b, spellings, space.aligner)]
     _mark_edits(a.words, b.words, edits, 1, space.edited, space.losses)
@@ -112,12 +122,11 @@ def compare(
                 edited + ours.stop - ours.start + theirs.stop - theirs.start,
             )
     shorter = a_text if len(a.words) < len(b.words) else b_text
-    size, lines = wording.sizes[shorter], wording.lines[shorter]
-    is_form = lines >= FORM_LINES and size <= FORM_LINE_LENGTH * lines
+    size, is_form = wording.sizes[shorter], wording.is_form[shorter]
     pair = Pair(size, is_form, a_moved and b_moved, moved / max(edited, 1), threshold)
 
     reason, a_start, a_stop, b_start, b_stop, updates, tallied = HARMLESS, 0, 0, 0, 0, 0, 0
-    was_reworded = False
+    was_reworded = is_lenient = False
     for place in range(len(edits)):
         ours, theirs = _sides(a, b, edits, place, space.edited, space.losses)
         negated = False
@@ -137,10 +146,11 @@ def compare(
         updates += own == UPDATED
         if own == UPDATED and updates > max(FEWEST_UPDATES, size / WORDS_PER_UPDATE):
             own = NUMBERS
+        is_lenient |= own < HARMLESS
         if own > reason:
             reason, a_start, a_stop, b_start, b_stop = own, ours.start, ours.stop, theirs.start, theirs.stop
         elif own == reason and ours.stop - a_start <= LONGEST_QUOTE:
             a_stop, b_stop = ours.stop, theirs.stop
     tally_shared(a, space.edited[0], 0, tallied, -1, spellings, space.shared)
     _mark_edits(a.words, b.words, edits, -1, space.edited, space.losses)
-    return reason, a_start, a_stop, b_start, b_stop
+    return REWORDED if is_lenient and reason == HARMLESS else reason, a_start, a_stop, b_start, b_stop

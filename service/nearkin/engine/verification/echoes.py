@@ -12,16 +12,16 @@ from nearkin.engine.machine import load_word
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.text.vocabulary import mixed
 from nearkin.engine.verification.edits import Text
-from nearkin.engine.verification.traits import SMALL, UNSPACED
+from nearkin.engine.verification.traits import IS_UNSPACED, SMALL
 
 _STEM_BYTES, _STEM_BITS = 5, 16
 STEMS = 1 << _STEM_BITS
 
 
 @inlined
-def _stem_at(text: Text, place: int, spellings: Strings) -> int:
+def stem_at(text: Text, place: int, spellings: Strings) -> int:
     """Hashes a word's first letters. In a script without spaces, a letter and the one before it stand for a word."""
-    key, at = np.uint64(0), place - (place > 0 and text.traits[place] & UNSPACED != 0)
+    key, at = np.uint64(0), place - (place > 0 and text.traits[place] & IS_UNSPACED != 0)
     while at <= place:
         start, stop = spellings.offsets[text.words[at]], spellings.offsets[text.words[at] + 1]
         length = min(stop - start, _STEM_BYTES if spellings.data[start] < 0x80 else 8)
@@ -36,7 +36,7 @@ def tally_shared(
     """Adds `step` to `shared` for the stem of each telling word that is in no edit."""
     for place in range(start, stop):
         if not edited[place] and not text.traits[place] & SMALL:
-            shared[_stem_at(text, place, spellings)] += step
+            shared[stem_at(text, place, spellings)] += step
 
 
 @routine
@@ -47,6 +47,6 @@ def count_echoes(
     words = echoes = edited_echoes = 0
     for place in range(start, stop):
         if not text.traits[place] & SMALL:
-            is_echoed = shared[_stem_at(text, place, spellings)] > 0
+            is_echoed = shared[stem_at(text, place, spellings)] > 0
             words, echoes, edited_echoes = words + 1, echoes + is_echoed, edited_echoes + (is_echoed & edited[place])
     return words, echoes, edited_echoes

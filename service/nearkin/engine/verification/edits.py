@@ -9,7 +9,7 @@ from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.verification.alignment import Aligner, align, set_edit, spans_of
 from nearkin.engine.verification.spelling import is_negated, is_typo, respelled, spellings_of
-from nearkin.engine.verification.traits import END, FACTS, FILLER, STARTS_SENTENCE
+from nearkin.engine.verification.traits import CAPITALIZED, END, FACTS, FILLER, STARTS_SENTENCE
 
 _MOST_RESPELLED = 4
 """Words, that one compound may be written as."""
@@ -55,6 +55,12 @@ def _are_fillers(traits: Array) -> bool:
 
 
 @inlined
+def _may_be_typo(ours: int, theirs: int) -> bool:
+    """Names and codes differ by one letter, as Johnson and Johnston do."""
+    return not (ours | theirs) & FACTS and not ours & theirs & CAPITALIZED
+
+
+@inlined
 def _without_respellings(
     a: Text, b: Text, spans: tuple[int, int, int, int], spellings: Strings
 ) -> tuple[int, int, int, int]:
@@ -68,7 +74,7 @@ def _without_respellings(
             continue
         a_at, b_at = (a_stop - ours, b_stop - theirs) if at_end else (a_start, b_start)
         is_same = respelled(a.words[a_at : a_at + ours], b.words[b_at : b_at + theirs], spellings)
-        if not is_same and ours == theirs == 1 and not (a.traits[a_at] | b.traits[b_at]) & FACTS:
+        if not is_same and ours == theirs == 1 and _may_be_typo(a.traits[a_at], b.traits[b_at]):
             our_word, their_word = spellings_of(spellings, a.words[a_at], b.words[b_at])
             is_same = is_typo(our_word, their_word) and not is_negated(our_word, their_word)
         if is_same and at_end:

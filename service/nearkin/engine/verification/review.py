@@ -11,14 +11,14 @@ from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.team import Team, row_ranges
 from nearkin.engine.text.characters import character_kinds
 from nearkin.engine.text.strings import Strings, start_before
-from nearkin.engine.verification.chunks import end_of_chunk
+from nearkin.engine.verification.chunks import BLANK_FIELD, FIELD_SEPARATOR, end_of_chunk
 from nearkin.engine.verification.comparison import Workspace, compare
-from nearkin.engine.verification.rules import HARMLESS, REASONS
+from nearkin.engine.verification.rules import HARMLESS, REASONS, REWORDED
 from nearkin.engine.verification.wording import Wording
 
 MOST_CONFLICTS = 16
 """A document that conflicts with so many is one of a form's many fillings. Less close ones are passed over."""
-UNSEEN = HARMLESS - 1
+_UNSEEN = -99
 LONGEST_QUOTE_BYTES = 200
 _VERDICT = np.dtype([("reason", np.int64), ("spans", np.int64, 4)])
 _PAIRS_AT_ONCE = 4096
@@ -41,7 +41,7 @@ def review_pairs(wording: Wording, a: Array, b: Array, threshold: float, team: T
     def work(_: int) -> None:
         space = Workspace.of(wording)
         for start, stop in waiting:
-            team.report(edges[start] / max(len(order), 1))
+            team.report(int(edges[start]) / max(len(order), 1))
             _review(wording, a, b, order[edges[start] : edges[stop]], threshold, space, character_kinds(), verdicts)
 
     team.map(work, range(min(team.threads, len(order) // _PAIRS_AT_ONCE + 1)))
@@ -52,7 +52,7 @@ def review_pairs(wording: Wording, a: Array, b: Array, threshold: float, team: T
         "a_text": _quotes(wording.texts, found["spans"][:, 0], found["spans"][:, 1]),
         "b_text": _quotes(wording.texts, found["spans"][:, 2], found["spans"][:, 3]),
     }
-    return Review(verdicts["reason"] == HARMLESS, conflicts, details)
+    return Review(np.isin(verdicts["reason"], (HARMLESS, REWORDED)), conflicts, details)
 
 
 def no_details() -> dict[str, pa.Array]:
@@ -63,7 +63,8 @@ def _quotes(texts: Strings, starts: Array, stops: Array) -> pa.Array:
     spans = pa.LargeListViewArray.from_arrays(starts.copy(), stops - starts, pa.array(texts.data))
     offsets = np.append(0, np.cumsum(stops - starts))
     quotes = Strings(np.append(spans.flatten().to_numpy(), np.uint8(0)), offsets).arrow()
-    return pc.utf8_trim(pc.replace_substring(quotes, "\x1e", " "), " .,;:!?。、，")
+    quotes = pc.replace_substring(pc.replace_substring(quotes, BLANK_FIELD, ""), FIELD_SEPARATOR, " | ")
+    return pc.utf8_rtrim(quotes, " .,;:!?。、，")
 
 
 @inlined
@@ -93,9 +94,9 @@ def _review(
         if b[pair] != text:
             text, conflicts = b[pair], 0
         verdict = verdicts[pair]
-        verdict.reason = UNSEEN
+        verdict.reason = _UNSEEN
         if conflicts < MOST_CONFLICTS:
             verdict.reason, a_start, a_stop, b_start, b_stop = compare(wording, a[pair], b[pair], threshold, space)
-            conflicts += verdict.reason != HARMLESS
+            conflicts += verdict.reason > HARMLESS
             verdict.spans[0], verdict.spans[1] = _bytes_of(wording, a[pair], a_start, a_stop, kinds)
             verdict.spans[2], verdict.spans[3] = _bytes_of(wording, text, b_start, b_stop, kinds)

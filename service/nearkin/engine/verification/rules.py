@@ -10,27 +10,28 @@ from typing import NamedTuple
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.verification.spans import Span
 from nearkin.engine.verification.traits import (
+    ADDRESSING,
     AFTER_LABEL,
     AFTER_PAUSE,
     CAPITALIZED,
     CONTRAST,
     IS_GLUED,
+    IS_UNSPACED,
     MODEL,
     NEGATION,
     NUMBER,
+    SIGN,
     STARTS_LINE,
     STARTS_SENTENCE,
     UNIT,
-    UNSPACED,
     UPPER_CASE,
 )
 
 REASONS = ("content", "order", "number", "negation")
 """Of several, the later one is given."""
 CONTENT, ORDER, NUMBERS, NEGATED = range(len(REASONS))
-HARMLESS = -1
-UPDATED = -2
-"""A figure in an article, which is harmless unless there are many."""
+HARMLESS, UPDATED, REWORDED = -1, -2, -3
+"""No conflicts. The last two are figures or words of an article that were replaced, which a form would not allow."""
 
 SHORT = 25
 """In a shorter text, every word counts."""
@@ -38,7 +39,9 @@ LONG = 150
 """From this length, a text may be an article whose figures were updated."""
 SHORTEST_BODY = 16
 """With less text outside an edit's sentence, there is nothing to show that the edit is a rewording."""
-SHORTEST_LINE, LONGEST_LABEL, LONGEST_PHRASE, LONGEST_TITLE = 3, 4, 6, 12
+SHORTEST_LINE, LONGEST_LABEL, LONGEST_PHRASE, LONGEST_CLAUSE, LONGEST_TITLE = 3, 4, 6, 8, 12
+LONGEST_ENTRY = 5
+"""A sentence this short states a number, as "The rent is $900" does, and does not report on it."""
 CLOSE = 0.75
 """Below this `_closeness`, two sentences say different things."""
 MOVED_BY_CHANCE = 0.5
@@ -67,14 +70,14 @@ def is_answer(span: Span, pair: Pair) -> bool:
 
 
 @routine
-def judge(ours: Span, theirs: Span, pair: Pair, is_negated: bool, is_reworded: bool) -> int:
-    """Gives one of REASONS, HARMLESS or UPDATED.
+def judge(ours: Span, theirs: Span, pair: Pair, has_negating_affix: bool, is_reworded: bool) -> int:
+    """Gives a place in REASONS, or HARMLESS, UPDATED or REWORDED.
 
-    `is_negated` says that one word is the other with a negating affix, and `is_reworded` that the rest of the text
-    is about the edit's sentence.
+    `has_negating_affix` says that one word is the other with such an affix, and `is_reworded` that the rest of the
+    text is about the edit's sentence.
     """
     if ours.size and theirs.size:
-        return NEGATED if is_negated else _judge_replacement(ours, theirs, pair, is_reworded)
+        return NEGATED if has_negating_affix else _judge_replacement(ours, theirs, pair, is_reworded)
     added, gap = (ours, theirs) if ours.size else (theirs, ours)
     return _judge_addition(added, gap, pair, is_reworded)
 
@@ -87,6 +90,12 @@ def _closeness(ours: Span, theirs: Span) -> float:
 
 
 @inlined
+def _is_clause(span: Span) -> bool:
+    """Tells a short sentence that is no headline. Such a one states a single fact, and is seldom reworded."""
+    return span.sentence_start > 0 and span.sentence_size <= LONGEST_CLAUSE
+
+
+@inlined
 def is_line(added: Span) -> bool:
     """Tells an added line, sentence or label from words that were put into a sentence."""
     if added.first & added.following & STARTS_SENTENCE:
@@ -95,7 +104,7 @@ def is_line(added: Span) -> bool:
         return True
     # A line may be pasted before a text, or after one that does not end in a full stop.
     if added.start == 0:
-        return added.size > LONGEST_PHRASE and added.following & (CAPITALIZED | UNSPACED) != 0
+        return added.size > LONGEST_PHRASE and added.following & (CAPITALIZED | IS_UNSPACED) != 0
     starts_anew = added.first & (CAPITALIZED | NEGATION | MODEL | NUMBER | IS_GLUED) == CAPITALIZED
     return starts_anew and added.following & STARTS_LINE != 0 and added.size >= SHORTEST_LINE
 
@@ -104,27 +113,33 @@ def is_line(added: Span) -> bool:
 def _judge_addition(added: Span, gap: Span, pair: Pair, is_reworded: bool) -> int:
     if pair.has_move and has_moved(added) and (added.telling or pair.moved_share == 1):
         return HARMLESS if is_reworded and pair.moved_share < 1 else ORDER
+    if added.size == added.telling == 1 and added.some & SIGN and not added.some & NUMBER and pair.size < LONG:
+        return CONTENT  # a ticked box, or a model's letter
     if is_line(added):
         if added.negations and added.size < SHORTEST_LINE:
             return NEGATED
-        return CONTENT if pair.is_form and added.first & AFTER_LABEL else HARMLESS  # the other left it blank
+        is_variant = added.some & MODEL and added.size <= LONGEST_LABEL and pair.size < SHORT
+        is_filled_in = pair.is_form and added.first & AFTER_LABEL
+        return CONTENT if is_variant or is_filled_in else HARMLESS
     if added.negations and (added.size <= LONGEST_TITLE or pair.size < LONG):
         return NEGATED
-    if is_reworded:
+    if is_reworded and not _is_clause(added):
         return HARMLESS
     # What the texts share must not lift a pair over a threshold that its differing sentences are far from.
     closeness = _closeness(added, gap)
     if gap.sentence_edited and closeness < min(pair.threshold, CLOSE):
         return CONTENT
     if not added.telling:
-        return HARMLESS
+        return CONTENT if added.some & SIGN and gap.sentence_edited and added.following & NUMBER else HARMLESS  # $5, 5%
 
     in_answer = is_answer(added, pair)
-    all_counts = in_answer or pair.size < SHORT
+    all_counts = in_answer or pair.size < SHORT or _is_clause(added)
     if added.numbers and (all_counts or added.sentence_size <= LONGEST_TITLE):
         return NUMBERS if added.some & NUMBER else CONTENT  # Rocky 2, and iPhone 15 Pro
     is_inside = added.sentence_start < added.start and added.stop < added.sentence_stop and not added.some & STARTS_LINE
-    if all_counts and (is_inside or (added.first | added.following) & IS_GLUED):
+    if all_counts and (
+        is_inside or (added.first | added.following) & IS_GLUED or (added.some & CONTRAST and added.start)
+    ):
         return CONTENT
     if added.start == 0 and added.size < SHORTEST_LINE:
         return HARMLESS  # a prefix
@@ -151,13 +166,17 @@ def _judge_replacement(ours: Span, theirs: Span, pair: Pair, is_reworded: bool) 
     if ours.negations == theirs.negations == 1 and telling == 2 and ours.size + theirs.size == 3:
         return HARMLESS  # "don't" and "do not"
     if ours.some & theirs.some & NUMBER and (is_phrase or pair.size < LONG):
-        is_entry = ours.first & AFTER_LABEL and ours.following & STARTS_LINE
+        longest = LONGEST_TITLE if ours.sentence_some & ADDRESSING else LONGEST_ENTRY * (ours.sentence_start > 0)
+        is_entry = ours.sentence_size <= longest or (ours.first & AFTER_LABEL and ours.following & STARTS_LINE)
         if pair.size < LONG or in_answer or is_entry or not (ours.has_only_figures and theirs.has_only_figures):
             return NUMBERS if is_phrase else CONTENT
         if ours.numbers + theirs.numbers == telling:
             return UPDATED
     if is_phrase and ours.some & (CONTRAST | MODEL | UNIT) and theirs.some & (CONTRAST | MODEL | UNIT):
         return CONTENT
-    is_slight = not ours.telling or not theirs.telling or (_is_dateline(ours) and _is_dateline(theirs))
+    is_wordier = ours.size != theirs.size and not (ours.telling and theirs.telling)  # "coming to" for "in"
+    if ours.every & theirs.every & SIGN or (_is_clause(ours) and _is_clause(theirs) and not is_wordier):
+        return CONTENT
+    is_slight = not telling or is_wordier or (_is_dateline(ours) and _is_dateline(theirs))
     is_slight &= pair.size >= SHORT and not in_answer and _closeness(ours, theirs) >= CLOSE
-    return HARMLESS if is_reworded or is_slight else CONTENT
+    return REWORDED if is_reworded or is_slight else CONTENT

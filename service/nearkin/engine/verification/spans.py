@@ -39,6 +39,7 @@ class Span(NamedTuple):
     sentence_start: int
     sentence_stop: int
     sentence_size: float
+    sentence_some: int
     sentence_edited: float  # the size of all its words that are in an edit
     is_whole_field: bool  # its sentence is, and the text has other fields
 
@@ -61,29 +62,31 @@ def describe(text: Text, edited: Array, start: int, stop: int, others_losses: Ar
         first -= 1
     while last < stop + _LONGEST_SENTENCE and not traits_at(traits, last) & STARTS_SENTENCE:
         last += 1
-    sentence_size = sentence_edited = 0.0
+    sentence_size, sentence_some, sentence_edited = 0.0, 0, 0.0
     for place in range(first, last):
-        sentence_size += size_of(traits[place])
+        sentence_size, sentence_some = sentence_size + size_of(traits[place]), sentence_some | traits[place]
         sentence_edited += size_of(traits[place]) * edited[place]
     is_field = traits_at(traits, first) & traits_at(traits, last) & STARTS_FIELD != 0 and last - first < len(traits)
+    has_only_figures = numbers == figures and not _is_code_or_measure(traits, start, stop)
     return Span(
-        start,
-        stop,
-        size,
-        some,
-        every,
-        traits_at(traits, start),
-        traits_at(traits, stop),
-        telling,
-        negations,
-        numbers,
-        moved,
-        numbers == figures and not _is_code_or_measure(traits, start, stop),
-        first,
-        last,
-        sentence_size,
-        sentence_edited,
-        is_field,
+        start=start,
+        stop=stop,
+        size=size,
+        some=some,
+        every=every,
+        first=traits_at(traits, start),
+        following=traits_at(traits, stop),
+        telling=telling,
+        negations=negations,
+        numbers=numbers,
+        moved=moved,
+        has_only_figures=has_only_figures,
+        sentence_start=first,
+        sentence_stop=last,
+        sentence_size=sentence_size,
+        sentence_some=sentence_some,
+        sentence_edited=sentence_edited,
+        is_whole_field=is_field,
     )
 
 

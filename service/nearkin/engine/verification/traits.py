@@ -18,6 +18,8 @@ from nearkin.engine.text import word_classes
     CONTRAST,
     NEGATION,
     SMALL,  # a function word in its text's language, or a symbol
+    SIGN,  # a symbol or a single letter, for which nothing else can stand
+    ADDRESSING,
     FILLER,  # an article or a prefix such as "RE", which may come and go
     SYLLABLE,  # one ideograph or kana, which is about half a word
     CHARACTER,  # one letter of Thai or its kin, which is about a quarter of one
@@ -29,8 +31,8 @@ from nearkin.engine.text import word_classes
     AFTER_LABEL,  # follows a colon, a question or a heading
     CAPITALIZED,
     UPPER_CASE,
-) = (1 << bit for bit in range(18))
-UNSPACED = SYLLABLE | CHARACTER
+) = (1 << bit for bit in range(20))
+IS_UNSPACED = SYLLABLE | CHARACTER
 END = AFTER_PAUSE | STARTS_SENTENCE | STARTS_LINE | STARTS_FIELD
 """What stands before a text's first word, and after its last."""
 FACTS = NUMBER | NEGATION | MODEL | CONTRAST | UNIT
@@ -42,6 +44,7 @@ LISTS = {
     MODEL: word_classes.MODEL_WORDS,
     CONTRAST: word_classes.CONTRASTS,
     NEGATION: word_classes.NEGATIONS,
+    ADDRESSING: word_classes.ADDRESSING,
     FILLER | SMALL: word_classes.PREFIXES | word_classes.ARTICLES,
 }
 _WHOLE = r"\p{Nd}{1,4}|\p{Nd}+(?:,\p{Nd}{2,3})+"
@@ -50,7 +53,8 @@ _PATTERNS = {
     NUMBER: r"\p{Nd}",
     FIGURE: rf"^-?(?:{_WHOLE})(?:[.,:]\p{{Nd}}+)?(?:k|m|bn|tn|p|s|st|nd|rd|th|am|pm|ft|km|mph)?$",
     NEGATION: word_classes.KOREAN_NEGATIONS,
-    SMALL: r"^[^\p{L}\p{N}]+$",
+    SMALL: r"^[^\p{L}\p{N}-]+$",
+    SIGN: r"^(?:[^\p{L}\p{N}]+|[a-rt-z])$",
     SYLLABLE: r"^[\p{Han}\p{Hiragana}\p{Katakana}ー]",
     CHARACTER: r"^[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]",
 }

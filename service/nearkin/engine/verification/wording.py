@@ -21,11 +21,13 @@ from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.engine.text.word_classes import UNSPACED_NEGATIONS
 from nearkin.engine.text.words import split_words
 from nearkin.engine.verification.chunks import chunks_of, words_by_text
-from nearkin.engine.verification.traits import FACTS, NEGATION, SMALL, STARTS_LINE, classes_of, size_of
+from nearkin.engine.verification.traits import AFTER_PAUSE, FACTS, NEGATION, SMALL, STARTS_LINE, classes_of, size_of
 from nearkin.schema.vectorizer import Vectorizer
 
-_SPELLING_OPTIONS = {"strip", "lowercase", "strip_accents", "language", "stem", "lemmatize", "synonyms"}
+_WORD_OPTIONS = {"strip", "lowercase", "strip_accents", "language", "stem", "lemmatize", "synonyms"}
 _VOTERS = 100
+FORM_LINES, FORM_LINE_LENGTH = 4, 10
+"""A text is laid out as a form if it has at least so many lines, of at most so many words on average."""
 
 
 class Wording(NamedTuple):
@@ -34,14 +36,14 @@ class Wording(NamedTuple):
     traits: Array  # int32, beside `words`
     starts: Array  # int32, beside `words`: where the word's chunk starts in its text
     sizes: Array  # float64 (texts): in words, by `size_of`
-    lines: Array  # int32 (texts)
+    is_form: Array  # bool (texts)
     texts: Strings  # as they were sent, less their markup
     spellings: Strings
 
     @classmethod
     def empty(cls) -> "Wording":
         none, strings = np.zeros(0, np.int32), Strings.of([]).piece()
-        return cls(np.zeros(1, np.int64), none, none, none, np.zeros(0), none, strings, strings)
+        return cls(np.zeros(1, np.int64), none, none, none, np.zeros(0), np.zeros(0, np.bool_), strings, strings)
 
 
 class _Block(NamedTuple):
@@ -53,7 +55,7 @@ class _Block(NamedTuple):
 
 def read_wording(texts: pa.Array, vectorizer: Vectorizer, team: Team) -> Wording:
     """What the vectorizer strips, or takes for one word, is no difference. Its stop words do count: "not" is one."""
-    options, whole = _word_options(vectorizer.model_dump_json(include=_SPELLING_OPTIONS)), Strings.of(texts)
+    options, whole = _word_options(vectorizer.model_dump_json(include=_WORD_OPTIONS)), Strings.of(texts)
 
     def read(rows: tuple[int, int]) -> tuple[Array, Array, Array, Array, pa.Array, Strings]:
         block, own = _read_block(whole.piece(*rows), options), Vocabulary()
@@ -67,14 +69,16 @@ def read_wording(texts: pa.Array, vectorizer: Vectorizer, team: Team) -> Wording
     for own_numbers, own_terms in zip(numbers, terms, strict=True):
         own_numbers[:] = vocabulary.add(Tokens.whole(own_terms))[own_numbers]
 
-    spellings = pc.replace_substring_regex(vocabulary.terms().arrow(), r"(\d),(\d\d\d)\b", r"\1\2")  # 1,000 is 1000
+    spellings = vocabulary.terms().arrow()
+    has_thousands = pc.match_substring_regex(spellings, r"^-?\d{1,3}(,\d{3})+([^,\d]|$)")
+    spellings = pc.if_else(has_thousands, pc.replace_substring(spellings, ",", ""), spellings)
     wording = Wording(
         offsets_of(np.concatenate(sizes)),
         np.concatenate(numbers),
         np.concatenate(traits),
         np.concatenate(starts),
         np.zeros(whole.size),
-        np.zeros(whole.size, np.int32),
+        np.zeros(whole.size, np.bool_),
         Strings.of(pa.concat_arrays(sources)).piece(),
         Strings.of(spellings).piece(),
     )
@@ -143,7 +147,7 @@ def _add_classes(wording: Wording, classes: Array, languages: Array, votes: Arra
         for place in range(start, stop):
             traits[place] |= classes[words[place]] | SMALL * (languages[words[place]] >> best & 1)
             size, lines = size + size_of(traits[place]), lines + (traits[place] & STARTS_LINE != 0)
-        wording.sizes[text], wording.lines[text] = size, lines
+        wording.sizes[text], wording.is_form[text] = size, lines >= FORM_LINES and size <= FORM_LINE_LENGTH * lines
 
 
 def _mark_unspaced_negations(wording: Wording, vocabulary: Vocabulary, options: Vectorizer) -> None:
@@ -151,6 +155,7 @@ def _mark_unspaced_negations(wording: Wording, vocabulary: Vocabulary, options: 
         numbers = vocabulary.find(Tokens.whole(Strings.of(letters).piece()))
         if len(numbers) and UNKNOWN not in numbers:
             places = np.flatnonzero(wording.words[: max(len(wording.words) + 1 - len(numbers), 0)] == numbers[0])
-            for step, number in enumerate(numbers):
-                places = places[wording.words[places + step] == number]
+            for step, number in enumerate(numbers[1:], 1):
+                goes_on = wording.traits[places + step] & AFTER_PAUSE == 0
+                places = places[goes_on & (wording.words[places + step] == number)]
             wording.traits[places[:, None] + np.arange(len(numbers))] |= NEGATION
