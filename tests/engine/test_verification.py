@@ -155,6 +155,7 @@ HARMLESS = [
     ("The lift is broken. The stairs are fine.", "The lift is broken. The alarm did not ring. The stairs are fine."),
     ("Pre-school children's well-being", "RE: Preschool childrens wellbeing"),
     ("A crème brûlée torch", "The creme brulee torch"),
+    ("Smith, D. and Lee, T. H. in Mind & Brain", "Smith, D. and Lee, T. H. in Mind and Brain"),
     ("It doesn't start", "It does not start"),
     ("Take 50mg of the 1,000 in stock", "Take 50 mg of the 1000 in stock"),
     ("We sold 1,250,000 of them", "We sold 1250000 of them"),

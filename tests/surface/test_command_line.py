@@ -25,6 +25,7 @@ pytestmark = pytest.mark.usefixtures("kernels")
         "vectorize --top-terms 3 --stop-words english --ngram-range 1,2 --no-lowercase --max-df 0.5",
         "neighbors --k 2 --within channel --fields * --format csv",
         "duplicates --threshold 0.5 --table pairs --fields text",
+        "duplicates --threshold 0.5 --no-verify --table members",
         "cluster --k 3",
         "train --tune --target channel",
     ],

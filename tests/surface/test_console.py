@@ -79,6 +79,16 @@ def test_every_text_column_is_ticked_until_it_gets_another_use(page, url):
     expect(ticked).to_have_value("Description")
 
 
+def test_verification_can_be_turned_off(page, url):
+    for choice, title in (("automatic", "No duplicates"), ("false", "1 duplicate")):
+        page.goto(url)
+        drop(page, "a.csv", "text\ndog bites man\nman bites dog\n")
+        page.check("[name=type][value=duplicates]")
+        page.locator("fieldset:enabled [name=verify]").select_option(label=choice)
+        page.get_by_role("button", name="Run").click()
+        expect(page.frame_locator("iframe").locator("h1")).to_contain_text(title)
+
+
 def test_by_keyboard_alone(page, url):
     def tab_to(text):
         for _ in range(40):

@@ -147,7 +147,7 @@ def _parameter(option: Option) -> Parameter:
     default = option.shown_default and f"[default: {option.shown_default}]"
     help = " ".join(filter(None, [option.description, _LOCAL_MEANINGS.get(option.name), default]))
     if option.kinds == ("boolean",):
-        flag = _switch(option.name) if option.default else _flag(option.name)
+        flag = _flag(option.name) if option.default is False else _switch(option.name)
         annotation: Any = Annotated[bool | None, typer.Option(flag, help=help, show_default=False)]
     else:
         forms = [

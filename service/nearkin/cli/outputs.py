@@ -104,6 +104,8 @@ class Destination:
         for table in tables:
             if table.is_documents and table.name != name:
                 print(f"--table {table.name} gives the documents {table.caption.lower()}.")
+        if job.summary.get("conflicts") and name != "conflicts":
+            print("--table conflicts gives the close pairs that were kept, with the words that differ.")
 
 
 def print_whole(rows: Table, format: str) -> None:

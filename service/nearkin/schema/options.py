@@ -16,7 +16,7 @@ class Option(NamedTuple):
 
     @property
     def is_choice(self) -> bool:
-        return self.kinds == ("string",) and bool(self.choices)
+        return self.kinds in (("string",), ("boolean",)) and bool(self.choices)
 
     @property
     def shown_default(self) -> str:
@@ -36,4 +36,6 @@ def _option(name: str, schema: dict[str, Any], is_required: bool) -> Option:
     forms = [form for form in schema.get("anyOf", [schema]) if form.get("type") != "null"]
     choices = [choice for form in forms for choice in form.get("enum", [form["const"]] if "const" in form else [])]
     kinds = tuple(dict.fromkeys(form.get("type", "object") for form in forms))
+    if kinds == ("boolean",) and schema.get("default") is None:
+        choices = ["true", "false"]  # a tick cannot say "automatic" too
     return Option(name, schema.get("description", ""), kinds, tuple(choices), schema.get("default"), is_required)

@@ -4,6 +4,7 @@ Which languages the corpus is in follows from its terms' frequencies, since "die
 """
 
 import json
+import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ LEAST_SHARE, FEWEST_WORDS = 0.05, 3
 """A corpus is in a language if that language's function words are this share of its terms, and this many."""
 LANGUAGES = sorted(STOP_WORD_LANGUAGES, key=lambda language: (language != "en", language))
 """English comes first, and so wins a tie."""
+_NO_WORD = re.compile(r"\d+|[b-df-hj-np-rt-xz]")
 _EVERY_LANGUAGE = np.int64(1) << len(LANGUAGES)
 _SPELLING_OPTIONS = {"preset", "strip_accents", "language", "stem", "lemmatize"}
 _SPELLING_STRIPS = {"hyphens", "apostrophes", "particles"}
@@ -94,10 +96,9 @@ def _terms_of_lists(options_json: str) -> tuple[Strings, Array]:
 
     def terms(words: frozenset[str]) -> set[str]:
         """Some lists have phrases, digits and the whole alphabet."""
-        wanted = [word for word in words if not word.isascii() or len(word) > 1 or word in "aeioy"]
-        tokens = analyze(Strings.of(wanted).piece())
+        tokens = analyze(Strings.of(list(words)).piece())
         alone = tokens.only(tokens.offsets[:-1][np.diff(tokens.offsets) == 1])
-        return {term for term in alone.decoded(0) if not term.isdigit()}
+        return {term for term in alone.decoded(0) if not _NO_WORD.fullmatch(term)}
 
     bits, telling = dict.fromkeys(terms(PREFIXES), int(_EVERY_LANGUAGE)), terms(NEGATIONS | NUMBER_WORDS)
     for place, language in enumerate(LANGUAGES):

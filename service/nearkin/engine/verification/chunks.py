@@ -16,6 +16,7 @@ from nearkin.engine.verification.traits import (
     AFTER_PAUSE,
     CAPITALIZED,
     END,
+    FILLER,
     IS_GLUED,
     NUMBER,
     SMALL,
@@ -166,7 +167,7 @@ def _gather(
                 ):
                     own |= SMALL  # an entity that has lost its ampersand
                 if is_operator:
-                    own = own & ~IS_GLUED | SMALL
+                    own = own & ~IS_GLUED | SMALL | FILLER * (data[start] == ord("-"))  # most often a dash
                 elif end == start + 1 and data[start] == ord("-"):
                     own |= NUMBER  # the sign of -$5
                 traits[count] = own | _case_of(chunks.data, chunks.offsets[chunk], chunks.offsets[chunk + 1])
