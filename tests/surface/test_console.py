@@ -84,6 +84,7 @@ def test_verification_can_be_turned_off(page, url):
         page.goto(url)
         drop(page, "a.csv", "text\ndog bites man\nman bites dog\n")
         page.check("[name=type][value=duplicates]")
+        page.locator("fieldset:enabled summary").click()
         page.locator("fieldset:enabled [name=verify]").select_option(label=choice)
         page.get_by_role("button", name="Run").click()
         expect(page.frame_locator("iframe").locator("h1")).to_contain_text(title)

@@ -129,7 +129,7 @@ def _judge_addition(added: Span, gap: Span, pair: Pair, is_reworded: bool) -> in
     closeness = _closeness(added, gap)
     if gap.sentence_edited and closeness < min(pair.threshold, CLOSE):
         return CONTENT
-    if not added.telling:
+    if not added.telling and not added.numbers:
         return CONTENT if added.some & SIGN and gap.sentence_edited and added.following & NUMBER else HARMLESS  # $5, 5%
 
     in_answer = is_answer(added, pair)

@@ -53,8 +53,7 @@ _PATTERNS = {
     NUMBER: r"\p{Nd}",
     FIGURE: rf"^-?(?:{_WHOLE})(?:[.,:]\p{{Nd}}+)?(?:k|m|bn|tn|p|s|st|nd|rd|th|am|pm|ft|km|mph)?$",
     NEGATION: word_classes.KOREAN_NEGATIONS,
-    SMALL: r"^[^\p{L}\p{N}-]+$",
-    SIGN: r"^(?:[^\p{L}\p{N}]+|[a-rt-z])$",
+    SIGN: "^[a-rt-z]$",
     SYLLABLE: r"^[\p{Han}\p{Hiragana}\p{Katakana}ー]",
     CHARACTER: r"^[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]",
 }
@@ -65,6 +64,9 @@ def classes_of(words: pa.Array, listed: Callable[[frozenset[str]], pa.Array]) ->
     classes = np.zeros(len(words), np.int32)
     for trait, pattern in _PATTERNS.items():
         classes[pc.match_substring_regex(words, pattern).to_numpy(zero_copy_only=False)] |= trait
+    # A pattern for "no letter" would take longer to compile than a check takes.
+    is_symbol = ~pc.utf8_is_alnum(pc.utf8_slice_codeunits(words, 0, 1)).to_numpy(zero_copy_only=False)
+    classes[is_symbol & (classes & NUMBER == 0)] |= SIGN | SMALL
     for trait, members in LISTS.items():
         classes[pc.is_in(words, listed(members)).to_numpy(zero_copy_only=False)] |= trait
     return classes

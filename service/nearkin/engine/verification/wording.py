@@ -21,7 +21,16 @@ from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.engine.text.word_classes import UNSPACED_NEGATIONS
 from nearkin.engine.text.words import split_words
 from nearkin.engine.verification.chunks import chunks_of, words_by_text
-from nearkin.engine.verification.traits import AFTER_PAUSE, FACTS, NEGATION, SMALL, STARTS_LINE, classes_of, size_of
+from nearkin.engine.verification.traits import (
+    AFTER_PAUSE,
+    FACTS,
+    IS_UNSPACED,
+    NEGATION,
+    SMALL,
+    STARTS_LINE,
+    classes_of,
+    size_of,
+)
 from nearkin.schema.vectorizer import Vectorizer
 
 _WORD_OPTIONS = {"strip", "lowercase", "strip_accents", "language", "stem", "lemmatize", "synonyms"}
@@ -82,8 +91,9 @@ def read_wording(texts: pa.Array, vectorizer: Vectorizer, team: Team) -> Wording
         Strings.of(pa.concat_arrays(sources)).piece(),
         Strings.of(spellings).piece(),
     )
-    _mark_classes(wording, vocabulary.terms().arrow(), options)
-    _mark_unspaced_negations(wording, vocabulary, options)
+    classes = _mark_classes(wording, vocabulary.terms().arrow(), options)
+    if (classes & IS_UNSPACED).any():
+        _mark_unspaced_negations(wording, vocabulary, options)
     return wording
 
 
@@ -120,12 +130,14 @@ def _single_words(options_json: str, entries: frozenset[str]) -> pa.Array:
     return pa.array([words[0] for words in _spelled(options_json, entries) if len(words) == 1], pa.large_string())
 
 
-def _mark_classes(wording: Wording, words: pa.Array, options: Vectorizer) -> None:
+def _mark_classes(wording: Wording, words: pa.Array, options: Vectorizer) -> Array:
+    """Gives the classes of the distinct words."""
     lowered = pc.utf8_lower(words)
     classes = classes_of(lowered, partial(_single_words, options.model_dump_json()))
     listed, languages = listed_among(Strings.of(lowered).piece(), options), np.zeros(len(words), np.int64)
     languages[listed.terms] = listed.languages * (classes[listed.terms] & FACTS == 0)
     _add_classes(wording, classes, languages, np.empty(64, np.int64))
+    return classes
 
 
 @kernel
