@@ -24,7 +24,9 @@ from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import JOB_TYPES, parse_job
 from nearkin.schema.vectorizer import Vectorizer
 
-_TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens", "two blue jays", "a red jay"]
+CHECKING = "duplicates"
+"""The job type whose kernels `check` uses. The API compiles it while a worker does the others, and so it comes last."""
+_TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens", "two blue jays", "a red jay &amp;"]
 
 
 def tiny_documents() -> Documents:
@@ -35,17 +37,25 @@ def tiny_documents() -> Documents:
 def warm_up() -> None:
     """An analysis with kernels of its own lists, as `WARM_UP`, the parameters that between them reach them all."""
     with compiling_once("jobs"):
-        inputs = Inputs(tiny_documents())
-        _reach_kernels_of_large_jobs(Study(inputs, parse_job({"type": "neighbors"}), Team()))
-        for job_type in JOB_TYPES:
-            for parameters in getattr(import_module(f"nearkin.analyses.{job_type}"), "WARM_UP", []):
-                analyse(inputs, parse_job({"type": job_type, **parameters}), Team())
+        _reach_kernels_of_large_jobs(Study(Inputs(tiny_documents()), parse_job({"type": "neighbors"}), Team()))
+        for job_type in sorted(JOB_TYPES, key=CHECKING.__eq__):
+            _warm_up_type(job_type)
 
 
-def compile_if_needed() -> None:
+def compile_if_needed(job_type: str | None = None) -> None:
     """For a process that uses few of the kernels, and can load each from the cache when it first does."""
-    if not _marker("jobs").exists():
+    if _marker(job_type or "jobs").exists():
+        return
+    if job_type:
+        _warm_up_type(job_type)
+    else:
         warm_up()
+
+
+def _warm_up_type(job_type: str) -> None:
+    with compiling_once(job_type):
+        for parameters in getattr(import_module(f"nearkin.analyses.{job_type}"), "WARM_UP", []):
+            analyse(Inputs(tiny_documents()), parse_job({"type": job_type, **parameters}), Team())
 
 
 def _marker(name: str) -> Path:
