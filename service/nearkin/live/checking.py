@@ -109,9 +109,9 @@ class _Request:
     def match_with_each_other(self) -> None:
         threshold, everyone, matches = self._options.threshold, np.arange(len(self.rows)), self._matches
         vectors = kept_apart(self._vectors, group_numbers(self._groups))
-        verifier = (
-            Verifier.of(self._read(self._documents, []), everyone, vectors) if self._verifies else Verifier.none()
-        )
+        verifier = Verifier.none()
+        if self._verifies:
+            verifier = Verifier.of(self._read(self._texts(self._documents, [])), everyone, vectors)
         prefixes = prefixes_of(vectors, threshold, ALONE)
         rivals = keep_firsts(vectors, prefixes, threshold, np.ones(len(everyone), np.bool_), verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
@@ -161,14 +161,17 @@ class _Request:
             yield _Nominee(place, row, 1.0)
 
     def _verify(self, nominees: list[_Nominee]) -> tuple[Array, dict[int, dict[str, str]]]:
+        all_agree = np.ones(len(nominees), np.bool_), dict[int, dict[str, str]]()
         if not self._verifies:
-            return np.ones(len(nominees), np.bool_), {}
+            return all_agree
         (places, ours), (rows, theirs) = (
             np.unique([nominee[column] for nominee in nominees], return_inverse=True) for column in (0, 1)
         )
         stored = list(map(self._live.documents.document, rows.tolist()))
-        wording = self._read([self._documents[place] for place in places.tolist()], stored)
-        review = review_pairs(wording, len(places) + theirs, ours, self._options.threshold, ALONE)
+        texts, theirs = self._texts([self._documents[place] for place in places.tolist()], stored), len(places) + theirs
+        if all(texts[a] == texts[b] for a, b in zip(theirs, ours, strict=True)):
+            return all_agree  # plain copies are the usual case, and reading takes longer than the rest of a check
+        review = review_pairs(self._read(texts), theirs, ours, self._options.threshold, ALONE)
         return review.agrees, _by_pair(review)
 
     def _texts(self, sent: list[Document], stored: list[Document]) -> list[str]:
@@ -176,8 +179,8 @@ class _Request:
         texts = texts_to_verify(sent, self._fields, self._options.id_field or settings.id_field)
         return texts + texts_to_verify(stored, self._live.text_fields, settings.id_field)
 
-    def _read(self, sent: list[Document], stored: list[Document]) -> Wording:
-        return read_wording(pa.array(self._texts(sent, stored), TEXT), self._live.settings.vectorizer, ALONE)
+    def _read(self, texts: list[str]) -> Wording:
+        return read_wording(pa.array(texts, TEXT), self._live.settings.vectorizer, ALONE)
 
     def _set_match(self, place: int, other_id: Any, other: Document, score: float) -> None:
         used = [self._options.id_field or self._live.settings.id_field or "id", *(name for name, _ in self._fields)]

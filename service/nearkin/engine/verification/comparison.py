@@ -76,6 +76,20 @@ def _sides(a: Text, b: Text, edits: Array, place: int, edited: Array, losses: Ar
 
 
 @inlined
+def _measure_moves(a: Text, b: Text, edits: Array, space: Workspace) -> tuple[bool, float]:
+    """Gives a `Pair`'s `has_move` and `moved_share`."""
+    a_moved, b_moved, moved, edited = False, False, 0, 0
+    for place in range(len(edits) if len(edits) > 1 else 0):  # a move takes two
+        ours, theirs = _sides(a, b, edits, place, space.edited, space.losses)
+        a_moved, b_moved = a_moved | has_moved(ours), b_moved | has_moved(theirs)
+        added = ours if ours.size else theirs
+        if (ours.size and theirs.size) or has_moved(added) or not is_line(added):
+            moved += ours.moved + theirs.moved
+            edited += ours.stop - ours.start + theirs.stop - theirs.start
+    return a_moved and b_moved, moved / max(edited, 1)
+
+
+@inlined
 def _is_reworded(a: Text, b: Text, ours: Span, theirs: Span, pair: Pair, spellings: Strings, space: Workspace) -> bool:
     """`space.shared` has the tally of the whole text."""
     edited, shared, start, stop = space.edited, space.shared, ours.sentence_start, ours.sentence_stop
@@ -111,19 +125,10 @@ def compare(
     a, b, spellings = _text_of(wording, a_text), _text_of(wording, b_text), wording.spellings
     edits = space.aligner.edits[: find_edits(a, b, spellings, space.aligner)]
     _mark_edits(a.words, b.words, edits, 1, space.edited, space.losses)
-    a_moved, b_moved, moved, edited = False, False, 0, 0
-    for place in range(len(edits) if len(edits) > 1 else 0):  # a move takes two
-        ours, theirs = _sides(a, b, edits, place, space.edited, space.losses)
-        a_moved, b_moved = a_moved | has_moved(ours), b_moved | has_moved(theirs)
-        added = ours if ours.size else theirs
-        if (ours.size and theirs.size) or has_moved(added) or not is_line(added):
-            moved, edited = (
-                moved + ours.moved + theirs.moved,
-                edited + ours.stop - ours.start + theirs.stop - theirs.start,
-            )
+    has_move, moved_share = _measure_moves(a, b, edits, space)
     shorter = a_text if len(a.words) < len(b.words) else b_text
     size, is_form = wording.sizes[shorter], wording.is_form[shorter]
-    pair = Pair(size, is_form, a_moved and b_moved, moved / max(edited, 1), threshold)
+    pair = Pair(size, is_form, has_move, moved_share, threshold)
 
     reason, a_start, a_stop, b_start, b_stop, updates, tallied = HARMLESS, 0, 0, 0, 0, 0, 0
     was_reworded = is_lenient = False

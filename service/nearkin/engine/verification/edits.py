@@ -55,12 +55,6 @@ def _are_fillers(traits: Array) -> bool:
 
 
 @inlined
-def _may_be_typo(ours: int, theirs: int) -> bool:
-    """Names and codes differ by one letter, as Johnson and Johnston do."""
-    return not (ours | theirs) & FACTS and not ours & theirs & CAPITALIZED
-
-
-@inlined
 def _without_respellings(
     a: Text, b: Text, spans: tuple[int, int, int, int], spellings: Strings
 ) -> tuple[int, int, int, int]:
@@ -74,9 +68,11 @@ def _without_respellings(
             continue
         a_at, b_at = (a_stop - ours, b_stop - theirs) if at_end else (a_start, b_start)
         is_same = respelled(a.words[a_at : a_at + ours], b.words[b_at : b_at + theirs], spellings)
-        if not is_same and ours == theirs == 1 and _may_be_typo(a.traits[a_at], b.traits[b_at]):
+        if not is_same and ours == theirs == 1 and not (a.traits[a_at] | b.traits[b_at]) & FACTS:
             our_word, their_word = spellings_of(spellings, a.words[a_at], b.words[b_at])
-            is_same = is_typo(our_word, their_word) and not is_negated(our_word, their_word)
+            # Names and codes may differ by just one letter, as Johnson and Johnston do.
+            are_names = a.traits[a_at] & b.traits[b_at] & CAPITALIZED and abs(len(our_word) - len(their_word)) <= 1
+            is_same = not are_names and is_typo(our_word, their_word) and not is_negated(our_word, their_word)
         if is_same and at_end:
             a_stop, b_stop, choice = a_at, b_at, 0
         elif is_same:

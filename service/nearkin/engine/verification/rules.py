@@ -39,7 +39,11 @@ LONG = 150
 """From this length, a text may be an article whose figures were updated."""
 SHORTEST_BODY = 16
 """With less text outside an edit's sentence, there is nothing to show that the edit is a rewording."""
-SHORTEST_LINE, LONGEST_LABEL, LONGEST_PHRASE, LONGEST_CLAUSE, LONGEST_TITLE = 3, 4, 6, 8, 12
+SHORTEST_LINE = 3
+LONGEST_LABEL = 4
+LONGEST_PHRASE = 6
+LONGEST_CLAUSE = 8
+LONGEST_TITLE = 12
 LONGEST_ENTRY = 5
 """A sentence this short states a number, as "The rent is $900" does, and does not report on it."""
 CLOSE = 0.75
@@ -129,7 +133,7 @@ def _judge_addition(added: Span, gap: Span, pair: Pair, is_reworded: bool) -> in
     closeness = _closeness(added, gap)
     if gap.sentence_edited and closeness < min(pair.threshold, CLOSE):
         return CONTENT
-    if not added.telling and not added.numbers:
+    if not added.telling:
         return CONTENT if added.some & SIGN and gap.sentence_edited and added.following & NUMBER else HARMLESS  # $5, 5%
 
     in_answer = is_answer(added, pair)

@@ -67,6 +67,7 @@ def classes_of(words: pa.Array, listed: Callable[[frozenset[str]], pa.Array]) ->
     # A pattern for "no letter" would take longer to compile than a check takes.
     is_symbol = ~pc.utf8_is_alnum(pc.utf8_slice_codeunits(words, 0, 1)).to_numpy(zero_copy_only=False)
     classes[is_symbol & (classes & NUMBER == 0)] |= SIGN | SMALL
+    classes[pc.equal(words, "-").to_numpy(zero_copy_only=False)] = SIGN  # it may be the minus of -$5
     for trait, members in LISTS.items():
         classes[pc.is_in(words, listed(members)).to_numpy(zero_copy_only=False)] |= trait
     return classes
