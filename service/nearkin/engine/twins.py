@@ -11,10 +11,10 @@ from nearkin.engine.text.vocabulary import mixed
 
 
 def first_equals(values: Array) -> Array:
-    """Gives, for each value, the place of the first that equals it. Arrow numbers them as they first appear."""
-    codes = pa.array(values).dictionary_encode().indices.to_numpy()
-    firsts: Array = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
-    return firsts
+    """Gives, for each value, the place of the first that equals it."""
+    _, firsts, groups = np.unique(values, return_index=True, return_inverse=True)
+    places: Array = firsts[groups]
+    return places
 
 
 def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:

@@ -113,7 +113,7 @@ class _Request:
         if self._verifies:
             verifier = Verifier.of(self._read(self._texts(self._documents, [])), everyone, vectors)
         prefixes = prefixes_of(vectors, threshold, ALONE)
-        rivals = keep_firsts(vectors, prefixes, threshold, np.ones(len(everyone), np.bool_), verifier, matches, ALONE)
+        rivals = keep_firsts(vectors, prefixes, threshold, everyone, everyone >= 0, verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
             original = matches.duplicate_of[place]
             self._set_match(place, self.rows[original]["id"], self._documents[original], float(matches.scores[place]))

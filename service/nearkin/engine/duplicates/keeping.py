@@ -96,6 +96,7 @@ def keep_firsts(
     vectors: Vectors,
     prefixes: Prefixes,
     threshold: float,
+    involved: Array,
     suspects: Array,
     verifier: Verifier,
     matches: Matches,
@@ -103,6 +104,8 @@ def keep_firsts(
     first_query: int = 0,
 ) -> Rivals:
     """Gives each suspect its best earlier kept row, if that beats the match that it has. A row with none is kept.
+
+    Only the `involved` rows, which ascend, can match or be matched.
 
     One text cannot show whether it is an article or a template, but many versions of it do. Those are marked as forms
     in the verifier's wording, and all is decided again.
@@ -115,8 +118,8 @@ def keep_firsts(
         probes = Probe.of(vectors), Probe.of(vectors)
         search = _Search(vectors, prefixes, threshold, first_query or rows, firsts, probes[0], variants, probes[1])
         found = _Findings(Matches(*map(np.copy, matches)), Rivals(*Matches.none(rows)), np.zeros(rows, np.bool_))
-        for start in team.tracked(range(0, rows, _CHUNK)):
-            _keep_firsts(start, min(start + _CHUNK, rows), suspects, search, verifier, space, found)
+        for start in team.tracked(range(0, len(involved), _CHUNK)):
+            _keep_firsts(involved[start : start + _CHUNK], suspects, search, verifier, space, found)
         return found
 
     found = decide(team.stage(0, 0.7))
@@ -202,11 +205,11 @@ def _nominate(row: int, equal: int, search: _Search) -> int:
 
 @kernel
 def _keep_firsts(
-    start: int, stop: int, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: _Findings
+    rows: Array, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: _Findings
 ) -> None:
     """Verifies each row's nominees, the closest first. After MOST_CONFLICTS, only one with its very words counts."""
     (duplicate_of, scores), texts = found.matches, verifier.texts
-    for row in range(start, stop):
+    for row in rows:
         equal, conflicts = verifier.first_equals[row] if len(texts) else row, 0
         if equal >= min(row, search.indexed) or duplicate_of[equal] != KEPT:
             equal = KEPT

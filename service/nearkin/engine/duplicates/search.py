@@ -57,11 +57,13 @@ def find_duplicates(
     )
     del index
     pairs = _best_first(np.concatenate([copies, found]))
-    involved = np.unique(np.append(pairs["a"], pairs["b"])) if has_all else everyone
+    involved = np.unique(np.append(pairs["a"], pairs["b"])).astype(np.int64) if has_all else everyone
     verifier = Verifier.of(read(involved), involved, vectors) if read and len(involved) else Verifier.none()
     # The pairs may have been cut short, so who stays is decided against an index of the rows kept so far.
     matches = Matches.none(len(everyone))
-    rivals = keep_firsts(vectors, prefixes, threshold, suspects, verifier, matches, team.stage(0.8, 0.9), first_query)
+    rivals = keep_firsts(
+        vectors, prefixes, threshold, involved, suspects, verifier, matches, team.stage(0.8, 0.9), first_query
+    )
     pairs, is_truncated = pairs[:max_pairs], len(pairs) > max_pairs
     if not len(verifier.texts):
         return Duplicates(*matches, pairs, is_truncated, pairs[:0], no_details())
