@@ -22,6 +22,8 @@ test: $(VENV)/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+# The tests start hundreds of processes. Where Python may not write bytecode, each would compile the sources again.
+	$(BIN)/python -m compileall -q service workers
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 benchmark: $(VENV)/installed-benchmark
