@@ -126,15 +126,23 @@ class JobList(BaseModel):
     next_cursor: str | None
 
 
+TableFormat = Literal["ndjson", "csv", "xlsx", "parquet", "arrow"]
+
+
 class TableQuery(PageQuery):
-    format: Literal["json", "ndjson", "csv", "xlsx"] = Field("json", description="All but `json` give the whole table.")
+    format: Literal["json", TableFormat] = Field(
+        "json", description="All but `json` give the whole table. `parquet` and `arrow` keep its types."
+    )
     fields: FieldNames | None = Field(None, description="The documents' own fields to add, or `*` for all.")
 
 
 class ResultsQuery(TableQuery):
-    format: Literal["json", "ndjson", "csv", "xlsx", "npz"] = Field(  # type: ignore[assignment]
-        "json", description="All but `json` give the whole table. `npz` is the matrix of a `vectorize` job."
+    format: Literal["json", TableFormat, "npz"] = Field(  # type: ignore[assignment]
+        "json",
+        description="All but `json` give the whole table. `parquet` and `arrow` keep its types. "
+        "`npz` is the matrix of a `vectorize` job.",
     )
+    filter: Filter | None = Field(None, description="Takes only the rows that pass, by the table's own columns.")
 
 
 class Page(BaseModel):
