@@ -20,6 +20,7 @@ from nearkin.schema.limits import Limits
 _CONTAINER_MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _SITE_KEY = re.compile(r"([^\s=]+=*)\s*=\s*([^\s=]+)")  # a key in base64 may end in `=`
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/*")
+_STORAGE_URL = re.compile(r"file:///[^?#]+|s3://[\w.-]+(/[^?#]*)?")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -73,6 +74,8 @@ class Settings(BaseSettings, Limits):
     redis_url: str | None = Field(None, repr=False)
     redis_sentinels: Annotated[list[Address], NoDecode, BeforeValidator(_split_commas)] = Field([])
     sentinel_password: str | None = Field(None, repr=False)
+    storage_url: str | None = None
+    erase_seconds: PositiveFloat = 300
     api_keys: Words = Field([], repr=False)
     read_keys: Words = Field([], repr=False)
     site_keys: Words = Field([], repr=False)
@@ -92,6 +95,16 @@ class Settings(BaseSettings, Limits):
     job_attempts: PositiveInt = 3
     lease_seconds: PositiveFloat = 10
     max_job_bytes: PositiveInt = Field(default_factory=lambda: usable_memory() * 3 // 4)
+
+    @field_validator("storage_url")
+    @classmethod
+    def _check_storage_url(cls, url: str | None) -> str | None:
+        if url is not None and not _STORAGE_URL.fullmatch(url):
+            raise ValueError(
+                "It should look like file:///var/lib/nearkin or s3://BUCKET/PREFIX. "
+                "Credentials and an endpoint go in the AWS_* variables"
+            )
+        return url
 
     @field_validator("site_keys")
     @classmethod

@@ -31,6 +31,7 @@ _REFUSALS = {
         Code.CONFLICT,
         "The collection or the model changed during this request. Nothing was stored. Send it again.",
     ),
+    "job": (Code.NOT_FOUND, "`from_job`: That job was deleted, or expired, during this request."),
     "queue": (Code.QUEUE_FULL, "The limit on unfinished jobs (NEARKIN_MAX_QUEUED_JOBS) is reached. Try again later."),
     "unstaged": (Code.UNAVAILABLE, "Redis lost part of the data before it was complete. Send it again."),
 }

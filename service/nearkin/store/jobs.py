@@ -33,10 +33,14 @@ DIVIDED_BYTES = 4 << 20
 class Submission:
     parameters: JobParameters
     intake: Intake | None
-    """None for a job on a collection."""
+    """None for a job on a collection, or on an earlier job's documents."""
     against_fields: list[str] | None = None
     seen: Sequence[State] = ()
     """The collections as they were when the parameters were checked against them."""
+    against_intake: Intake | None = None
+    """The other side of `against`, if that was uploaded. It takes the place of any collection."""
+    from_job: str | None = None
+    """The earlier job whose own documents this one reads."""
 
 
 def parameters_of(record: Record) -> JobParameters:
@@ -76,9 +80,14 @@ class Jobs:
                 "job_submit",
                 id=job_id,
                 fields=fields,
-                batches=intake and as_json(stage_documents(store, stage, intake, with_ids=False)),
-                collection=parameters.collection,
-                against=parameters.matches_against(),
+                staged={
+                    side: as_json(stage_documents(store, stage, documents, with_ids=False))
+                    for side, documents in (("batches", intake), ("against", submission.against_intake))
+                    if documents is not None
+                },
+                from_job=submission.from_job,
+                collection=None if submission.from_job else parameters.collection,
+                against=parameters.matches_against() if submission.against_intake is None else None,
                 text_fields={state.name: state.record.get("text_fields") for state in submission.seen},
                 model=parameters.reads_model(),
                 most_queued=store.settings.max_queued_jobs,
@@ -116,6 +125,11 @@ class Jobs:
         tables = {name: StoredTable(self._store, own) for name, own in refs.items()}
         summary, warnings = (msgspec.json.decode(record[field]) for field in ("summary", "warnings"))
         return Results(parameters_of(record), summary, warnings, tables, *inputs_of(self._store, record))
+
+    def source(self, job_id: str) -> tuple[JobParameters, Snapshot]:
+        """Gives the parameters and the own documents of a job in any status, for another job to run on."""
+        record = self._record(job_id, whole=True)
+        return parameters_of(record), inputs_of(self._store, record)[0]
 
     def page(self, query: JobListQuery) -> JobList:
         jobs: list[Job] = []

@@ -1,5 +1,6 @@
 #!lua
--- args: id, fields, patience, idempotency; `batches` (staged) or `collection`; `against` or `model` (names);
+-- args: id, fields, patience, idempotency; `staged` (the lists `batches` and `against`, if they were uploaded);
+-- `collection` or `from_job` in place of the first; `against` or `model` (names);
 -- most_queued, lanes, and the sizes in bytes up to which it is `small`, and from which it is `divided`
 -- text_fields (each collection's, as they were when the job was checked)
 -- The job holds every blob that it will read, so that later writes and deletions cannot reach it.
@@ -8,8 +9,15 @@ if first_answer then return first_answer end
 
 if redis.call('ZCARD', key('jobs-due')) >= args.most_queued then return refuse('queue') end
 
-local inputs = {batches = args.batches}
-if args.batches and not all_staged(cjson.decode(args.batches)) then return refuse('unstaged') end
+local inputs = args.staged
+for _, batches in pairs(inputs) do
+  if not all_staged(cjson.decode(batches)) then return refuse('unstaged') end
+end
+if args.from_job then
+  local earlier = redis.call('HMGET', key('job', args.from_job), 'batches', 'expires_at')
+  if not earlier[1] or (earlier[2] and tonumber(earlier[2]) <= now) then return refuse('job') end
+  inputs.batches = earlier[1]
+end
 for field, name in pairs({batches = args.collection, against = args.against}) do
   local uuid = redis.call('HGET', key('collection', name), 'uuid')
   if not uuid then return refuse('changed') end
