@@ -1,0 +1,52 @@
+"""Remembers a categorical column's categories, and their order, while its values are stored as plain ones."""
+
+import hashlib
+from collections.abc import Iterable
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+CATEGORIES = b"nearkin:categories"
+"""The key of a field's metadata that lists them in JSON, each as its text or else as the digest of its text."""
+
+_MOST_BYTES = 1 << 16
+"""Every batch carries the list, so a longer one is left out, and its categories come back sorted."""
+
+
+def listed(column: pa.ChunkedArray) -> dict[bytes, bytes]:
+    """Gives the metadata for a column of a dictionary type."""
+    try:
+        names = pa.chunked_array([chunk.dictionary for chunk in column.chunks], column.type.value_type)
+        names = names.cast(pa.large_string()).unique().drop_null()
+    except pa.ArrowException:  # Bytes and nested values have no text.
+        return {}
+    return {CATEGORIES: msgspec.json.encode(names.to_pylist())} if names.nbytes <= _MOST_BYTES else {}
+
+
+def concealed(field: pa.Field, column: pa.ChunkedArray) -> pa.Field:
+    """Lists the categories that are in use by their digests, which is enough to put values in order."""
+    if not (categories := _categories(field)):
+        return field
+    used = set(column.unique().cast(pa.large_string()).to_pylist())
+    digests = [_digest(name) if isinstance(name, str) and name in used else name for name in categories]
+    return field.with_metadata(field.metadata | {CATEGORIES: msgspec.json.encode(digests)})
+
+
+def dictionary_of(fields: Iterable[pa.Field], values: pa.ChunkedArray) -> pa.Array:
+    """Gives the categories that the fields list, in their order, and then the other values, sorted."""
+    used = values.unique().drop_null()
+    used = used.take(pc.sort_indices(used))
+    if not (categories := [name for field in fields for name in _categories(field)]):
+        return used
+    names = {_digest(name): name for name in used.cast(pa.large_string()).to_pylist()}
+    known = pa.array([names.get(name) if isinstance(name, int) else name for name in categories], pa.large_string())
+    return pa.concat_arrays([known.drop_null().cast(used.type), used]).unique()
+
+
+def _categories(field: pa.Field) -> list[str | int]:
+    return msgspec.json.decode((field.metadata or {}).get(CATEGORIES, b"[]"), type=list[str | int])
+
+
+def _digest(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=4).digest())
