@@ -18,6 +18,7 @@ test: $(VENV)/installed-test
 	@sh deploy/provide.sh redis
 	@sh deploy/provide.sh chromium
 	@sh deploy/provide.sh examples
+	@sh deploy/provide.sh s3
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

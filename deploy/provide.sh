@@ -1,5 +1,5 @@
 #!/bin/sh
-# provide.sh redis|chromium|examples|venv: installs it with the system's package manager, unless it is there.
+# provide.sh redis|chromium|examples|s3|venv: installs it with the system's package manager, unless it is there.
 set -eu
 
 have() {
@@ -45,13 +45,24 @@ examples)
     have jq || install_package jq jq
     have openssl || install_package openssl openssl
     ;;
+s3)
+    # Few systems have a package. Later versions take no writes in their first 15 seconds, which the tests would wait for.
+    if have weed || [ -x .venv/seaweedfs/bin/weed ]; then exit; fi
+    for client in micromamba mamba conda; do
+        if have $client; then
+            exec $client create --yes --quiet --prefix "$PWD/.venv/seaweedfs" \
+                --override-channels --channel conda-forge seaweedfs=4.09
+        fi
+    done
+    echo "The tests of S3 will be skipped. They need SeaweedFS's weed, or micromamba to install it with." >&2
+    ;;
 venv)
     # Debian and Ubuntu ship Python without the part that makes environments.
     "$PYTHON" -c 'import ensurepip' 2>/dev/null ||
         install_package "$("$PYTHON" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')" python3
     ;;
 *)
-    echo "Usage: provide.sh redis|chromium|examples|venv" >&2
+    echo "Usage: provide.sh redis|chromium|examples|s3|venv" >&2
     exit 2
     ;;
 esac

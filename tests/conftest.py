@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from nearkin.analyses.warm_up import warm_up
 from nearkin.live.warm_up import warm_up_lookups
 from nearkin.local.redis_server import running_redis
+from tests.s3 import WEED, running_s3
 from tests.service import running_api, running_worker
 
 settings.register_profile(
@@ -32,6 +33,14 @@ def api(kernels, shared_redis):
     with running_worker(shared_redis), running_api(shared_redis) as client:
         client.wait_until_ready()
         yield client
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not WEED:
+        pytest.skip("SeaweedFS is not installed. `make test` installs it with micromamba, mamba or conda.")
+    with running_s3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 @pytest.fixture
