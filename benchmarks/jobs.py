@@ -19,11 +19,10 @@ def warm() -> None:
 
 def documents_of(rows: list):
     from nearkin.documents.intake import take_in
-    from nearkin.documents.table import Documents
     from nearkin.formats.records import Records
     from nearkin.schema.documents import FieldChoice
 
-    return Documents.of(take_in(Records((json.dumps(row).encode() for row in rows), str), FieldChoice()))
+    return take_in(Records.of_json((json.dumps(row).encode() for row in rows), str), FieldChoice()).documents
 
 
 def run(type: str, documents, saved=None, **parameters):

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.preparation import prepare
-from nearkin.documents.table import Documents
 from nearkin.engine.team import Team
 from nearkin.engine.text.analyzer import terms_of
 from nearkin.formats.records import Records
@@ -18,8 +17,8 @@ from nearkin.schema.vectorizer import Vectorizer
 
 def run(type, documents, threads=2, **parameters):
     job = parse_job({"type": type, **parameters})
-    job, intake = prepare(job, Records([json.dumps(document).encode() for document in documents], str))
-    result = analyse(Inputs(Documents.of(intake)), job, Team(threads))
+    job, intake = prepare(job, Records.of_json([json.dumps(document).encode() for document in documents], str))
+    result = analyse(Inputs(intake.documents), job, Team(threads))
     tables = {name: _rows(table) for name, table in result.tables.items()}
     return SimpleNamespace(summary=result.summary, warnings=result.warnings, **tables)
 

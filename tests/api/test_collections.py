@@ -54,7 +54,7 @@ def test_documents_under_the_default_id_fix_the_id_field(api, name):
 def test_a_write_that_was_overtaken_by_another_id_field_is_refused(api, shared_redis, name):
     api.write(name, [{"id": 1, "text": "fox"}])
     api.write(f"{name}-sku", [{"sku": 1, "text": "fox"}], id_field="sku")
-    intake = take_in(Records([b'{"id": 2, "sku": 3, "text": "hen"}'], str), FieldChoice())
+    intake = take_in(Records.of_json([b'{"id": 2, "sku": 3, "text": "hen"}'], str), FieldChoice())
     with closing(Store(Settings(redis_url=shared_redis))) as store:
         for late in (
             lambda: Writer(store, name).write(intake, "sku"),

@@ -4,7 +4,7 @@ import pytest
 
 from nearkin.api.file_preview import preview_of
 from nearkin.documents.intake import take_in
-from nearkin.formats.records import CHUNK_ROWS, Records
+from nearkin.formats.records import Records
 from nearkin.schema.documents import Grouping
 from nearkin.schema.errors import Problem
 from tests.formats.uploads import records, workbook
@@ -23,7 +23,7 @@ REMARKS = [f"The {animal} came back to the farm on its own" for animal in ("fox"
 
 
 def as_records(documents):
-    return Records([json.dumps(document).encode() for document in documents], str)
+    return Records.of_json([json.dumps(document).encode() for document in documents], str)
 
 
 def chosen(documents, **choice):
@@ -104,7 +104,7 @@ def test_rows_that_repeat_make_no_categories():
 
 
 def test_a_column_that_starts_late_in_the_file_is_found():
-    assert chosen([{"title": "fox"}] * CHUNK_ROWS + [{"body": remark} for remark in REMARKS] * 9) == ["title", "body"]
+    assert chosen([{"title": "fox"}] * 10_000 + [{"body": remark} for remark in REMARKS] * 9) == ["title", "body"]
 
 
 def test_all_text_goes_with_weights_and_odd_headings():

@@ -140,7 +140,7 @@ def test_parquet_keeps_its_types():
             "single": 0.1,
             "price": 1.25,
             "at": "2024-02-01T00:00:00Z",
-            "visits": [{"at": "2023-11-14T22:13:20"}],
+            "visits": [{"at": "2023-11-14T22:13:20.000000001"}],
             "tags": ["a", "b"],
             "counts": {"a": 1},
         }

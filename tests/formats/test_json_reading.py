@@ -3,7 +3,7 @@ import pytest
 
 from nearkin.formats.reading import decode_json, read_json_rows
 from nearkin.schema.errors import Code, Problem
-from tests.formats.uploads import documents, problem, records
+from tests.formats.uploads import documents, problem
 
 EXPECTED = [{"id": 10**30, "text": "red\nfox"}, {"text": "blue hen"}]
 LINES = b"".join(msgspec.json.encode(document) + b"\n" for document in EXPECTED)
@@ -23,7 +23,7 @@ def test_an_object_holds_the_documents_or_is_one():
 
 
 def test_lines_keep_their_numbers_past_blank_ones():
-    assert records('"a"\n\n{broken\n', "a.ndjson").place(1) == "line 3"
+    assert problem('"a"\n\n{broken\n', "a.ndjson").detail.startswith("line 3 is not valid JSON")
 
 
 def test_a_bad_byte_names_its_line():
@@ -31,7 +31,7 @@ def test_a_bad_byte_names_its_line():
 
 
 def test_the_items_of_a_body_are_named_by_position():
-    found = read_json_rows(decode_json(b'\xef\xbb\xbf["a", {\n"text": "b"}]', list[msgspec.Raw]), "documents")
+    found = read_json_rows(decode_json(b'\xef\xbb\xbf["a", {\n"text": "b"}]', msgspec.Raw), "documents")
     assert (found.rows.to_pylist(), found.place(1)) == ([b'"a"', b'{"text": "b"}'], "documents[1]")
 
 

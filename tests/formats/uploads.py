@@ -7,6 +7,7 @@ import zipfile
 import openpyxl
 import pytest
 
+from nearkin.documents.table import Documents
 from nearkin.formats.reading import Upload, read_upload
 from nearkin.schema.errors import Problem
 
@@ -19,9 +20,9 @@ def records(content, filename="", **details):
 
 
 def documents(content, filename="", **details):
-    rows = records(content, filename, **details).rows.to_pylist()
-    assert not any(b"\n" in row or b"\r" in row for row in rows)
-    return [json.loads(row.decode()) for row in rows]
+    rows = Documents.numbered(records(content, filename, **details)).json().to_pylist()
+    assert not any("\n" in row or "\r" in row for row in rows)
+    return [json.loads(row) for row in rows]
 
 
 def problem(content, filename="", **details):

@@ -7,7 +7,6 @@ import numpy as np
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
-from nearkin.documents.table import Documents
 from nearkin.engine.team import Team
 from nearkin.formats.records import Records
 from nearkin.schema.job_types import parse_job
@@ -33,9 +32,9 @@ def column(documents, name):
 
 def result_of(type, documents, saved=None, team=None, **parameters):
     job = parse_job({"type": type, "model": "m", **parameters})
-    intake = take_in(Records([json.dumps(document).encode() for document in documents], str), job)
+    intake = take_in(Records.of_json([json.dumps(document).encode() for document in documents], str), job)
     job = job.model_copy(update={"text_fields": intake.text_fields})
-    return analyse(Inputs(Documents.of(intake), model=saved), job, team or Team(2))
+    return analyse(Inputs(intake.documents, model=saved), job, team or Team(2))
 
 
 def predicted(trained, documents, **parameters):

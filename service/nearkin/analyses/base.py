@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.analyses.model import Model
-from nearkin.documents.columns import group_keys, group_numbers
-from nearkin.documents.fields import MISSING
+from nearkin.documents.columns import groups_of
+from nearkin.documents.named_fields import has_field
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.lsa import as_matrix, fit_components, project
@@ -121,23 +121,18 @@ class Study:
         """Vectors under which two documents score 0 unless they agree in these fields."""
         if fields is None:
             return self.vectors
-        columns = [[value for documents in self._sides() for value in documents.values(name)] for name in fields]
-        for name, values in zip(fields, columns, strict=True):
-            if all(value is MISSING for value in values[self.first_own :]):  # submission saw them unfiltered
+        for name in fields:
+            if not has_field(self.documents, name):  # submission saw them unfiltered
                 raise Problem(Code.INVALID_PARAMETER, f"`within`: No document that passes `filter` has {shown(name)}.")
-        keys = group_keys(columns)
-        self._counts["uncompared"] = lacking = keys[self.first_own :].count(None)
+        groups, is_alone = groups_of([[documents.column(name) for documents in self._sides()] for name in fields])
+        self._counts["uncompared"] = lacking = int(is_alone[self.first_own :].sum())
         if lacking:
             names = " or ".join(map(shown, fields))
             self.warnings.append(f"`within`: {lacking:,} of the documents lack {names}, and were compared with none.")
-        return kept_apart(self.vectors, group_numbers(keys))
+        return kept_apart(self.vectors, groups)
 
     def documents_at(self, rows: Array) -> Documents:
-        """Filters first, since `take` would copy all the documents into one piece."""
-        wanted = np.zeros(self.first_own + len(self.documents), np.bool_)
-        wanted[rows] = True
-        some = pa.concat_tables(documents.table for documents in self._sides()).filter(wanted)
-        return Documents(some.take(np.searchsorted(np.flatnonzero(wanted), rows)))
+        return Documents.concat(documents.table for documents in self._sides()).take(rows)
 
     def release_texts(self) -> None:
         """For an analysis that needs only weights. The texts are as large again."""

@@ -30,8 +30,8 @@ _TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens", "two blu
 
 
 def tiny_documents() -> Documents:
-    rows = [{"text": text, "number": row, "label": "ab"[row % 2]} for row, text in enumerate(_TEXTS)]
-    return Documents.of(take_in(Records(list(map(msgspec.json.encode, rows)), str), FieldChoice()))
+    rows = [{"id": f'"{row}"', "text": text, "number": row, "label": "ab"[row % 2]} for row, text in enumerate(_TEXTS)]
+    return take_in(Records.of_json(map(msgspec.json.encode, rows), str), FieldChoice()).documents
 
 
 def warm_up() -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nearkin.documents.fields import as_object, as_text, field_values
-from nearkin.documents.parsing import first_documents, later_sample
+from nearkin.documents.table import Documents
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.formats.records import Records
 from nearkin.reports.excerpts import shortened
@@ -23,11 +23,11 @@ class Preview(NamedTuple):
 
 
 def preview_of(records: Records) -> Preview:
-    documents = first_documents(records)
+    documents = Documents.numbered(records).sample()
     if not any(documents):
         raise Problem(Code.INVALID_FILE, "The file has no documents.")
     try:
-        fields = TextField.parse_all(choose_text_fields(documents + later_sample(records), ["id"]))
+        fields = TextField.parse_all(choose_text_fields(documents, ["id"]))
     except Problem:
         fields = []
     chosen = [field.name for field in fields]

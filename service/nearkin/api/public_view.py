@@ -34,7 +34,7 @@ _DISCREET_DETAILS = {
 class PublicView:
     def __init__(self, settings: CollectionSettings) -> None:
         self._public_fields = settings.public_fields
-        self._names = list(dict.fromkeys([*settings.public_fields, settings.id_field or "id"]))
+        self._names = list(dict.fromkeys(filter(None, [*settings.public_fields, settings.id_name])))
         self._text_fields = TextField.parse_all(settings.text_fields)
 
     def restrict(self, asked: Asked) -> Asked:

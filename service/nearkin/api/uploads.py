@@ -90,8 +90,7 @@ def _read_envelope(content: bytes, parse: Parser[Choice]) -> tuple[Choice, Calla
         return parameters, None
     if opening != b"[":
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It should be a list of strings or objects.")
-    items = msgspec.json.decode(documents, type=list[msgspec.Raw])
-    return parameters, lambda: _within_limit(read_json_rows(items, "documents"))
+    return parameters, lambda: _within_limit(read_json_rows(documents, "documents"))
 
 
 def _within_limit(records: Records) -> Records:

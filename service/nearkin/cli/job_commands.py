@@ -31,7 +31,7 @@ _VECTORIZER = "vectorizer_"
 def job_command(job_type: str) -> Any:
     options = options_of(JOB_TYPES[job_type])
     # These are switches that may also take a value, which typer has no form for.
-    switches = {_flag(option.name) for option in options if "boolean" in option.kinds and len(option.kinds) > 1}
+    switches = {_flag(option.name) for option in options if {"boolean", "object"} <= {*option.kinds}}
 
     class Command(TyperCommand):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -15,10 +15,9 @@ from nearkin.cli.outputs import Destination, require_writable
 from nearkin.client.bodies import Body, body_of
 from nearkin.client.progress import Watcher
 from nearkin.documents.against import against_file, naming_other_side
-from nearkin.documents.fields import Document
-from nearkin.documents.parsing import first_documents
 from nearkin.documents.preparation import Counterpart, prepare
-from nearkin.documents.results import Results, slices_of
+from nearkin.documents.results import Results
+from nearkin.documents.rows import slices_of
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.team import Team
@@ -72,10 +71,10 @@ class LocalJob:
             counterpart = Counterpart.of_model(model.about)
         records = self._records(body, self._sheet, job)
         if isinstance(job, MatchingJob) and self._against_file is not None:
-            job, counterpart, against = self._read_against(job, self._against_file, first_documents(records))
+            job, counterpart, against = self._read_against(job, self._against_file, records)
             against_fields = job.against_text_fields
         job, intake = prepare(job, records, counterpart)
-        inputs = Inputs(Documents.of(intake), against, against_fields, model)
+        inputs = Inputs(intake.documents, against, against_fields, model)
         del intake, records
 
         done = analyse(inputs, job, Team(usable_cores(), watch) if watch else Team(usable_cores()))
@@ -103,9 +102,7 @@ class LocalJob:
         upload = Upload(body.file.read(), body.media_type, "", self._encoding, sheet, choice.field_names())
         return read_upload(upload, self._settings.max_unpacked_bytes)
 
-    def _read_against(
-        self, job: MatchingJob, file: str, own: list[Document]
-    ) -> tuple[MatchingJob, Counterpart, Documents]:
+    def _read_against(self, job: MatchingJob, file: str, own: Records) -> tuple[MatchingJob, Counterpart, Documents]:
         columns = FieldChoice(
             id_field=job.against_id_field or job.id_field, text_fields=job.against_text_fields or job.text_fields
         )
@@ -115,7 +112,7 @@ class LocalJob:
             job, counterpart, intake = against_file(job, records, own)
         if job.id_field and not job.against_id_field:
             self.warnings.append(f"{file!r} has no column of ids, so its rows are numbered from 0.")
-        return job, counterpart, Documents.of(intake)
+        return job, counterpart, intake.documents
 
 
 @dataclass(frozen=True)
@@ -151,7 +148,7 @@ class _HeldDocuments:
     documents: Documents
 
     def fetch(self, sequences: Array) -> Documents:
-        return Documents(self.documents.table.take(sequences))  # numbered from 0, with no gaps
+        return self.documents.take(sequences)  # numbered from 0, with no gaps
 
     def pieces(self) -> list[pa.Table]:
         return [self.documents.table]

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from nearkin.documents.fields import MISSING, Document, as_text, field_values, key_for
 from nearkin.documents.headings import Role, role_of
 from nearkin.documents.intake import Intake, take_in
-from nearkin.documents.parsing import first_documents
 from nearkin.documents.preparation import Counterpart, Pieces, known_fields, settle_fields
+from nearkin.documents.table import Documents
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.documents.usual_fields import UsualFields
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
-from nearkin.schema.documents import ALL_TEXT, Grouping, TextField
+from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.similarity import MatchingJob
 
@@ -27,7 +27,7 @@ def against_collection(job: MatchingJob, collection: Collection, pieces: Pieces)
     if not collection.documents:
         raise Problem(Code.INVALID_PARAMETER, "`against`: That collection has no documents.")
     own_id = collection.id_field or "id"
-    if job.against_id_field and not key_for(job.against_id_field, [own_id]):
+    if job.against_id_field not in (None, collection.id_field) and not key_for(job.against_id_field or "", [own_id]):
         detail = f"The collection {shown(collection.name)} has its ids from {shown(own_id)}. Leave it out."
         raise Problem(Code.INVALID_PARAMETER, f"`against_id_field`: {detail}")
     with naming_other_side(f"the collection {shown(collection.name)}"):
@@ -37,24 +37,26 @@ def against_collection(job: MatchingJob, collection: Collection, pieces: Pieces)
     return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(pieces))
 
 
-def against_file(
-    job: MatchingJob, records: Records, own: Sequence[Document]
-) -> tuple[MatchingJob, Counterpart, Intake]:
+def against_file(job: MatchingJob, records: Records, own: Records) -> tuple[MatchingJob, Counterpart, Intake]:
     """The job's `id_field` and `text_fields` hold for the file too, unless it is given its own.
 
-    `own` are the job's first documents. Call this, and read the file, within `naming_other_side`.
+    `own` are the job's documents. Call this, and read the file, within `naming_other_side`.
     """
-    documents = first_documents(records)
+    documents = Documents.numbered(records).sample()
     if not documents:
         raise Problem(Code.INVALID_PARAMETER, "That file has no documents.")
     not_text = [job.against_id_field or job.id_field or "id", "id", *(job.within or [])]
     text_fields = job.against_text_fields or _shared_text_fields(job, documents, not_text)
-    id_field = job.against_id_field or _shared_id_field(job, documents, text_fields)
+    id_field = _shared_id_field(job, documents, text_fields) if job.against_id_field is None else job.against_id_field
     intake = take_in(records, Grouping(id_field=id_field, text_fields=text_fields, within=job.within))
 
     usual = intake.text_fields
     counterpart = Counterpart(job.vectorizer, usual, known=lambda: field_names(documents))
-    if usual and not text_fields and UsualFields(usual, counterpart.known).look_alike(own, not_text):
+    if (
+        usual
+        and not text_fields
+        and UsualFields(usual, counterpart.known).look_alike(Documents.numbered(own).sample(), not_text)
+    ):
         counterpart = counterpart._replace(text_fields=None)  # nobody named a column, so each file's own are chosen
     return job.model_copy(update={"against_id_field": id_field, "against_text_fields": usual}), counterpart, intake
 
@@ -72,6 +74,7 @@ def naming_other_side(place: str) -> Iterator[None]:
 
 def _shared_text_fields(job: MatchingJob, documents: Sequence[Document], not_text: list[str]) -> list[str] | None:
     """None where the file's are chosen for it: if the job names none, or the file has one text under another name."""
+    job = job.among(field_names(documents))
     if not job.text_fields:
         return None
     names = [TextField.parse(spelling).name for spelling in job.text_fields if spelling != ALL_TEXT]
@@ -87,7 +90,7 @@ def _shared_text_fields(job: MatchingJob, documents: Sequence[Document], not_tex
     return job.text_fields  # a later document may have it, or else intake says that none does
 
 
-def _shared_id_field(job: MatchingJob, documents: Sequence[Document], text_fields: list[str] | None) -> str | None:
+def _shared_id_field(job: MatchingJob, documents: Sequence[Document], text_fields: list[str] | None) -> IdField | None:
     """Rows are numbered only in a file that has no column which could hold their ids."""
     if not job.id_field or _has(documents, job.id_field):
         return job.id_field

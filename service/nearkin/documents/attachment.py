@@ -2,56 +2,82 @@
 
 from collections.abc import Callable
 
-import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nearkin.documents.fields import MISSING, Document, as_object, field_values, key_for
+from nearkin.documents.fields import key_for
+from nearkin.documents.objects import as_objects, lacking, with_first_member
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.formats.json_text import as_json_column, json_column
+from nearkin.formats.json_fields import JsonFields
+from nearkin.formats.json_text import as_json_column, whole
 from nearkin.schema.documents import FieldChoice, TextField
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 
+def is_list_of_documents(schema: pa.Schema) -> bool:
+    """A table that has nothing but ids stands for the documents themselves."""
+    return bool(schema.names == ["id", "document"])
+
+
 def attach_documents(
-    rows: pa.RecordBatch, fields: list[str] | None, choice: FieldChoice, fetch: Callable[[str, Array], Documents]
+    rows: pa.RecordBatch,
+    fields: list[str] | None,
+    choice: FieldChoice,
+    fetch: Callable[[str, Array], Documents],
+    with_ids: bool = True,
 ) -> pa.RecordBatch:
-    """A table that has nothing but ids is a list of documents: unless `fields` says otherwise, they are its rows."""
+    """Unless `fields` says otherwise, a list of documents has them as its rows. `with_ids` adds the ids that they lack."""
     text_field = TextField.parse_all(choice.text_fields)[0].name
-
-    def documents_in(column: str) -> list[Document]:
-        return [
-            as_object(each, text_field) for chunk in fetch(column, rows[column].to_numpy()).verbatim() for each in chunk
-        ]
-
-    if fields is None and rows.schema.names == ["id", "document"]:
-        pairs = zip(rows["id"].storage.to_pylist(), documents_in("document"), strict=True)
-        return pa.record_batch(
-            {"document": json_column([_with_id(document, id, choice.id_field or "id") for id, document in pairs])}
-        )
+    if fields is None and is_list_of_documents(rows.schema):
+        documents = _whole_documents(fetch("document", rows["document"].to_numpy()), text_field)
+        return pa.record_batch({"document": _with_ids(documents, rows["id"], choice) if with_ids else documents})
     attached = rows.drop_columns([name for name in DOCUMENT_COLUMNS if name in rows.schema.names])
     for name in DOCUMENT_COLUMNS:
         if fields is not None and name in rows.schema.names:
-            attached = attached.append_column(name, json_column(chosen_fields(documents_in(name), fields)))
+            found = fetch(name, rows[name].to_numpy())
+            chosen = _whole_documents(found, text_field) if "*" in fields else _chosen_fields(found, fields, text_field)
+            attached = attached.append_column(name, chosen)
     return attached
 
 
-def chosen_fields(documents: list[Document], fields: list[str]) -> list[Document]:
-    """A field that a document lacks is null."""
-    if "*" in fields:
-        return documents
-    columns = ([None if value is MISSING else value for value in field_values(documents, name)] for name in fields)
-    return [dict(zip(fields, values, strict=True)) for values in zip(*columns, strict=True)]
-
-
-def _with_id(document: Document, id: str, id_field: str) -> Document:
-    assert isinstance(document, dict)
-    return document if key_for(id_field, document) else {"id": msgspec.Raw(id), **document}
-
-
 def document_rows(documents: Documents, fields: list[str] | None) -> pa.RecordBatch:
-    """The documents themselves as rows: as they were sent, or with only these fields."""
-    if fields is None or "*" in fields:
-        return pa.record_batch({"document": as_json_column(documents.table["document"].combine_chunks())})
-    chosen = [document for chunk in documents.verbatim() for document in chosen_fields(chunk, fields)]
-    return pa.record_batch({"document": json_column(chosen)})
+    """Gives the documents themselves as rows: as they were sent, or with only these fields."""
+    rows = _whole_documents(documents) if fields is None or "*" in fields else _chosen_fields(documents, fields)
+    return pa.record_batch({"document": rows})
+
+
+def _whole_documents(documents: Documents, text_field: str | None = None) -> pa.Array:
+    """With a `text_field`, a document that is only its text becomes an object."""
+    if not documents.is_json:
+        return whole(documents.table["document"])
+    return as_json_column(as_objects(documents.json(), text_field) if text_field else documents.json())
+
+
+def _chosen_fields(documents: Documents, names: list[str], text_field: str = "") -> pa.StructArray:
+    """A field that a document lacks is null. A table's column comes with its type and its metadata."""
+    rows = None if documents.is_json else whole(documents.table["document"])
+    fields, columns = [], []
+    for name in dict.fromkeys(names):
+        if rows is not None and (key := key_for(name, rows.type.names)) is not None:
+            fields.append(rows.type.field(key).with_name(name))
+            columns.append(rows.field(key))
+        else:
+            columns.append(documents.column(name, is_text=key_for(name, [text_field]) is not None))
+            fields.append(pa.field(name, columns[-1].type))
+    return pa.StructArray.from_arrays(columns, fields=fields)
+
+
+def _with_ids(documents: pa.Array, ids: pa.Array, choice: FieldChoice) -> pa.Array:
+    id_field = choice.id_name or "id"
+    if isinstance(documents, pa.StructArray):
+        if key_for(id_field, documents.type.names) or "id" in documents.type.names:
+            return documents
+        return pa.StructArray.from_arrays(
+            [ids, *documents.flatten()], fields=[pa.field("id", ids.type), *documents.type]
+        )
+    objects = JsonFields(documents)
+    needs_id = lacking(objects, id_field) & objects.column("id").is_null().to_numpy(zero_copy_only=False)
+    if not needs_id.any():
+        return documents
+    return as_json_column(pc.if_else(needs_id, with_first_member(objects, "id", ids.storage), objects.texts))

@@ -2,35 +2,122 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from decimal import Context, Decimal
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from nearkin.documents.fields import MISSING, is_blank
-from nearkin.engine.arrays import Array
+from nearkin.documents.field_columns import distinct_texts, distinct_values
+from nearkin.documents.fields import MISSING
+from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.json.members import ARRAY, OBJECT
+from nearkin.engine.json.quoting import QUOTE, unquoted
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
+from nearkin.formats.json_fields import JsonFields
+from nearkin.formats.json_text import decoded, first_bytes
 from nearkin.schema.filters import Between, Combined, Condition, Scalar, as_number, as_time
 
+_BLANK = r"""^(?:[\s\[\],{}]|null|"(?:[\s\pZ]|\\[nrt])*")*$"""
 _TESTS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]*[1-9])?")
 _EXACT = Context(prec=5000)
 
 
-class Column(NamedTuple):
-    """An item is a field's value, or one of a list's. Each distinct item has a code."""
+class Column:
+    """An item is a field's value, or one of a list's. Each distinct item has a code.
 
-    rows: Array  # int32 (items)
-    codes: Array  # int32 (items)
-    spellings: Vocabulary  # the codes' keys: see `_key`
-    loose_codes: Array  # (codes): the code of the number or boolean that a string spells, or else its own
-    numbers: Array  # float64 (codes), or NaN
-    times: Array  # float64 (codes), or NaN
-    present: Array  # bool (documents): whether it has the field, if only as an empty list
-    filled: Array  # bool (documents): whether the value is not blank
+    Python sees only distinct items, and only those that may be a number or a date in quotes.
+    """
+
+    def __init__(self, values: pa.Array) -> None:
+        distinct, places = distinct_texts(values)
+        self.present: Array = places >= 0
+        """For each document, whether it has the field, if only as an empty list."""
+        self.filled: Array = np.append(~np.asarray(pc.match_substring_regex(distinct, _BLANK)), False)[places]
+        """For each document, whether its value is not blank."""
+        self.rows, self.codes, self._items = _items(distinct, places)
+        self._kinds = first_bytes(self._items)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """For each code, the number that it is or spells, or NaN."""
+        numbers = self._read(as_number, r'^"(?:\s|\\.)*[-+.\d]')
+        is_number = np.isin(self._kinds, list(b"-0123456789"))
+        numbers[is_number] = self._items.filter(is_number).cast(pa.float64())
+        return numbers
+
+    @cached_property
+    def times(self) -> Array:
+        """For each code, the seconds since 1970 that it spells, or NaN."""
+        return self._read(as_time, r'^"\d{4}-')
+
+    def values_at(self, codes: Array) -> list[Scalar]:
+        return decoded(self._items.take(codes))
+
+    def equal_codes(self, values: tuple[Scalar, ...]) -> Array:
+        """Two strings are equal only letter for letter. A number equals each string that spells it."""
+        strings = [value for value in values if isinstance(value, str)]
+        vocabulary, words = self._strings
+        marks = np.zeros(vocabulary.size + 1, np.bool_)
+        marks[vocabulary.find(_tokens(strings))] = True
+        equal: Array = marks[:UNKNOWN][words] & (self._kinds == QUOTE)
+
+        of_others = {_loose_key(value) for value in values if not isinstance(value, str)}
+        of_all = of_others | {key for key in map(_loose_key, strings) if not key.startswith("'")}
+        if of_all:
+            is_near = np.isin(self.numbers, [number for number in map(as_number, values) if number is not None])
+            codes = np.flatnonzero(is_near | self._is_literal)
+            equal[codes] |= np.array(
+                [
+                    _loose_key(item) in (of_others if isinstance(item, str) else of_all)
+                    for item in self.values_at(codes)
+                ],
+                np.bool_,
+            )
+        return equal
+
+    def prepared(self) -> "Column":
+        """Computes now what the first filter would."""
+        _ = self.numbers, self.times, self._strings, self._is_literal
+        return self
+
+    @cached_property
+    def _strings(self) -> tuple[Vocabulary, Array]:
+        vocabulary = Vocabulary()
+        return vocabulary, vocabulary.add(_tokens(unquoted(self._items)))
+
+    @cached_property
+    def _is_literal(self) -> Array:
+        return np.asarray(pc.match_substring_regex(self._items, r'^(?i:"?true"?|"?false"?|null)$'))
+
+    def _read(self, read: Callable[[object], float | None], likely: str) -> Array:
+        found = np.full(len(self._items), np.nan)
+        codes = np.flatnonzero(pc.match_substring_regex(self._items, likely))
+        found[codes] = np.array(list(map(read, self.values_at(codes))), np.float64)
+        return found
+
+
+def _items(distinct: pa.Array, places: Array) -> tuple[Array, Array, pa.Array]:
+    """Gives each item's row and code, and the codes' JSON texts. An object, or a list inside a list, is no item."""
+    kinds = first_bytes(distinct)
+    is_single = (kinds != ARRAY) & (kinds != OBJECT)
+    if is_single.all():
+        rows = np.flatnonzero(places >= 0)
+        return rows, places[rows], distinct
+    owners, items = JsonFields(distinct).items()
+    is_item = ~np.isin(first_bytes(items), [ARRAY, OBJECT])
+    owners = np.concatenate([np.flatnonzero(is_single), owners[is_item]])
+    coded = pa.concat_arrays([distinct.filter(is_single), items.filter(is_item)]).dictionary_encode()
+    sizes = np.bincount(owners, minlength=len(distinct) + 1)  # the last, empty list is for those that lack the field
+    lists = pa.LargeListArray.from_arrays(offsets_of(sizes), coded.indices.take(np.argsort(owners, kind="stable")))
+    codes = lists.take(np.where(places < 0, len(distinct), places)).flatten().to_numpy()
+    return np.repeat(np.arange(len(places)), sizes[places]), codes, coded.dictionary
 
 
 def _key(item: Scalar) -> str:
@@ -47,29 +134,8 @@ def _loose_key(item: Scalar) -> str:
     return str(_EXACT.normalize(_EXACT.plus(Decimal(text))))
 
 
-def _tokens(keys: Iterable[str]) -> Tokens:
-    return Tokens.whole(Strings.of(list(keys)).piece())
-
-
-def column_of(values: list[Any]) -> Column:
-    rows, codes = [], []
-    distinct: dict[tuple[type, Scalar], int] = {}
-    for row, value in enumerate(values):
-        for item in value if type(value) is list else (value,):
-            if item is not MISSING and type(item) not in (list, dict):
-                rows.append(row)
-                codes.append(distinct.setdefault((type(item), item), len(distinct)))
-
-    items, spellings = [item for _, item in distinct], Vocabulary()
-    own, loose = (spellings.add(_tokens(map(key, items))) for key in (_key, _loose_key))
-    loose_codes = np.arange(spellings.size, dtype=np.int32)
-    numbers, times = np.full((2, spellings.size), np.nan)
-    loose_codes[own] = loose
-    numbers[own], times[own] = (np.array(list(map(read, items)), np.float64) for read in (as_number, as_time))
-    present = np.array([value is not MISSING for value in values], np.bool_)
-    filled = present & ~np.array(list(map(is_blank, values)), np.bool_)
-    own_codes = own[np.array(codes, np.int64)]
-    return Column(np.array(rows, np.int32), own_codes, spellings, loose_codes, numbers, times, present, filled)
+def _tokens(texts: list[str] | pa.Array) -> Tokens:
+    return Tokens.whole(Strings.of(texts).piece())
 
 
 def holding(column: Column, holds: str) -> Array:
@@ -98,28 +164,13 @@ def matching(condition: Condition, column: Callable[[str], Column], size: int) -
         wanted = (values >= condition.lowest) & (values <= condition.highest)
         close = np.flatnonzero(wanted & ((values == condition.lowest) | (values == condition.highest)))
         if condition.exact_bounds and len(close):
-            numbers = (
-                Decimal(key.lstrip("'").strip()) for key in own.spellings.terms().arrow().take(close).to_pylist()
-            )
+            numbers = map(Decimal, (str(value).strip() for value in own.values_at(close)))
             wanted[close] = [all(_TESTS[name](each, edge) for name, edge in condition.exact_bounds) for each in numbers]
     else:
-        wanted = _equal_codes(own, condition.values)
+        wanted = own.equal_codes(condition.values)
     passes = np.zeros(size, np.bool_)
     passes[own.rows[wanted.take(own.codes)]] = True
     return passes
-
-
-def _equal_codes(column: Column, values: tuple[Scalar, ...]) -> Array:
-    """Two strings are equal only letter for letter. A number equals each string that spells it."""
-
-    def marked(keys: Iterable[str]) -> Array:
-        marks = np.zeros(column.spellings.size + 1, np.bool_)
-        marks[column.spellings.find(_tokens(keys))] = True
-        return marks[:UNKNOWN]
-
-    exact = marked(key(value) for value in values if isinstance(value, str) for key in (_key, _loose_key))
-    equal: Array = exact | marked(_key(value) for value in values if not isinstance(value, str))[column.loose_codes]
-    return equal
 
 
 def group_keys(columns: list[list[Any]]) -> list[str | None]:
@@ -145,3 +196,19 @@ def group_numbers(keys: list[str | None]) -> Array:
     return np.array(
         [numbers.setdefault(row if key is None else key, len(numbers)) for row, key in enumerate(keys)], np.int64
     )
+
+
+def groups_of(columns: list[list[pa.Array]]) -> tuple[Array, Array]:
+    """Numbers the groups of `group_keys`, and says which documents are in none. A field's column may come in parts."""
+    groups, is_alone = np.zeros(1, np.int64), np.zeros(1, np.bool_)
+    for parts in columns:
+        numbers: dict[str | None, int] = {None: 0}
+        own = np.concatenate(
+            [
+                np.array([numbers.setdefault(key, len(numbers)) for key in group_keys([values])])[places]
+                for values, places in map(distinct_values, parts)
+            ]
+        )
+        groups, is_alone = np.unique(groups * len(numbers) + own, return_inverse=True)[1], is_alone | (own == 0)
+    groups[is_alone] = len(groups) + np.flatnonzero(is_alone)
+    return np.unique(groups, return_inverse=True)[1], is_alone

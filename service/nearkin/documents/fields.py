@@ -1,4 +1,4 @@
-"""Reads fields out of documents. A document is an object, a string (its text) or null."""
+"""Reads fields out of a few documents that are Python objects: an object, a string (its text) or null."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -6,8 +6,10 @@ from typing import Any
 
 import msgspec
 
-Document = dict[str, Any] | str | None
-decode_document = msgspec.json.Decoder(Document).decode
+from nearkin.formats.json_checks import Document as Document
+from nearkin.formats.json_checks import decode_document as decode_document
+from nearkin.schema.documents import TextField
+
 decode_verbatim = msgspec.json.Decoder(dict[str, msgspec.Raw] | str | None).decode
 """For a document that is written out again. Its values stay JSON text, since a float would round a long decimal."""
 
@@ -16,9 +18,13 @@ MISSING: Any = msgspec.UNSET
 
 def key_for(name: str, keys: Iterable[str]) -> str | None:
     """The key that is `name`, or else the first that differs from it only in letter case or padding."""
-    keys = list(keys)
+    alike = keys_like(name, keys)
+    return name if name in alike else next(iter(alike), None)
+
+
+def keys_like(name: str, keys: Iterable[str]) -> list[str]:
     wanted = name.strip().casefold()
-    return name if name in keys else next((key for key in keys if key.strip().casefold() == wanted), None)
+    return [key for key in keys if key.strip().casefold() == wanted]
 
 
 def near_spelling(name: str, keys: Iterable[str], closeness: float = 0.7) -> str | None:
@@ -56,12 +62,6 @@ def field_values(documents: Sequence[Document], name: str, *, is_text: bool = Fa
     return values
 
 
-def is_blank(value: Any) -> bool:
-    if type(value) is str:
-        return not value.strip()
-    return all(map(is_blank, value)) if type(value) is list else value is None or value == {}
-
-
 def as_text(value: Any) -> str:
     """A list of tags, or a number in a text column, is text too."""
     if isinstance(value, str):
@@ -73,3 +73,19 @@ def as_text(value: Any) -> str:
 
 def as_object(document: Document, text_field: str) -> dict[str, Any]:
     return document if isinstance(document, dict) else {text_field: document}
+
+
+def texts_of(documents: list[Document], fields: list[TextField]) -> list[str]:
+    texts = [""] * (len(documents) * len(fields))
+    named = [(place, field.name) for place, field in enumerate(fields) if field.name]
+    for place, name in named:
+        values = field_values(documents, name, is_text=place == named[0][0])
+        texts[place :: len(fields)] = [value if type(value) is str else as_text(value) for value in values]
+    return texts
+
+
+def chosen_fields(document: Document, fields: list[str]) -> Document:
+    """A field that the document lacks is null."""
+    if "*" in fields:
+        return document
+    return {name: None if (value := field_values([document], name)[0]) is MISSING else value for name in fields}

@@ -2,148 +2,121 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-import msgspec
-import pyarrow as pa
+import numpy as np
 
-from nearkin.documents.fields import MISSING, Document, as_object, decode_verbatim, field_values, key_for
+from nearkin.documents.field_columns import field_column
+from nearkin.documents.fields import key_for
+from nearkin.documents.ids import identified
 from nearkin.documents.named_fields import NamedFields
-from nearkin.documents.parsing import later_sample, parsed_chunks, refusal
+from nearkin.documents.table import Documents
 from nearkin.documents.text_column import choose_text_fields, with_all_text
 from nearkin.documents.usual_fields import UsualFields
-from nearkin.formats.json_text import encoded
-from nearkin.formats.records import Records, packed
+from nearkin.engine.arrays import Array
+from nearkin.engine.json.members import NULL, OBJECT
+from nearkin.engine.json.quoting import QUOTE
+from nearkin.formats.json_text import decoded, first_bytes, is_text, json_texts
+from nearkin.formats.overlap import in_order
+from nearkin.formats.records import Chunk, Records
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
 
-LONGEST_ID = 4096
 _NO_CHOICE = FieldChoice()
-
-Id = str | int
 
 
 @dataclass(frozen=True)
 class Intake:
-    ids: list[Id]
-    rows: pa.ChunkedArray
+    documents: Documents
+    """Their sequences count from 0."""
     text_fields: list[str] | None  # None if there was neither a choice nor a document
-    unnamed: set[int]
-    """The places of the documents that came without an id."""
+    unnamed: Array
+    """For each document, whether it came without an id."""
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    def ids(self) -> list[str | int]:
+        return decoded(self.documents.ids().storage)
 
     def only(self, places: list[int]) -> "Intake":
-        rows = self.rows.take(pa.array(places, pa.int64()))
-        return Intake([self.ids[at] for at in places], rows, self.text_fields, set())
-
-    def table(self, start: int, stop: int) -> pa.Table:
-        return pa.table({"id": encoded(self.ids[start:stop]), "document": self.rows[start:stop]})
+        table = self.documents.take(np.array(places, np.int64)).table
+        documents = Documents(table.set_column(2, "sequence", [np.arange(len(places))]))
+        return Intake(documents, self.text_fields, self.unnamed[places])
 
 
 def take_in(
     records: Records,
     choice: FieldChoice,
     usual: FieldChoice = _NO_CHOICE,
-    new_id: Callable[[int], str] | None = None,
+    id_prefix: str | None = None,
     is_stored_choice: bool = False,
     known: Callable[[], list[str]] = list,
 ) -> Intake:
-    """A document with no id is known by its position, or gets `new_id(position)` written into it.
+    """A document with no id is known by its position or, with an `id_prefix`, gets a new id written into it.
 
     Where `choice` names no fields, the `usual` id field is taken, and the usual text fields if the documents have them.
     A stored choice has been checked for typing errors, so any one of its text fields will do.
     `known` gives the names of the fields in the collection that either comes from.
     """
-    id_field, named = choice.id_field or usual.id_field or "id", NamedFields(choice.named_fields())
-    not_text = [id_field, *choice.other_fields().values()]
-    text_fields = None if ALL_TEXT in (choice.text_fields or []) and not records else choice.text_fields
-    chunks, ids, unnamed = records.rows.chunks, list[Id](), set[int]()
-    for chunk, (start, documents) in enumerate(parsed_chunks(records)):
-        if not chunk:
-            sample = documents + later_sample(records)
-            text_fields = text_fields or _unnamed_text_fields(sample, not_text, usual.text_fields, known)
-            text_fields = with_all_text(text_fields, (each for _, each in parsed_chunks(records)), not_text)
-            text_names = [field.name for field in TextField.parse_all(text_fields)]
-        named.look_in(documents, text_names[0])
-        for name in text_names:
-            check_texts(records, start, field_values(documents, name, is_text=name == text_names[0]), name)
+    documents = Documents.numbered(records)
+    if not records:
+        return Intake(
+            documents, None if ALL_TEXT in (choice.text_fields or []) else choice.text_fields, np.zeros(0, bool)
+        )
+    if not is_stored_choice:
+        choice = choice.among(documents.names())
+    id_field = usual.id_name if choice.id_field is None else choice.id_name
+    not_text = [id_field or "id", *choice.other_fields().values()]
+    text_fields = choice.text_fields or _unnamed_text_fields(documents, not_text, usual.text_fields, known)
+    text_fields = with_all_text(text_fields, map(Documents.sample, [documents]), not_text)
+    text_names = [field.name for field in TextField.parse_all(text_fields)]
+    for name in text_names:
+        check_texts(records, name, is_text=name == text_names[0])
 
-        own_ids = field_values(documents, id_field)
-        places = _places_without_id(records, start, own_ids, id_field)
-        for place in places:
-            own_ids[place] = new_id(start + place) if new_id else start + place
-        if new_id and places:
-            rows = chunks[chunk].to_pylist()
-            for place in places:
-                rows[place] = _with_id(rows[place], documents[place], id_field, own_ids[place], text_names[0])
-            chunks[chunk] = packed(rows)
-        ids += own_ids
-        unnamed.update(map(start.__add__, places))
-
-    if ids:
-        lacking = [each for each in named.unmet if each.option == "text_fields"]
-        if is_stored_choice and text_fields and len(lacking) < len(text_names):
-            named.unmet = [each for each in named.unmet if each not in lacking]
-            _refuse_look_alike(records, sample, UsualFields(text_fields, known), not_text)
-        named.require_all()
-    _check_distinct(records, ids)
-    return Intake(ids, pa.chunked_array(chunks, records.rows.type), text_fields, unnamed)
-
-
-def _with_id(row: bytes, document: Document, id_field: str, id: Id, text_field: str) -> bytes:
-    """The other values keep every byte. Most often the id can go before the closing brace, with no parsing."""
-    members = as_object(document, text_field)
-    key = key_for(id_field, members)
-    if members is document and members and key is None:
-        return b"%b,%b" % (row.rstrip()[:-1], msgspec.json.encode({id_field: id})[1:])
-    return msgspec.json.encode(as_object(decode_verbatim(row), text_field) | {key or id_field: id})
+    named = NamedFields(choice.named_fields())
+    named.look_in(documents, text_names[0])
+    lacking = [each for each in named.unmet if each.option == "text_fields"]
+    if is_stored_choice and len(lacking) < len(text_names):
+        named.unmet = [each for each in named.unmet if each not in lacking]
+        _refuse_look_alike(records, documents, UsualFields(text_fields, known), not_text)
+    named.require_all()
+    documents, unnamed = identified(records, id_field, id_prefix, text_names[0])
+    return Intake(documents, text_fields, unnamed)
 
 
 def _unnamed_text_fields(
-    sample: list[Document], not_text: list[str], usual: list[str] | None, known: Callable[[], list[str]]
+    documents: Documents, not_text: list[str], usual: list[str] | None, known: Callable[[], list[str]]
 ) -> list[str]:
+    if not usual and (named := key_for("text", documents.names())):
+        return [named]
+    sample = documents.sample()
     if usual and (ALL_TEXT in usual or UsualFields(usual, known).fit(sample, not_text)):
         return usual
     return choose_text_fields(sample, not_text)
 
 
-def _refuse_look_alike(records: Records, sample: list[Document], stored: UsualFields, not_text: list[str]) -> None:
+def _refuse_look_alike(records: Records, documents: Documents, stored: UsualFields, not_text: list[str]) -> None:
     """Unlike a table's rows, objects often differ in their fields. There, only a name is a sign."""
-    if found := stored.look_alike(sample, not_text, by_name_only=records.columns is None):
+    if found := stored.look_alike(documents.sample(), not_text, by_name_only=records.columns is None):
         advice = f"Rename it. If it is another field, send {shown(found[0])} too, as null or an empty column."
         raise Problem(Code.AMBIGUOUS_FIELDS, f"{stored.describe(*found)} {advice}")
 
 
-def check_texts(records: Records, start: int, texts: list[Any], name: str) -> None:
+def check_texts(records: Records, name: str, is_text: bool = False) -> None:
     """A spreadsheet makes a number of a text such as 42, and a chosen field may be a year or a list of tags."""
-    lenient = records.columns is not None or name != "text"
-    allowed = {str, type(None), type(MISSING), *([int, float, bool, list] if lenient else [])}
-    if not allowed.issuperset(map(type, texts)):
-        place = next(place for place, text in enumerate(texts) if type(text) not in allowed)
-        raise refusal(records, start + place, f"`{name}` should be a string or null, not {shown(texts[place])}.")
+    is_lenient, start = records.columns is not None or name != "text", 0
+    for chunk, misfits in zip(
+        records.chunks, in_order(lambda chunk: _misfits(chunk, name, is_text, is_lenient), records.chunks), strict=True
+    ):
+        if len(misfits):
+            (value,) = decoded(json_texts(field_column(chunk, name).take(misfits[:1])))
+            raise records.refusal(start + int(misfits[0]), f"`{name}` should be a string or null, not {shown(value)}.")
+        start += len(chunk)
 
 
-def _places_without_id(records: Records, start: int, ids: list[Any], id_field: str) -> list[int]:
-    places = []
-    for place, value in enumerate(ids):
-        if type(value) is int or (type(value) is str and 0 < len(value) <= LONGEST_ID):
-            continue
-        if value is MISSING or value is None or (value == "" and records.columns is not None):
-            places.append(place)
-        elif type(value) is float and value.is_integer() and abs(value) < 2**53 and records.columns is not None:
-            ids[place] = int(value)  # a data frame stores whole numbers so once one is missing
-        else:
-            reason = f"`{id_field}` should be an integer or 1 to {LONGEST_ID} characters, not {shown(value)}."
-            raise refusal(records, start + place, reason)
-    return places
-
-
-def _check_distinct(records: Records, ids: list[Id]) -> None:
-    if len(set(map(str, ids))) == len(ids):
-        return
-    first_rows: dict[str, int] = {}
-    for row, value in enumerate(ids):
-        first = first_rows.setdefault(str(value), row)
-        if first != row:
-            hint = " A document with no id is known by its position." if value == row or ids[first] == first else ""
-            detail = f"{records.place(first)} and {records.place(row)} both have the id {shown(value)}.{hint}"
-            raise Problem(Code.DUPLICATE_ID, f"{detail} Give each its own, or choose another `id_field`.")
+def _misfits(chunk: Chunk, name: str, is_the_text: bool, is_lenient: bool) -> Array:
+    values = field_column(chunk, name, is_the_text)
+    if is_text(values.type):
+        return np.zeros(0, np.int64)
+    kinds = first_bytes(json_texts(values))
+    return np.flatnonzero(kinds == OBJECT if is_lenient else (kinds != QUOTE) & (kinds != NULL))

@@ -3,10 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from nearkin.documents.fields import MISSING, Document, field_values, is_blank, near_spelling
-from nearkin.documents.text_column import field_names, listed
+import pyarrow as pa
+
+from nearkin.documents.columns import Column, holding
+from nearkin.documents.field_columns import field_column
+from nearkin.documents.fields import near_spelling
+from nearkin.documents.table import Documents
+from nearkin.documents.text_column import listed
+from nearkin.formats.json_text import JSON, decoded, json_texts
+from nearkin.formats.records import Chunk
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.filters import NamedField, as_number, as_time
+from nearkin.schema.filters import NamedField
 
 _MOST_KNOWN = 5000
 _WANTED = {"date": "an ISO date, such as 2024-05-31,", "number": "a number", "value": "a single value"}
@@ -21,11 +28,13 @@ class NamedFields:
         self._misfits: dict[NamedField, Any] = {}
         self._known: dict[str, None] = {}
 
-    def look_in(self, documents: Sequence[Document], text_field: str = "") -> None:
+    def look_in(self, documents: Documents, text_field: str = "") -> None:
         """A document that is a string has the `text_field`."""
-        self.unmet = [named for named in self.unmet if not self._is_met(named, documents, text_field)]
+        for chunk in filter(len, documents.chunks) if self.unmet else ():
+            self.unmet = [named for named in self.unmet if not self._is_met(named, chunk, text_field)]
         if self.unmet and len(self._known) < _MOST_KNOWN:
-            self._known |= dict.fromkeys([*field_names(documents)[:_MOST_KNOWN], *_paths(documents[:100])])
+            first = next(Documents(documents.table[:100]).decoded(), [])
+            self._known |= dict.fromkeys([*documents.names()[:_MOST_KNOWN], *_paths(first)])
 
     def require_all(self) -> None:
         """A field that is blank wherever it occurs is known, and may yet get any kind of value."""
@@ -39,24 +48,22 @@ class NamedFields:
                 example = f"It holds values such as {shown(self._misfits[named])}."
                 raise Problem(Code.INVALID_PARAMETER, f"`{named.option}`: {detail} {example}")
 
-    def _is_met(self, named: NamedField, documents: Sequence[Document], text_field: str) -> bool:
-        is_text = named.option != "filter" and named.name == text_field
-        for value in field_values(documents, named.name, is_text=is_text):
-            if value is MISSING:
-                continue
-            items = value if type(value) is list else [value]
-            if named.holds == "anything" or any(_fits(item, named.holds) for item in items):
-                return True
-            self._present.add(named)
-            if not is_blank(value):
-                self._misfits.setdefault(named, value)
+    def _is_met(self, named: NamedField, chunk: Chunk, text_field: str) -> bool:
+        values = field_column(chunk, named.name, is_text=named.option != "filter" and named.name == text_field)
+        if not _has(values):
+            return False
+        if named.holds == "anything" or holding(column := Column(values), named.holds).any():
+            return True
+        self._present.add(named)
+        if column.filled.any():
+            self._misfits.setdefault(named, decoded(json_texts(values[int(column.filled.argmax()) :][:1]))[0])
         return False
 
 
-def require_named(named: Iterable[NamedField], chunks: Iterable[Sequence[Document]]) -> None:
-    """Reads only as many chunks as it takes. Where there are no documents, no name is wrong."""
+def require_named(named: Iterable[NamedField], parts: Iterable[Documents]) -> None:
+    """Reads only as many parts as it takes. Where there are no documents, no name is wrong."""
     fields, has_documents = NamedFields(named), False
-    for documents in chunks if fields.unmet else ():
+    for documents in parts if fields.unmet else ():
         has_documents = has_documents or bool(documents)
         fields.look_in(documents)
         if not fields.unmet:
@@ -65,17 +72,19 @@ def require_named(named: Iterable[NamedField], chunks: Iterable[Sequence[Documen
         fields.require_all()
 
 
+def has_field(documents: Documents, name: str) -> bool:
+    return any(_has(field_column(chunk, name)) for chunk in documents.chunks)
+
+
+def _has(values: pa.Array) -> bool:
+    return bool(values.null_count < len(values) if values.type == JSON else len(values))
+
+
 def unknown_fields(option: str, names: list[str], known: list[str]) -> Problem:
     near = list(dict.fromkeys(filter(None, (near_spelling(name, known) for name in names[:10]))))
     guess = f" Did you mean {listed(near)}?" if near else ""
     detail = f"No document has {listed(names)}.{guess} Their fields are {listed(known)}."
     return Problem(Code.INVALID_PARAMETER, f"`{option}`: {detail}")
-
-
-def _fits(item: Any, holds: str) -> bool:
-    if holds == "value":
-        return type(item) not in (list, dict)
-    return (as_time(item) if holds == "date" else as_number(item)) is not None
 
 
 def _paths(values: Sequence[Any], prefix: str = "") -> Iterator[str]:

@@ -3,36 +3,39 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from nearkin.documents.fields import as_object, field_values, key_for, opened
+from nearkin.documents.fields import as_object, decode_verbatim, field_values, key_for, opened
 from nearkin.documents.intake import Intake, check_texts
-from nearkin.documents.parsing import first_documents, is_too_deep
 from nearkin.documents.table import Documents
-from nearkin.formats.reading import decode_json
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
-from nearkin.settings import limits
 
 _NULL = msgspec.Raw(b"null")
 
 
 def patched(stored: Documents, patch: dict[str, msgspec.Raw], collection: Collection) -> Intake:
     """Values stay JSON text throughout, so that those which are not patched keep every byte."""
-    changes = decode_json(msgspec.json.encode(patch), dict[str, Any])
-    if is_too_deep([changes]):
-        raise Problem(Code.INVALID_DOCUMENT, f"The patch is nested more than {limits().max_nesting} levels deep.")
-    before = as_object(next(stored.verbatim())[0], "text")
+    changes = _one_document(patch, "The patch")
+    before = as_object(decode_verbatim(stored.json()[0].as_py()), "text")
     merged = _merged(before, {key_for(name, before) or name: change for name, change in patch.items()})
-    records = Records([msgspec.json.encode(merged).translate(None, b"\r\n")], lambda _: "The patched document")
-    (after,) = first_documents(records)  # this holds it to the limits of every document
-    old_id, new_id = field_values([next(stored.decoded())[0], after], collection.id_field or "id")
-    if str(old_id) != str(new_id):
-        raise Problem(Code.INVALID_DOCUMENT, "A document's id cannot change. Add it anew, and delete the old one.")
+    after = stored.with_rows(_one_document(merged, "The patched document").rows)
+    if collection.id_field is not False:
+        old_id, new_id = (
+            field_values(next(each.decoded()), collection.id_field or "id")[0] for each in (stored, after)
+        )
+        if str(old_id) != str(new_id):
+            raise Problem(Code.INVALID_DOCUMENT, "A document's id cannot change. Add it anew, and delete the old one.")
     for field in TextField.parse_all(collection.text_fields):
-        check_texts(records, 0, field_values([changes], field.name), field.name)
-    return Intake([msgspec.json.decode(stored.table["id"][0].as_py())], records.rows, None, set())
+        check_texts(changes, field.name)
+    return Intake(after, None, np.zeros(1, np.bool_)).only([0])
+
+
+def _one_document(members: Any, place: str) -> Records:
+    """Holds it to the limits of every document."""
+    return Records.of_json([msgspec.json.encode(members).translate(None, b"\r\n")], lambda _: place)
 
 
 def _merged(value: Any, patch: Any) -> Any:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from nearkin.documents.fields import MISSING, Document, field_values
+from nearkin.documents.fields import Document
 from nearkin.documents.intake import Intake, take_in
-from nearkin.documents.named_fields import require_named
-from nearkin.documents.parsing import first_documents
+from nearkin.documents.named_fields import has_field, require_named
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import field_names, with_all_text
 from nearkin.documents.usual_fields import UsualFields
@@ -33,7 +32,7 @@ class Counterpart(NamedTuple):
 
     vectorizer: Vectorizer
     text_fields: list[str] | None
-    id_field: str | None = None
+    id_field: str | bool | None = None
     known: Callable[[], list[str]] = list
     """Gives the names of the fields that those documents have."""
 
@@ -48,13 +47,13 @@ def prepare(
     """Unless the job names its own fields, it takes the counterpart's where the documents have them."""
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
-        usual_id = None if job.id_field else counterpart.id_field
-        if usual_id and any(value is not MISSING for value in field_values(first_documents(records), usual_id)):
+        usual_id = counterpart.id_field if job.id_field is None else None
+        if isinstance(usual_id, str) and has_field(Documents.numbered(records), usual_id):
             job = job.model_copy(update={"id_field": usual_id})
         intake = take_in(records, job, FieldChoice(text_fields=counterpart.text_fields), known=counterpart.known)
     else:
         intake = take_in(records, job)
-    _check_size(job, len(intake.ids))
+    _check_size(job, len(intake))
     return job.model_copy(update={"text_fields": intake.text_fields}), intake
 
 
@@ -62,7 +61,7 @@ def prepare_on_collection(
     job: JobParameters, collection: Collection, pieces: Pieces, counterpart: Counterpart | None
 ) -> JobParameters:
     """What neither the job nor its counterpart brings is the collection's."""
-    if job.id_field not in (None, collection.id_field or "id"):
+    if job.id_field not in (None, "id" if collection.id_field is None else collection.id_field):
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     _check_size(job, collection.documents)
     text_fields = settle_fields(job, collection, pieces)
@@ -79,11 +78,13 @@ def prepare_on_collection(
 
 def settle_fields(choice: FieldChoice, collection: Collection, pieces: Pieces) -> list[str] | None:
     """Checks the fields that a request names in a collection, and gives its `text_fields` with `*` resolved."""
+    if choice.has_weights():
+        choice = choice.among(known_fields(pieces)())
     # The collection's own choice stands, even where no document has one of those fields yet.
     chosen = None if choice.text_fields == collection.text_fields else choice.text_fields
     require_fields(choice.model_copy(update={"id_field": None, "text_fields": chosen}), pieces)
     not_text = [collection.id_field or "id", *choice.other_fields().values()]
-    return choice.text_fields and with_all_text(choice.text_fields, chunks_of(pieces), not_text)
+    return choice.text_fields and with_all_text(choice.text_fields, map(Documents.sample, chunks_of(pieces)), not_text)
 
 
 def require_fields(choice: FieldChoice, pieces: Pieces) -> None:
@@ -96,14 +97,14 @@ def known_fields(pieces: Pieces) -> Callable[[], list[str]]:
     return cache(lambda: field_names(_first(pieces)))
 
 
-def chunks_of(pieces: Pieces) -> Iterator[list[Document]]:
-    for piece in pieces():
-        yield from filter(None, Documents(piece).decoded())
+def chunks_of(pieces: Pieces) -> Iterator[Documents]:
+    yield from map(Documents, filter(len, pieces()))
 
 
 def _first(pieces: Pieces) -> list[Document]:
     """A collection that was written one document at a time has as many pieces."""
-    return list(islice(chain.from_iterable(chunks_of(pieces)), FIRST_DOCUMENTS))
+    firsts = (Documents(each.table[:FIRST_DOCUMENTS]).decoded() for each in chunks_of(pieces))
+    return list(islice(chain.from_iterable(chain.from_iterable(firsts)), FIRST_DOCUMENTS))
 
 
 def _with_vectorizer_of(counterpart: Counterpart, job: JobParameters) -> JobParameters:

@@ -2,28 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from nearkin.documents.attachment import attach_documents
+from nearkin.documents.attachment import attach_documents, is_list_of_documents
+from nearkin.documents.result_filter import FilteredRows
+from nearkin.documents.rows import Rows
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.formats.matrices import Column, dense_matrix, term_matrix
-from nearkin.formats.writing import write_table
+from nearkin.formats.writing import Pages, write_table
+from nearkin.schema.filters import Filter
 from nearkin.schema.jobs import JobParameters, no_table
 
-SLICE_BYTES = 2 << 20
-
-
-class Rows(Protocol):
-    """A table as its analysis made it."""
-
-    def __len__(self) -> int: ...
-
-    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[pa.RecordBatch]:
-        """At least one, which may have no rows."""
+ATTACHED_ROWS = 20_000
 
 
 class Shelf(Protocol):
@@ -45,44 +40,55 @@ class Results:
     against_fields: list[str] | None
     """The text fields of the documents in `against`."""
 
-    def rows(self, name: str) -> Rows:
+    def rows(self, name: str, filter: Filter | None = None) -> Rows:
         if name not in self.tables:
             raise no_table(name, self.tables)
-        return self.tables[name]
+        return FilteredRows(self.tables[name], filter, self.documents.fetch) if filter else self.tables[name]
+
+    def count(self, name: str, filter: Filter | None = None) -> int:
+        return len(self.rows(name, filter))
 
     def table(self, name: str) -> pa.Table:
         return pa.Table.from_batches(list(self.rows(name).batches()))
 
     def pages(
-        self, name: str, fields: list[str] | None, start: int = 0, stop: int | None = None
+        self, name: str, fields: list[str] | None, start: int = 0, stop: int | None = None, filter: Filter | None = None
     ) -> Iterator[pa.RecordBatch]:
-        """The rows as users see them, with the documents' `fields`."""
-        for batch in self.rows(name).batches(start, stop):
-            yield attach_documents(batch, fields, self.job, self._fetch)
+        """Gives the rows as users see them in JSON, with the documents' `fields`."""
+        return self.pages_of(self.rows(name, filter), fields, start, stop)
 
-    def file(
-        self, name: str, fields: list[str] | None, format: Literal["ndjson", "csv", "xlsx", "npz"]
-    ) -> Iterator[bytes]:
+    def pages_of(
+        self, rows: Rows, fields: list[str] | None, start: int = 0, stop: int | None = None, with_ids: bool = True
+    ) -> Iterator[pa.RecordBatch]:
+        for batch in rows.batches(start, stop):
+            # A row that takes a few bytes may bring a large document.
+            size = ATTACHED_ROWS if fields or is_list_of_documents(batch.schema) else max(len(batch), 1)
+            for first in range(0, max(len(batch), 1), size):
+                yield attach_documents(batch[first : first + size], fields, self.job, self._fetch, with_ids)
+
+    def typed_pages(self, name: str, fields: list[str] | None, filter: Filter | None = None) -> Pages:
+        """For formats that keep types, in which a list of documents has the user's columns and no others."""
+        return partial(self.pages_of, self.rows(name, filter), fields, with_ids=False)
+
+    def file(self, name: str, fields: list[str] | None, format: Any, filter: Filter | None = None) -> Iterator[bytes]:
+        if format in ("ndjson", "csv"):
+            return write_table(format, partial(self.pages_of, self.rows(name, filter), fields))
         if format != "npz":
-            return write_table(format, lambda: self.pages(name, fields))
+            return write_table(format, self.typed_pages(name, fields, filter))
         self.job.require_matrix(name, has_fields=bool(fields))
+        rows = self.rows(name, filter)
         if self.job.vectorizer.lsa:
-            return dense_matrix(self._column(name, "vector"), len(self.rows(name)))
-        return term_matrix(self._column(name, "terms"), self._column("vocabulary", "term"))
-
-    def _column(self, table: str, name: str) -> Column:
-        return lambda: (batch[name] for batch in self.rows(table).batches())
+            return dense_matrix(_column(rows, "vector"), len(rows))
+        return term_matrix(_column(rows, "terms"), _column(self.rows("vocabulary"), "term"))
 
     def _fetch(self, column: str, sequences: Array) -> Documents:
         is_theirs = sequences < 0
         if self.against and is_theirs.any():
             sides = self.documents.fetch(sequences[~is_theirs]), self.against.fetch(~sequences[is_theirs])
             places = np.argsort(np.argsort(is_theirs, kind="stable"))
-            return Documents(pa.concat_tables(side.table for side in sides).take(places))
+            return Documents.concat(side.table for side in sides).take(places)
         return (self.against if self.against and column == "b_document" else self.documents).fetch(sequences)
 
 
-def slices_of(table: pa.Table) -> list[pa.Table]:
-    """To be stored or written one at a time. An empty table has one too, for its columns."""
-    size = max(1, len(table) * SLICE_BYTES // max(table.nbytes, 1))
-    return [table.slice(start, size) for start in range(0, max(len(table), 1), size)]
+def _column(rows: Rows, name: str) -> Column:
+    return lambda: (batch[name] for batch in rows.batches())

@@ -1,76 +1,143 @@
-"""The documents that an analysis works on."""
+"""The documents that are stored, and that an analysis works on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nearkin.documents.columns import column_of, matching
-from nearkin.documents.fields import Document, as_text, decode_document, decode_verbatim, field_values
-from nearkin.documents.intake import Intake
-from nearkin.engine.arrays import Array
-from nearkin.formats.json_text import TEXT, as_json_column, joined
-from nearkin.formats.records import CHUNK_ROWS
+from nearkin.documents.columns import Column, matching
+from nearkin.documents.field_columns import as_texts, field_column, names_in
+from nearkin.documents.fields import Document
+from nearkin.documents.sampling import sample_rows
+from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.json.quoting import QUOTE, unquoted
+from nearkin.formats.json_text import TEXT, as_json_column, decoded, first_bytes, json_texts, whole
+from nearkin.formats.overlap import in_order
+from nearkin.formats.records import RAW_JSON, Chunk, Records, chunks_in, row_sizes, slices_in
 from nearkin.schema.documents import TextField
 from nearkin.schema.filters import parse_filter
 
-SCHEMA = pa.schema({"id": TEXT, "document": pa.large_binary(), "sequence": pa.int64()})
+_NONE = pa.schema({"id": TEXT, "document": RAW_JSON, "sequence": pa.int64()}).empty_table()
 
 
-@dataclass(frozen=True)
 class Documents:
-    table: pa.Table
-    """In input order, which is that of `sequence`. `id` and `document` are JSON."""
+    def __init__(self, table: pa.Table, chunks: list[Chunk] | None = None) -> None:
+        self.table = table
+        """It has `id` as JSON text, `sequence`, and `document`: JSON as it was sent, or a struct of a file's columns."""
+        if chunks is not None:
+            self.chunks = chunks
 
     @classmethod
-    def of(cls, intake: Intake) -> "Documents":
-        size = len(intake.ids)
-        return cls(intake.table(0, size).append_column("sequence", pa.array(np.arange(size))))
+    def numbered(cls, records: Records) -> "Documents":
+        """Each document's position is its sequence, and for now its id."""
+        positions = pa.array(np.arange(len(records)))
+        table = pa.table({"id": positions.cast(TEXT), "document": records.rows, "sequence": positions})
+        return cls(table, records.chunks)
+
+    @classmethod
+    def concat(cls, tables: Iterable[pa.Table]) -> "Documents":
+        """Tables whose documents differ in their columns, or in their types, are joined as JSON."""
+        every = list(tables)
+        filled = [table for table in every if len(table)] or every[:1] or [_NONE]
+        if not all(table.schema.equals(filled[0].schema, check_metadata=True) for table in filled):
+            filled = list(in_order(lambda table: cls(table).as_json().table, filled))
+        return cls(pa.concat_tables(filled))
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def ids(self) -> pa.Array:
-        return as_json_column(self.table["id"].combine_chunks())
+    @cached_property
+    def chunks(self) -> list[Chunk]:
+        return chunks_in(self.table["document"])
 
-    def id_keys(self) -> list[str]:
-        """7 and "7" name the same document."""
-        return list(map(str, msgspec.json.decode(b"[" + joined(self.ids().storage, ",") + b"]")))
+    @property
+    def is_json(self) -> bool:
+        return bool(self.table["document"].type == RAW_JSON)
+
+    def ids(self) -> pa.Array:
+        return as_json_column(whole(self.table["id"]))
+
+    def id_keys(self) -> pa.Array:
+        """Gives the ids as plain strings, since 7 and "7" name the same document."""
+        ids = whole(self.table["id"])
+        is_string = first_bytes(ids) == QUOTE
+        return unquoted(ids) if is_string.all() else pc.if_else(is_string, unquoted(ids), ids)
 
     def sequences(self) -> Array:
         sequences: Array = self.table["sequence"].to_numpy()
         return sequences
 
-    def decoded(self) -> Iterator[list[Document]]:
-        for batch in self.table.to_batches(CHUNK_ROWS):
-            yield list(map(decode_document, batch["document"].to_pylist()))
+    def sizes(self) -> Array:
+        return np.concatenate([np.zeros(0, np.int64), *map(row_sizes, self.table["document"].chunks)])
 
-    def verbatim(self) -> Iterator[list[Document]]:
-        """As `decoded`, but with each field's value as the JSON text that was sent."""
-        for batch in self.table.to_batches(CHUNK_ROWS):
-            yield list(map(decode_verbatim, batch["document"].to_pylist()))
+    def names(self) -> list[str]:
+        """Lists the fields that some document has."""
+        return list(dict.fromkeys(chain.from_iterable(map(names_in, self.chunks))))
 
-    def values(self, name: str) -> list[Any]:
-        return [value for documents in self.decoded() for value in field_values(documents, name)]
-
-    def where(self, filter: dict[str, Any]) -> "Documents":
-        passes = matching(parse_filter(filter), cache(lambda name: column_of(self.values(name))), len(self))
-        return Documents(self.table.filter(passes))
+    def column(self, name: str, is_text: bool = False) -> pa.Array:
+        """Gives a field as `field_column` does."""
+        columns = list(in_order(lambda chunk: field_column(chunk, name, is_text), self.chunks))
+        return whole(pa.chunked_array(columns)) if columns else as_json_column(pa.nulls(0, TEXT))
 
     def texts(self, fields: list[TextField]) -> pa.Array:
-        """Each document's text fields, one after the other."""
-        chunks = [pa.array(texts_of(documents, fields), TEXT) for documents in self.decoded()]
-        return pa.chunked_array(chunks, TEXT).combine_chunks()
+        """Gives each document's text fields, one after the other."""
+        first = next((field.name for field in fields if field.name), "")
+
+        def texts_in(chunk: Chunk) -> pa.Array:
+            blank = pa.repeat(pa.scalar("", TEXT), len(chunk) if len(fields) > 1 else 0)
+            columns = [as_texts(field_column(chunk, name, name == first)) if name else blank for name, _ in fields]
+            if len(columns) == 1:
+                return columns[0]
+            return pa.concat_arrays(columns).take(
+                np.arange(len(chunk) * len(fields)).reshape(len(fields), -1).T.ravel()
+            )
+
+        return whole(pa.chunked_array(list(in_order(texts_in, self.chunks)), TEXT))
+
+    def passing(self, filter: dict[str, Any]) -> Array:
+        return matching(parse_filter(filter), cache(lambda name: Column(self.column(name))), len(self))
+
+    def where(self, filter: dict[str, Any]) -> "Documents":
+        return Documents(self.table.filter(self.passing(filter)))
+
+    def take(self, rows: Array) -> "Documents":
+        """Takes from each chunk by itself, since Arrow would first copy all of them into one."""
+        wanted, order = np.unique(rows, return_inverse=True)
+        batches = self.table.to_batches()
+        starts = offsets_of(np.array([len(batch) for batch in batches], np.int64))
+        shares = np.split(wanted, np.searchsorted(wanted, starts[1:-1]))
+        taken = [
+            batch.take(own - start) for batch, start, own in zip(batches, starts, shares, strict=False) if len(own)
+        ]
+        table = pa.Table.from_batches(taken, self.table.schema)
+        is_in_order = len(wanted) == len(rows) and (wanted == rows).all()
+        return Documents(table.combine_chunks() if is_in_order else table.take(order))
+
+    def json(self) -> pa.Array:
+        """Gives each document as JSON text."""
+        return whole(pa.chunked_array(list(in_order(_json_of, slices_in(self.table["document"]))), TEXT))
+
+    def as_json(self) -> "Documents":
+        return self if self.is_json else self.with_rows(pa.chunked_array([self.json().view(RAW_JSON)]))
+
+    def with_rows(self, rows: pa.ChunkedArray) -> "Documents":
+        return Documents(self.table.set_column(1, "document", rows))
+
+    def with_ids(self, ids: pa.Array) -> "Documents":
+        return Documents(self.table.set_column(0, "id", ids), vars(self).get("chunks"))
+
+    def decoded(self) -> Iterator[list[Document]]:
+        """Makes Python objects, a slice at a time. That is for samples, and for the few rows that a page shows."""
+        return (decoded(_json_of(rows)) for rows in slices_in(self.table["document"]))
+
+    def sample(self) -> list[Document]:
+        """Gives some documents in their order: the first, others from all over, and a few that have each field."""
+        return list(chain.from_iterable(self.take(sample_rows(self.chunks)).decoded()))
 
 
-def texts_of(documents: list[Document], fields: list[TextField]) -> list[str]:
-    texts = [""] * (len(documents) * len(fields))
-    named = [(place, field.name) for place, field in enumerate(fields) if field.name]
-    for place, name in named:
-        values = field_values(documents, name, is_text=place == named[0][0])
-        texts[place :: len(fields)] = [value if type(value) is str else as_text(value) for value in values]
-    return texts
+def _json_of(rows: pa.Array) -> pa.Array:
+    return pc.ascii_trim_whitespace(rows.view(TEXT)) if rows.type == RAW_JSON else json_texts(rows)

@@ -15,7 +15,6 @@ from nearkin.formats.csv_layout import Layout, find_layout
 from nearkin.formats.csv_quotes import row_place, uses_quotes, without_padding
 from nearkin.formats.header import check_is_header, column_names
 from nearkin.formats.records import Records
-from nearkin.formats.table_rows import check_repeated_names, json_objects, rows_of
 from nearkin.formats.upload import check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
@@ -32,7 +31,7 @@ class _Cells(NamedTuple):
 def read_csv(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...], max_unpacked_bytes: int) -> Records:
     layout = find_layout(text, usual_separator, wanted_columns)
     if layout is None:
-        return Records([], "row {}".format, [])
+        return Records.of_table(pa.table({}), "row {}".format)
     if not layout.is_recognised:
         check_is_header(layout.header, f"row {layout.header_row}")
     try:
@@ -46,9 +45,9 @@ def read_csv(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...],
     table = table.select(kept)
     if not (has_content := filled.any(axis=0)).all():
         table, numbers = table.filter(has_content), numbers[has_content]
-    check_repeated_names(names, len(table), max_unpacked_bytes)
-    rows = json_objects(names, rows_of([table], lambda column: column.to_pylist()))
-    return Records(rows, lambda index: place(int(numbers[index])), names)
+    # As JSON, each row repeats the header, so a long one can make a small file huge.
+    check_unpacked_size(len(table) * sum(map(len, names)), max_unpacked_bytes)
+    return Records.of_table(table.rename_columns(names), lambda index: place(int(numbers[index])))
 
 
 def _read_body(text: bytes, layout: Layout, max_unpacked_bytes: int) -> tuple[_Cells, Callable[[int], str]]:

@@ -1,10 +1,14 @@
 """Text in the encoding that its sender named, as UTF-8. Nothing is guessed."""
 
+import codecs
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO
 
+import pyarrow as pa
 import webencodings
 
+from nearkin.formats.json_fields import one_text
 from nearkin.schema.errors import Code, Problem, shown
 
 # One emoji makes a Python string take four bytes a character, so a file is never a single string.
@@ -30,6 +34,10 @@ def last_line(text: bytes) -> str:
 def as_utf8(content: bytes, encoding: str | None, place_of_end: Callable[[bytes], str] = last_line) -> bytes:
     """The text without its byte-order mark. `place_of_end` is given all that precedes a bad byte."""
     label = encoding or "utf-8"
+    if webencodings.lookup(label) is webencodings.UTF8:
+        with suppress(pa.ArrowInvalid):  # then the decoder finds the bad byte, or the mark of another encoding
+            one_text(content).validate(full=True)
+            return content.removeprefix(codecs.BOM_UTF8)
     chunks = (content[start : start + _CHUNK_BYTES] for start in range(0, len(content), _CHUNK_BYTES))
     decoded = BytesIO()
     try:

@@ -41,7 +41,7 @@ class FlatTable:
         for batch in pages():
             row_count += batch.num_rows
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
-                if name in DOCUMENT_COLUMNS and column.type == JSON:
+                if name in DOCUMENT_COLUMNS and (column.type == JSON or pa.types.is_struct(column.type)):
                     names = dict.fromkeys(key for document in _documents(column) for key in document)
                     fields.setdefault(name, {}).update(names)
                 elif is_list(column.type) and pa.types.is_struct(column.type.value_type):

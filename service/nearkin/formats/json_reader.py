@@ -1,11 +1,16 @@
 """Reads JSON and NDJSON. Documents stay the bytes that were sent, so that no number is rounded."""
 
 import re
+from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 import msgspec
+import pyarrow.compute as pc
 
+from nearkin.engine.json.quoting import read_only
 from nearkin.formats.decoding import BadByte, as_utf8, last_line
+from nearkin.formats.json_checks import with_nulls_for_nan
+from nearkin.formats.json_fields import array_items
 from nearkin.formats.records import Records
 from nearkin.formats.text_reader import read_lines
 from nearkin.schema.errors import Code, Problem, shown
@@ -17,7 +22,7 @@ _OBJECT_LINES_START = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
 
 
 class _Envelope(msgspec.Struct):
-    documents: list[msgspec.Raw] | None = None
+    documents: msgspec.Raw = msgspec.Raw(b"null")
     text: str | None = None
     """Shows that the object is a single document, as in NDJSON of one line."""
 
@@ -36,10 +41,12 @@ def decode_json(content: bytes, type: Any) -> Any:
     return _parsed(text, type)
 
 
-def read_json_rows(items: list[msgspec.Raw], name: str) -> Records:
-    """The items of an array that `decode_json` gave."""
-    rows = (bytes(item).replace(b"\n", b"").replace(b"\r", b"") for item in items)
-    return Records(rows, lambda index: f"{name}[{index}]")
+def read_json_rows(array: msgspec.Raw | bytes, name: str) -> Records:
+    """Takes the items of an array that `decode_json` has checked."""
+    items = array_items(memoryview(array))
+    if (read_only(items).data < ord(" ")).any():  # a document is stored as one line
+        items = pc.replace_substring(pc.replace_substring(items, "\n", ""), "\r", "")
+    return Records.of_json(items, lambda index: f"{name}[{index}]")
 
 
 def _refuse_parameters(envelope: bytes) -> None:
@@ -52,23 +59,33 @@ def read_json(text: bytes) -> Records:
     # People name JSON and NDJSON files alike, and the first line tells them apart.
     if _OBJECT_LINES_START.match(text):
         return read_lines(text)
-    parsed: list[msgspec.Raw] | _Envelope = _parsed(text, list[msgspec.Raw] | _Envelope)
-    documents = parsed.documents if isinstance(parsed, _Envelope) else parsed
-    if documents is None and isinstance(parsed, _Envelope) and parsed.text is not None:
-        documents = [msgspec.Raw(text)]
-    elif isinstance(parsed, _Envelope) and documents is not None:
+    text = _valid(text)
+    if _ARRAY_START.match(text):
+        return read_json_rows(text, "documents")
+    envelope = _parsed(text, _Envelope)
+    if _ARRAY_START.match(envelope.documents):
         _refuse_parameters(text)
-    if documents is None:
-        raise Problem(
-            Code.INVALID_FILE,
-            'The JSON file is an object without `documents`. Send an array of documents, {"documents": '
-            "[...]}, or NDJSON with a document a line.",
-        )
-    return read_json_rows(documents, "documents")
+        return read_json_rows(envelope.documents, "documents")
+    if envelope.text is not None:
+        return read_json_rows(b"[%b]" % text, "documents")
+    raise Problem(
+        Code.INVALID_FILE,
+        'The JSON file is an object without `documents`. Send an array of documents, {"documents": '
+        "[...]}, or NDJSON with a document a line.",
+    )
 
 
 def read_ndjson(text: bytes) -> Records:
     return read_json(text) if _ARRAY_START.match(text) else read_lines(text)
+
+
+def _valid(text: bytes) -> bytes:
+    with suppress(Problem):
+        _parsed(text, msgspec.Raw)
+        return text
+    text = with_nulls_for_nan(text)
+    _parsed(text, msgspec.Raw)
+    return text
 
 
 def _parsed(text: bytes, type: Any) -> Any:

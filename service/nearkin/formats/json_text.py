@@ -1,15 +1,28 @@
 """Arrow arrays as JSON text, a column at a time, so that no row becomes a Python object."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.json.quoting import quoted, read_only
+from nearkin.formats.columns import plain
+from nearkin.formats.json_fields import array_items
+from nearkin.formats.times import iso_texts
 
 TEXT = pa.large_string()
 JSON = pa.json_(TEXT)
 """The type of a column that holds JSON already: ids, which are strings or integers, and documents."""
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_TIMES = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time)
+_LISTS = (pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 
 
 def as_json_column(texts: pa.Array) -> pa.Array:
@@ -30,37 +43,86 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def as_batch(table: pa.Table) -> pa.RecordBatch:
-    # `combine_chunks` cannot make an empty column that has JSON inside a list.
-    columns = [column.combine_chunks() if len(column) else pa.nulls(0, column.type) for column in table.columns]
-    return pa.record_batch(columns, schema=table.schema)
+    return pa.record_batch(list(map(whole, table.columns)), schema=table.schema)
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy a single chunk, and cannot make an empty column that has JSON inside a list."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.combine_chunks() if len(column) else pa.nulls(0, column.type)
 
 
 def json_texts(values: pa.Array) -> pa.Array:
-    """Each value as JSON text. Takes JSON, strings, numbers, booleans, structs, lists and maps."""
+    """Writes each value as JSON text. Times follow ISO 8601, and bytes that are no UTF-8 become base64."""
+    values = plain(values)
+    texts = _unless_null(values)
+    return pc.if_else(values.is_null(), pa.scalar("null", TEXT), texts) if values.null_count else texts
+
+
+def _unless_null(values: pa.Array) -> pa.Array:
     kind = values.type
     if kind == JSON:
-        texts = values.storage
-    elif pa.types.is_struct(kind):
-        parts: list[str | pa.Array] = []
-        for field, column in zip(kind, values.flatten(), strict=True):
-            key = msgspec.json.encode(field.name).decode()
-            parts += [("," if parts else "{") + key + ":", json_texts(column)]
-        texts = concatenate(*parts, "}")
-    elif pa.types.is_map(kind):
-        keys, items = _children(values).flatten()
-        members = concatenate(json_texts(keys), ":", json_texts(items))
-        texts = concatenate("{", _comma_separated(values, members), "}")
-    elif is_list(kind):
-        texts = concatenate("[", _comma_separated(values, json_texts(_children(values))), "]")
-    elif is_text(kind):
-        distinct = values.dictionary_encode()
-        texts = encoded(distinct.dictionary.to_pylist()).take(distinct.indices)
-    elif pa.types.is_floating(kind):
+        return values.storage
+    if is_text(kind) or pa.types.is_string_view(kind):
+        return quoted(values.cast(TEXT))
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind) or pa.types.is_decimal(kind):
+        return values.cast(TEXT)
+    if pa.types.is_floating(kind):
         # Arrow would write 1.0 as 1, which a client parses as an integer, and NaN as no JSON at all.
-        texts = encoded(values.to_numpy(zero_copy_only=False).tolist())
-    else:
-        texts = values.cast(TEXT)
-    return pc.if_else(values.is_null(), pa.scalar("null", TEXT), texts) if values.null_count else texts
+        return array_items(orjson.dumps(values.to_numpy(zero_copy_only=False), option=orjson.OPT_SERIALIZE_NUMPY))
+    if any(is_time(kind) for is_time in _TIMES):
+        return quoted(iso_texts(values))
+    if pa.types.is_dictionary(kind):
+        if len(values.dictionary) > len(values):
+            return json_texts(values.dictionary.take(values.indices))
+        return json_texts(values.dictionary).take(values.indices)
+    if pa.types.is_struct(kind):
+        return _objects(values)
+    if pa.types.is_map(kind):
+        keys, items = _children(values).flatten()
+        return concatenate("{", _comma_separated(values, concatenate(_keys(keys), ":", json_texts(items))), "}")
+    if is_list(kind):
+        return concatenate("[", _comma_separated(values, json_texts(_children(values))), "]")
+    if isinstance(kind, _LISTS):
+        sizes = pc.list_value_length(values).fill_null(0).to_numpy()
+        return json_texts(pa.LargeListArray.from_arrays(np.concatenate([[0], sizes.cumsum()]), values.flatten()))
+    if isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.UuidType):
+        storage = values.storage
+        return storage.cast(TEXT) if isinstance(kind, pa.JsonType) else json_texts(storage)
+    if pa.types.is_duration(kind) and kind.unit == "ns":
+        values = values.cast(pa.duration("us"), safe=False)
+    return encoded(list(map(_text_if_utf8, values.to_pylist())))
+
+
+def _text_if_utf8(value: object) -> object:
+    """Older writers of Parquet do not mark their text as text."""
+    with suppress(UnicodeError):
+        return value.decode() if isinstance(value, bytes) else value
+    return value
+
+
+def _objects(structs: pa.StructArray) -> pa.Array:
+    parts: list[str | pa.Array] = []
+    for field, column in zip(structs.type, structs.flatten(), strict=True):
+        key = msgspec.json.encode(field.name).decode()
+        parts += [("," if parts else "{") + key + ":", json_texts(column)]
+    return concatenate(*parts, "}") if parts else pa.repeat(pa.scalar("{}", TEXT), len(structs))
+
+
+def _keys(keys: pa.Array) -> pa.Array:
+    texts = json_texts(keys)
+    is_string = first_bytes(texts) == ord('"')
+    return texts if is_string.all() else pc.if_else(is_string, texts, quoted(texts))
+
+
+def first_bytes(texts: pa.Array) -> Array:
+    """Gives each text's first byte, which tells a JSON value's type, or 0 for a null or an empty text."""
+    data, offsets = read_only(texts)
+    firsts = np.zeros(len(texts), np.uint8)
+    filled = np.flatnonzero(offsets[1:] > offsets[:-1])
+    firsts[filled] = data[offsets[filled]]
+    return firsts
 
 
 def concatenate(*parts: str | pa.Array) -> pa.Array:
@@ -69,17 +131,22 @@ def concatenate(*parts: str | pa.Array) -> pa.Array:
 
 
 def joined(texts: pa.Array, separator: str) -> bytes:
+    if not separator:
+        data, offsets = read_only(texts)
+        return data[offsets[0] : offsets[-1]].tobytes()
     everything = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     return bytes(pc.binary_join(everything, pa.scalar(separator, TEXT))[0].as_buffer())
 
 
 def encoded(values: Sequence[object]) -> pa.Array:
-    """Each Python value as JSON text."""
-    lines = msgspec.json.Encoder().encode_lines(values)
-    line_ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
-    offsets = np.concatenate(([0], line_ends - np.arange(len(values))), dtype=np.int64)
-    characters = lines.replace(b"\n", b"")
-    return pa.LargeStringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(characters))
+    """Writes each Python value as JSON text."""
+    return array_items(_ENCODER.encode(values if isinstance(values, list) else list(values)))
+
+
+def decoded(texts: pa.Array) -> list[Any]:
+    """Reads each JSON text as a Python value."""
+    values: list[Any] = msgspec.json.decode(b"[%b]" % joined(texts, ","))
+    return values
 
 
 def _children(lists: pa.Array) -> pa.Array:

@@ -1,16 +1,13 @@
 """Reads Parquet. Values keep their types as far as JSON has them."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nearkin.formats.header import column_names
-from nearkin.formats.json_text import is_list
 from nearkin.formats.records import Records
-from nearkin.formats.table_rows import check_repeated_names, json_objects, rows_of
 from nearkin.formats.upload import Upload, check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
@@ -33,9 +30,8 @@ def _read(upload: Upload, max_unpacked_bytes: int) -> Records:
     file = pq.ParquetFile(pa.BufferReader(upload.content), metadata=metadata, read_dictionary=strings)
     _check_stored_size(file, max_unpacked_bytes)
     names = column_names(dict(enumerate(file.schema_arrow.names, 1)), upload.wanted_columns)
-    check_repeated_names(names, metadata.num_rows, max_unpacked_bytes)
-    rows = json_objects(names, rows_of(_row_groups(file, max_unpacked_bytes), _values))
-    return Records(rows, lambda index: f"row {index + 1}", names)
+    table = pa.concat_tables([file.schema_arrow.empty_table(), *_row_groups(file, max_unpacked_bytes)])
+    return Records.of_table(table.rename_columns(names), lambda index: f"row {index + 1}")
 
 
 def _row_groups(file: pq.ParquetFile, max_unpacked_bytes: int) -> Iterator[pa.Table]:
@@ -64,33 +60,3 @@ def _expanded_size(values: pa.Array) -> int:
     if pa.types.is_struct(values.type):
         return sum(map(_expanded_size, values.flatten()))
     return _expanded_size(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)
-
-
-def _values(column: pa.Array) -> list[object]:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if pa.types.is_binary(column.type):
-        # Older writers do not mark their text as text. Other bytes become base64.
-        with suppress(pa.ArrowInvalid):
-            column = column.cast(pa.string())
-    elif pa.types.is_float32(column.type):
-        # By way of its digits, 0.1 does not become 0.10000000149.
-        column = column.cast(pa.string()).cast(pa.float64())
-    column = column.cast(_in_microseconds(column.type), safe=False)
-    values: list[object] = column.to_pylist(maps_as_pydicts="strict")
-    return values
-
-
-def _in_microseconds(kind: pa.DataType) -> pa.DataType:
-    """Python's times have no nanoseconds, which data frames write."""
-    if pa.types.is_timestamp(kind) and kind.unit == "ns":
-        return pa.timestamp("us", kind.tz)
-    if pa.types.is_duration(kind) and kind.unit == "ns":
-        return pa.duration("us")
-    if pa.types.is_time64(kind):
-        return pa.time64("us")
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
-    if is_list(kind):
-        return pa.large_list(_in_microseconds(kind.value_type))
-    return kind

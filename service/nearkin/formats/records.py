@@ -1,30 +1,121 @@
-"""What every reader gives: each document as JSON, and where it stood in the upload."""
+"""What every reader gives: the documents, as columns or as checked JSON, and where each stood in the upload."""
 
 from collections.abc import Callable, Iterable
-from itertools import islice
+from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-CHUNK_ROWS = 10_000
-"""So many documents at a time are Python objects. That bounds the memory, and how long the GIL is held."""
+from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.team import row_ranges
+from nearkin.formats.columns import as_struct
+from nearkin.formats.json_checks import checked_fields, too_deep
+from nearkin.formats.json_fields import JsonFields
+from nearkin.formats.json_text import is_list
+from nearkin.formats.overlap import in_order
+from nearkin.schema.errors import Code, Problem
+from nearkin.settings import limits
+
+RAW_JSON = pa.large_binary()
+"""The type of documents that came as JSON. Each is one line of valid JSON, which white space may follow."""
+CHUNK_BYTES = 2 << 20
+"""So much is read at a time, which stays in the processor's cache from one step to the next."""
+
+Place = Callable[[int], str]
+Chunk = JsonFields | pa.StructArray
+"""Some rows, ready to give their fields as columns."""
 
 
+@dataclass(frozen=True)
 class Records:
-    def __init__(self, rows: Iterable[bytes], place: Callable[[int], str], columns: list[str] | None = None) -> None:
-        rest = iter(rows)
-        chunks = iter(lambda: list(islice(rest, CHUNK_ROWS)), [])
-        self.rows = pa.chunked_array(map(packed, chunks), pa.large_binary())
-        """Each document's JSON, in UTF-8 and on one line. `nearkin.documents` parses, and so checks, it."""
+    rows: pa.ChunkedArray
+    """RAW_JSON, or structs with a field for each of a table's columns."""
 
-        self.place = place
-        """Names a row for a message as its sender would look for it: "line 7", "row 12", "documents[3]"."""
+    chunks: list[Chunk]
 
-        self.columns = columns
-        """A table's header. None where each document has fields of its own, as in JSON."""
+    place: Place
+    """Names a row for a message as its sender would look for it: "line 7", "row 12", "documents[3]"."""
+
+    @classmethod
+    def of_table(cls, table: pa.Table, place: Place) -> "Records":
+        rows = as_struct(table)
+        if len(rows) and _depth(rows.type) > limits().max_nesting:
+            raise too_deep(place(0))
+        _check_sizes(rows, place)
+        return cls(rows, rows.chunks, place)
+
+    @classmethod
+    def of_json(cls, rows: pa.Array | Iterable[bytes], place: Place) -> "Records":
+        """Refuses the first row that is no valid document. The rows are UTF-8."""
+        texts = rows.view(RAW_JSON) if isinstance(rows, pa.Array) else pa.array(rows, RAW_JSON)
+        _check_sizes(pa.chunked_array([texts]), place)
+
+        def checked(rows: tuple[int, int]) -> JsonFields:
+            return checked_fields(texts[rows[0] : rows[1]], partial(_place_from, place, rows[0]))
+
+        chunks = list(in_order(checked, _ranges(texts)))
+        return cls(pa.chunked_array([chunk.texts.view(RAW_JSON) for chunk in chunks]), [*chunks], place)
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def columns(self) -> list[str] | None:
+        """A table's header. None where each document has fields of its own, as in JSON."""
+        return None if self.rows.type == RAW_JSON else self.rows.type.names
 
-def packed(rows: list[bytes]) -> pa.Array:
-    return pa.array(rows, pa.large_binary())
+    def refusal(self, row: int, reason: str) -> Problem:
+        return Problem(Code.INVALID_DOCUMENT, f"{self.place(row)}: {reason}")
+
+
+def chunks_in(rows: pa.ChunkedArray) -> list[Chunk]:
+    """For rows that were checked when they were read."""
+    return list(in_order(JsonFields, slices_in(rows))) if rows.type == RAW_JSON else rows.chunks
+
+
+def slices_in(rows: pa.ChunkedArray) -> list[pa.Array]:
+    """Cuts the rows into slices of about CHUNK_BYTES."""
+    return [chunk[start:stop] for chunk in rows.chunks for start, stop in _ranges(chunk)]
+
+
+def row_sizes(values: pa.Array) -> Array:
+    """Estimates each row's bytes."""
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return row_sizes(values.storage)
+    if kind in (RAW_JSON, pa.large_string(), pa.string(), pa.binary()):
+        lengths = pc.binary_length(values)
+        return np.add(lengths.fill_null(0) if values.null_count else lengths, 8, dtype=np.int64)
+    if pa.types.is_struct(kind):
+        return sum(map(row_sizes, values.flatten()), np.zeros(len(values), np.int64))
+    if is_list(kind) or pa.types.is_map(kind):
+        edges = values.offsets.to_numpy()
+        return 8 + np.diff(offsets_of(row_sizes(values.values[edges[0] : edges[-1]]))[edges - edges[0]])
+    return np.full(len(values), -(-values.nbytes // max(len(values), 1)))
+
+
+def _ranges(rows: pa.Array) -> list[tuple[int, int]]:
+    if rows.get_total_buffer_size() <= CHUNK_BYTES:
+        return [(0, len(rows))]
+    return row_ranges(offsets_of(row_sizes(rows)), CHUNK_BYTES)
+
+
+def _place_from(place: Place, start: int, row: int) -> str:
+    return place(start + row)
+
+
+def _check_sizes(rows: pa.ChunkedArray, place: Place) -> None:
+    longest = limits().max_document_bytes
+    if rows.get_total_buffer_size() > longest:
+        sizes = np.concatenate([row_sizes(chunk) for chunk in rows.chunks])
+        if len(over := np.flatnonzero(sizes - 8 > longest)):
+            detail = f"passes the limit of {longest:,} bytes (NEARKIN_MAX_DOCUMENT_BYTES)."
+            raise Problem(Code.TOO_LARGE, f"{place(int(over[0]))} {detail}")
+
+
+def _depth(kind: pa.DataType) -> int:
+    if pa.types.is_map(kind):
+        return 1 + _depth(kind.item_type)
+    return max((1 + _depth(kind.field(place).type) for place in range(kind.num_fields)), default=0)

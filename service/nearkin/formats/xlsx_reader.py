@@ -5,11 +5,12 @@ import re
 from decimal import Decimal
 from typing import Any
 
+import msgspec
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nearkin.formats.header import check_is_header, column_names, find_header, first_rows
 from nearkin.formats.records import Records
-from nearkin.formats.table_rows import check_repeated_names, json_objects
 from nearkin.formats.upload import Upload, check_unpacked_size
 from nearkin.schema.errors import Code, Problem, shown
 
@@ -27,7 +28,7 @@ def read_xlsx(upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) 
     head = list(first_rows([str(_value(cell)) for cell in row] for row in cells))
     header = find_header(head, upload.wanted_columns)
     if header is None:
-        return Records([], "row {}".format, [])
+        return Records.of_table(pa.table({}), "row {}".format)
     titles, header_row = head[header.position], rows_above + header.position + 1
     if not header.is_recognised:
         check_is_header(titles, f"row {header_row}")
@@ -40,10 +41,9 @@ def read_xlsx(upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) 
         if title.strip() or any(_is_filled(row[index]) for row in filled.values())
     ]
     names = column_names({columns_before + index + 1: titles[index] for index in kept}, upload.wanted_columns)
-    check_repeated_names(names, len(filled), max_unpacked_bytes)
-    rows = json_objects(names, ([_value(row[index]) for index in kept] for row in filled.values()))
+    rows = (dict(zip(names, (_value(row[index]) for index in kept), strict=True)) for row in filled.values())
     numbers = list(filled)
-    return Records(rows, lambda index: f"row {numbers[index]}", names)
+    return Records.of_json(map(msgspec.json.encode, rows), lambda index: f"row {numbers[index]}")
 
 
 def _sheet_cells(upload: Upload) -> tuple[list[list[Any]], tuple[int, int]]:

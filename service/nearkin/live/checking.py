@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.documents.columns import group_keys, group_numbers
-from nearkin.documents.fields import Document, decode_document, field_values
+from nearkin.documents.fields import Document, field_values, texts_of
 from nearkin.documents.intake import Intake
 from nearkin.documents.left_out import disagreements, texts_to_verify
-from nearkin.documents.table import texts_of
 from nearkin.engine.arrays import Array
 from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import prefixes_of
@@ -45,16 +44,16 @@ class _Nominee(NamedTuple):
 
 def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int], int]:
     """The answer's rows, the places of the documents that are new, and the sequence at which that held."""
-    _check_size(len(intake.ids), options.k)
+    _check_size(len(intake), options.k)
     live.require_within(options.within)
     with live.lock:
         request = _Request(live, intake, options)
-        for start in range(0, len(intake.ids), _AT_ONCE):
-            request.match_with_collection(range(start, min(start + _AT_ONCE, len(intake.ids))))
+        for start in range(0, len(intake), _AT_ONCE):
+            request.match_with_collection(range(start, min(start + _AT_ONCE, len(intake))))
         if options.k:
             request.list_similar_in_collection()
         sequence = live.sequence
-    if len(intake.ids) > 1:
+    if len(intake) > 1:
         request.match_with_each_other()
     new = [place for place, row in enumerate(request.rows) if row["score"] is None and request.own_rows[place] is None]
     return request.rows, new, sequence
@@ -66,12 +65,13 @@ class _Request:
     def __init__(self, live: LiveCollection, intake: Intake, options: CheckOptions) -> None:
         self._live, self._options, self._fields = live, options, TextField.parse_all(intake.text_fields)
         self._verifies = live.settings.vectorizer.verifies(options.verify)
-        self._documents = list(map(decode_document, intake.rows.to_pylist()))
+        self._documents = list(chain.from_iterable(intake.documents.decoded()))
         self._groups = _groups(self._documents, options.within)
         self._twins: dict[int, dict[str, int]] = {}
-        self._matches = Matches.none(len(intake.ids))
-        self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in intake.ids]
-        self.own_rows = [None if place in intake.unnamed else live.row_of(id) for place, id in enumerate(intake.ids)]
+        self._matches = Matches.none(len(intake))
+        ids = intake.ids()
+        self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in ids]
+        self.own_rows = [None if unnamed else live.row_of(id) for id, unnamed in zip(ids, intake.unnamed, strict=True)]
 
         texts, fields = texts_of(self._documents, self._fields), len(self._fields)
         for place, own_row in enumerate(self.own_rows if options.add else []):

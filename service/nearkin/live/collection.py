@@ -79,10 +79,10 @@ class LiveCollection:
         if len(written):
             first = self.index.rows.size
             self.index.add(corpus_of(written.texts(self.text_fields), self.text_fields))
-            self._tail_rows.update(zip(written.id_keys(), range(first, first + len(written)), strict=True))
+            self._tail_rows.update(zip(written.id_keys().to_pylist(), range(first, first + len(written)), strict=True))
             self._tail_sequences += written.sequences().tolist()
             self.documents.tail_ids += [text.encode() for text in written.table["id"].to_pylist()]
-            self.documents.tail += written.table["document"].to_pylist()
+            self.documents.tail += [text.encode() for text in written.json().to_pylist()]
         self.index.refresh()
         self.sequence = state.sequence
 

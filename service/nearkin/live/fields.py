@@ -7,13 +7,16 @@ from itertools import pairwise
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from cachetools import LRUCache
 
-from nearkin.documents.columns import Column, column_of, holding, matching
-from nearkin.documents.fields import Document, decode_document, decode_verbatim, field_values
+from nearkin.documents.columns import Column, holding, matching
+from nearkin.documents.fields import Document, decode_document, decode_verbatim
 from nearkin.documents.named_fields import require_named
+from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.text.strings import Strings
+from nearkin.formats.records import RAW_JSON
 from nearkin.live.sealed import Sealed
 from nearkin.schema.filters import Condition, NamedField
 
@@ -31,7 +34,7 @@ class LiveDocuments:
         self.tail: list[bytes] = []
         self.fields_in_use: set[str] = set()
         self._reading = threading.Lock()
-        self._sealed_column = lru_cache(32)(lambda name: column_of(sealed.table().values(name)))
+        self._sealed_column = lru_cache(32)(lambda name: Column(sealed.table().column(name)).prepared())
         self._tail_column = lru_cache(128)(partial(_tail_column, self.tail))
         self._masks: LRUCache[tuple[str, int, int], Array] = LRUCache(48)
         self._holders: LRUCache[NamedField, int] = LRUCache(1024)
@@ -69,7 +72,7 @@ class LiveDocuments:
         if not rows:
             living = np.flatnonzero(alive)
             rows = [*living[:: len(living) // _NAMES_SAMPLE + 1].tolist(), *living[-50:].tolist()]
-        require_named([named], [list(map(self.document, rows))])
+        require_named([named], [_documents(list(map(self._json, rows)))])
 
     def prepare(self, names: set[str]) -> None:
         """Reading a field of every document takes a while, and needs no lock on the index."""
@@ -112,7 +115,11 @@ class LiveDocuments:
 
 
 def _tail_column(tail: list[bytes], name: str, start: int, stop: int) -> Column:
-    return column_of(field_values(list(map(decode_document, tail[start:stop])), name))
+    return Column(_documents(tail[start:stop]).column(name))
+
+
+def _documents(rows: list[bytes]) -> Documents:
+    return Documents(pa.table({"document": pa.array(rows, RAW_JSON)}))
 
 
 def _bytes_at(strings: Strings, row: int) -> bytes:

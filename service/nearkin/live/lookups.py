@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.documents.attachment import chosen_fields
+from nearkin.documents.fields import chosen_fields
 from nearkin.engine.arrays import Array, Matrix, stack
 from nearkin.engine.lookup.queries import Comparer, blend, query_at, shares
 from nearkin.engine.lookup.scan import Query
@@ -117,5 +117,5 @@ def _results(
             if asked.explain:
                 result["terms"] = shares(live.index, query, way, row)
             if asked.fields:
-                result["document"] = chosen_fields([live.documents.verbatim(row)], asked.fields)[0]
+                result["document"] = chosen_fields(live.documents.verbatim(row), asked.fields)
     return results

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-from nearkin.documents.table import SCHEMA, Documents
+from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.lookup.segment import Segment, build_segment
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import TermTable, Vocabulary
-from nearkin.formats.json_text import TEXT
+from nearkin.formats.records import RAW_JSON
 from nearkin.schema.documents import TextField
 from nearkin.schema.vectorizer import Vectorizer
 
@@ -32,9 +32,8 @@ class Sealed(NamedTuple):
     documents: Strings  # JSON
 
     def table(self) -> Documents:
-        return Documents(
-            pa.table([self.ids.arrow(), self.documents.arrow().view(pa.large_binary()), self.sequences], schema=SCHEMA)
-        )
+        rows = self.documents.arrow().view(RAW_JSON)
+        return Documents(pa.table({"id": self.ids.arrow(), "document": rows, "sequence": self.sequences}))
 
 
 def corpus_of(texts: list[str] | pa.Array, fields: list[TextField]) -> Corpus:
@@ -45,8 +44,9 @@ def seal(documents: Documents, sequence: int, fields: list[TextField], options: 
     segment = build_segment(corpus_of(documents.texts(fields), fields), options, team)
     ids, id_table = documents.ids().storage, Vocabulary()
     id_table.add(Tokens.whole(Strings.of(documents.id_keys()).piece()))
-    texts = documents.table["document"].combine_chunks().view(TEXT)
-    return Sealed(sequence, segment, documents.sequences(), Strings.of(ids), id_table.table, Strings.of(texts))
+    return Sealed(
+        sequence, segment, documents.sequences(), Strings.of(ids), id_table.table, Strings.of(documents.json())
+    )
 
 
 def write_sealed(sealed: Sealed, path: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.documents.results import Results
-from nearkin.documents.table import Documents, texts_of
+from nearkin.documents.table import Documents
 from nearkin.schema.documents import TextField
 
 
@@ -28,7 +28,7 @@ def shown_id(id_json: str) -> str:
 
 def excerpts_of(documents: Documents, text_fields: list[str] | None, length: int = 240) -> list[Excerpt]:
     fields = TextField.parse_all(text_fields)
-    parts = [part[: 4 * length].strip() for chunk in documents.decoded() for part in texts_of(chunk, fields)]
+    parts = [part[: 4 * length].strip() for part in documents.texts(fields).to_pylist()]
     texts = [" · ".join(filter(None, parts[at : at + len(fields)])) for at in range(0, len(parts), len(fields))]
     ids = documents.table["id"].to_pylist()
     return [Excerpt(shown_id(id), shortened(text, length)) for id, text in zip(ids, texts, strict=True)]

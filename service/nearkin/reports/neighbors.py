@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.documents.results import Results
-from nearkin.documents.table import SCHEMA, Documents
+from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.text.analyzer import Analyzer
 from nearkin.engine.text.strings import Strings
@@ -94,7 +94,7 @@ def _entries(results: Results, rows: pa.Table, chosen: pa.Table) -> list[Entry]:
 def _documents_named(results: Results, rows: pa.Table, ids: pa.Array) -> Documents:
     if results.against:
         pieces = [piece.filter(pc.is_in(piece["id"], ids)) for piece in results.against.pieces()]
-        return Documents(pa.concat_tables([SCHEMA.empty_table(), *pieces]))
+        return Documents.concat(pieces)
     is_named = pc.is_in(rows["id"].combine_chunks().storage, ids)
     return results.documents.fetch(rows["document"].filter(is_named).to_numpy())
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from nearkin.schema.base import CommaSeparated, FieldName, Name, Parameters
-from nearkin.schema.documents import FieldChoice, FileOptions
+from nearkin.schema.documents import FieldChoice, FileOptions, IdField, TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import Filter
 from nearkin.schema.vectorizer import Vectorizer, VectorizerOption
@@ -46,30 +46,33 @@ class CollectionSettings(FieldChoice):
 class Collection(BaseModel):
     name: str
     documents: int = Field(description="How many it holds.")
-    id_field: str | None
+    id_field: IdField | None
     text_fields: list[str] | None = Field(description="Null until it is set, or the first upload shows it.")
     public_fields: PublicFields
     vectorizer: Vectorizer
     created_at: datetime
     updated_at: datetime
 
-    def require_id_field(self, id_field: str | None) -> None:
-        if self.documents and (id_field or "id") != (own := self.id_field or "id"):
+    def require_id_field(self, id_field: IdField | None) -> None:
+        wanted, own = ("id" if field is None else field for field in (id_field, self.id_field))
+        if self.documents and wanted != own:
             detail = f"`id_field`: The documents have their ids from {shown(own)}."
             raise Problem(Code.CONFLICT, f"{detail} Leave it out, or upload them anew with `replace_all=true`.")
 
 
 def with_stored_fields(options: Choice, collection: Collection | None, may_differ: bool = False) -> Choice:
     """For a write: all of a collection's documents are read by the same id and text fields."""
-    if collection and options.id_field and not may_differ:
+    if collection and options.id_field is not None and not may_differ:
         collection.require_id_field(options.id_field)
+    if collection and collection.text_fields:
+        options = options.among([field.name for field in TextField.parse_all(collection.text_fields)])
     choice = {}
     for name in FieldChoice.model_fields:
         given, stored = getattr(options, name), getattr(collection, name, None)
-        if given and stored and given != stored and not may_differ:
+        if None not in (given, stored) and given != stored and not may_differ:
             detail = f"`{name}`: The collection's is {shown(stored)}. Leave it out, or change that with a PUT."
             raise Problem(Code.CONFLICT, detail)
-        choice[name] = given or stored
+        choice[name] = stored if given is None else given
     return options.model_copy(update=choice)
 
 

@@ -1,9 +1,9 @@
 """Which of a document's fields hold its id and its text, and how a file is read."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from nearkin.schema.base import FieldName, FieldNames, Parameters
 from nearkin.schema.filters import NamedField
@@ -11,7 +11,7 @@ from nearkin.schema.filters import NamedField
 ALL_TEXT = "*"
 """Among `text_fields`, this stands for every other column of text."""
 MOST_TEXT_FIELDS = 1000
-_WEIGHTED = re.compile(r"(.+)\^(-?[0-9.]+)", re.DOTALL)
+_WEIGHTED = re.compile(r"(.+)\^([0-9]+\.?[0-9]*|\.[0-9]+)", re.DOTALL)
 
 
 class TextField(NamedTuple):
@@ -47,15 +47,35 @@ def _check_text_fields(spellings: list[str]) -> list[str]:
 
 
 TextFields = Annotated[FieldNames, AfterValidator(_check_text_fields)]
+IdField = Annotated[FieldName | Literal[False], BeforeValidator(lambda value: False if value == "false" else value)]
 
 
 class FieldChoice(Parameters):
-    id_field: FieldName | None = Field(None, description="By default `id`, in any letter case.")
+    id_field: IdField | None = Field(None, description="By default `id`, in any letter case. `false` numbers the rows.")
     text_fields: TextFields | None = Field(
         None,
         description="By default `text`, or else the columns of free text and names. `*` is every column of text. "
         "`title^2` counts a field twice.",
     )
+
+    @property
+    def id_name(self) -> str:
+        """The field that holds the ids, or "" where the rows are numbered."""
+        return "id" if self.id_field is None else self.id_field or ""
+
+    def has_weights(self) -> bool:
+        return any(map(_WEIGHTED.fullmatch, self.text_fields or []))
+
+    def among(self, names: list[str]) -> Self:
+        """Where the documents have a field such as `Area m^2`, that spelling is its name, and has no weight in it."""
+        if not self.has_weights():
+            return self
+        folded = {name.strip().casefold() for name in names}
+        spellings = [
+            TextField.spelling_of(each) if each != ALL_TEXT and each.strip().casefold() in folded else each
+            for each in self.text_fields or []
+        ]
+        return self.model_copy(update={"text_fields": spellings})
 
     def other_fields(self) -> dict[str, str]:
         """By parameter: fields that some document must have, and that are not its text."""
@@ -69,7 +89,8 @@ class FieldChoice(Parameters):
 
     def field_names(self) -> tuple[str, ...]:
         """Those by which a table's header is recognised."""
-        return tuple(named.name for named in self.named_fields() if named.option != "filter")
+        weighted = filter(_WEIGHTED.fullmatch, self.text_fields or [])
+        return (*(named.name for named in self.named_fields() if named.option != "filter"), *weighted)
 
 
 class Grouping(FieldChoice):

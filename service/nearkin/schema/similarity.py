@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
-from nearkin.schema.base import FieldName, Name
-from nearkin.schema.documents import Grouping, TextFields
+from nearkin.schema.base import Name
+from nearkin.schema.documents import Grouping, IdField, TextFields
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import ROWS, JobParameters
 from nearkin.schema.limits import Limits
@@ -30,13 +30,13 @@ class VectorizeJob(JobParameters):
 
 class MatchingJob(JobParameters, Grouping):
     against: Name | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
-    against_id_field: FieldName | None = Field(None, description="The id field in `against`, where it differs.")
+    against_id_field: IdField | None = Field(None, description="The id field in `against`, where it differs.")
     against_text_fields: TextFields | None = Field(None, description="The text fields in `against`, where they differ.")
 
     @model_validator(mode="after")
     def _check_against(self) -> Self:
         for name in ("against_id_field", "against_text_fields"):
-            if getattr(self, name) and not self.against:
+            if getattr(self, name) is not None and not self.against:
                 raise ValueError(f"`{name}`: It goes with `against`. Give that too, or leave it out")
         return self
 

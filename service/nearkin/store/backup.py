@@ -123,7 +123,7 @@ def _restore_entry(store: Store, archive: ZipFile, entry: Entry) -> None:
         batches, record["uuid"] = decode_batches(record.pop("batches")), new_id()
         del record["documents"]
         for piece in map(Documents, Snapshot(store, batches).pieces()):
-            if sequences := dict(zip(piece.id_keys(), piece.sequences().tolist(), strict=True)):
+            if sequences := dict(zip(piece.id_keys().to_pylist(), piece.sequences().tolist(), strict=True)):
                 _stage_fields(store, key("ids", record["uuid"]), sequences)
     store.run("restore", kind=entry.kind, name=entry.name, record=record, batches=batches)
 

@@ -8,10 +8,9 @@ from itertools import chain
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.documents.intake import Intake
-from nearkin.documents.table import SCHEMA, Documents
+from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.team import ALONE, Team, row_ranges
 from nearkin.settings import usable_cores
@@ -42,14 +41,15 @@ def decode_batches(text: str) -> list[Batch]:
 
 def stage_documents(store: Store, stage: Stage, intake: Intake, *, with_ids: bool) -> list[Batch]:
     """The batches are numbered from 1. A collection's script numbers them anew, and needs them `with_ids`."""
-    edges = offsets_of(pc.binary_length(intake.rows).to_numpy() + 16)
-    ranges = row_ranges(edges, BATCH_BYTES) if intake.ids else []
-    contents = Team(usable_cores()).map(lambda rows: encode(intake.table(*rows).combine_chunks()), ranges)
-    store.require_room(sum(content.size for content in contents) + with_ids * 100 * len(intake.ids))
+    edges = offsets_of(intake.documents.sizes() + 8)
+    ranges = row_ranges(edges, BATCH_BYTES) if intake else []
+    table, keys = intake.documents.table.select(["id", "document"]), intake.documents.id_keys()
+    contents = Team(usable_cores()).map(lambda rows: encode(table[rows[0] : rows[1]].combine_chunks()), ranges)
+    store.require_room(sum(content.size for content in contents) + with_ids * 100 * len(intake))
 
     batches = []
     for (start, stop), content in zip(ranges, contents, strict=True):
-        extras = {"ids": msgspec.msgpack.encode(list(map(str, intake.ids[start:stop])))} if with_ids else {}
+        extras = {"ids": msgspec.msgpack.encode(keys[start:stop].to_pylist())} if with_ids else {}
         ref = stage.add(content, stop - start, extras)
         batches.append(Batch(**vars(ref), first=start + 1, last=stop, bytes=int(edges[stop] - edges[start])))
     stage.flush()
@@ -90,7 +90,7 @@ class Snapshot:
             some = filled[start : start + _BATCHES_AT_ONCE]
             for batch, table in zip(some, read_tables(self.store, some), strict=True):
                 offsets = table["offset"].to_numpy() if "offset" in table.schema.names else np.arange(batch.rows)
-                table = pa.table([table["id"], table["document"], offsets + batch.first], schema=SCHEMA)
+                table = table.select(["id", "document"]).append_column("sequence", [offsets + batch.first])
                 dead = self.dead_in(batch)
                 yield table.filter(~np.isin(offsets + batch.first, dead)) if len(dead) else table
 
@@ -98,13 +98,13 @@ class Snapshot:
         wanted = self.batches if batches is None else batches
         groups = [wanted[start : start + _BATCHES_AT_ONCE] for start in range(0, len(wanted), _BATCHES_AT_ONCE)]
         pieces = team.map(lambda group: list(self.pieces(group)), groups)
-        return Documents(pa.concat_tables([SCHEMA.empty_table(), *chain.from_iterable(pieces)]))
+        return Documents.concat(chain.from_iterable(pieces))
 
     def fetch(self, sequences: Array) -> Documents:
         """In the order asked for. Only the batches that hold them are read."""
         places = np.unique(np.searchsorted([batch.last for batch in self.batches], sequences))
-        wanted, found = np.unique(sequences), [SCHEMA.empty_table()]
+        wanted, found = np.unique(sequences), []
         for piece in self.pieces([self.batches[place] for place in places]):
             found.append(piece.filter(np.isin(piece["sequence"].to_numpy(), wanted)))
-        table = pa.concat_tables(found)
+        table = Documents.concat(found).table
         return Documents(table.take(np.searchsorted(table["sequence"].to_numpy(), sequences)))

@@ -8,10 +8,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 from redis import RedisError
 
-from nearkin.documents.table import SCHEMA, Documents
+from nearkin.documents.table import Documents
 from nearkin.schema.collections import Collection, CollectionSettings
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.batches import Batch, Snapshot, decode_batches
@@ -127,13 +126,13 @@ class Collections:
         """The first documents whose sequence is above `after`."""
 
         def read() -> Documents:
-            pieces, size = [SCHEMA.empty_table()], 0
+            pieces, size = [], 0
             for piece in self.state(name, after).snapshot.pieces():
                 pieces.append(piece.filter(piece["sequence"].to_numpy() > after))
                 size += len(pieces[-1])
                 if size >= limit:
                     break
-            return Documents(pa.concat_tables(pieces)[:limit])
+            return Documents(Documents.concat(pieces).table[:limit])
 
         return rereading(read)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from nearkin.documents.results import slices_of
+from nearkin.documents.rows import slices_of
 from nearkin.engine.team import Team
 from nearkin.formats.json_text import as_batch
 from nearkin.store.blobs import BlobRef, Stage, encode, read_tables

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from nearkin.analyses.base import Study
+from nearkin.documents.field_columns import distinct_values
 from nearkin.documents.fields import MISSING, key_for
-from nearkin.documents.text_column import field_names, listed
+from nearkin.documents.text_column import listed
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.fitting import Targets
 from nearkin.schema.errors import Code, Problem, shown
@@ -65,21 +66,17 @@ class _Column:
     """The field's distinct values, and each row's place among them: -1 where it is blank."""
 
     def __init__(self, study: Study, field: str) -> None:
-        self._study, values = study, study.documents.values(field)
+        self._study, (self.distinct, self.codes) = study, distinct_values(study.documents.column(field))
         if key_for(field, [text.name for text in study.text_fields]):
             detail = f"{shown(field)} is also the text, so a model would only copy it. Choose other `text_fields`."
             raise Problem(Code.INVALID_PARAMETER, f"`target`: {detail}")
-        if values.count(MISSING) == len(values):
-            names = listed(field_names(next(study.documents.decoded())))
+        self.sizes = np.bincount(self.codes, minlength=len(self.distinct))
+        if self.sizes[-1] == len(self.codes):
+            names = listed(study.documents.names())
             raise Problem(Code.INVALID_PARAMETER, f"`target`: No document has {shown(field)}. The fields are {names}.")
-        if nested := [row for row, value in enumerate(values) if type(value) in (list, dict)]:
-            rows = name_rows(study, np.array(nested), [values[row] for row in nested[:NAMED_ROWS]])
-            raise Problem(Code.INVALID_DOCUMENT, f"`target`: It should be one number or one label, and not {rows}.")
-
-        places: dict[tuple[type, Any], int] = {}
-        self.codes = np.array([places.setdefault((type(value), value), len(places)) for value in values], np.int64)
-        self.distinct: list[Any] = [value for _, value in places]
-        self.sizes = np.bincount(self.codes)
+        if self.has(nested := np.array([type(value) in (list, dict) for value in self.distinct])):
+            detail = f"It should be one number or one label, and not {self.name(nested)}."
+            raise Problem(Code.INVALID_DOCUMENT, f"`target`: {detail}")
         blank = np.array([value in (MISSING, None) or not str(value).strip() for value in self.distinct], np.bool_)
         self.leave_out(blank)
 

@@ -20,7 +20,7 @@ from nearkin.documents.intake import Intake, take_in
 from nearkin.documents.named_fields import require_named
 from nearkin.documents.patching import patched
 from nearkin.documents.preparation import chunks_of
-from nearkin.documents.table import SCHEMA, Documents
+from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
 from nearkin.formats.reading import decode_json
 from nearkin.formats.writing import write_table
@@ -56,20 +56,20 @@ def write_documents(name: str) -> Response:
     intake = take_in(
         sent.records(options, choice.field_names()),
         choice.model_copy(update={"text_fields": all_text}) if all_text else choice,
-        new_id=lambda position: f"{prefix}-{position}",
+        id_prefix=prefix,
         is_stored_choice=not options.text_fields,
         known=stored_field_names(name),
     )
     if all_text and choice.text_fields and not options.replace_all:
         intake = _under_stored_fields(intake, choice.text_fields)
-    if options.replace_all and not intake.ids and sent.upload.content.strip() != b"[]":
+    if options.replace_all and not intake and sent.upload.content.strip() != b"[]":
         raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
 
     writer = Writer(current.store, name, idempotency)
     answer = writer.write(intake, choice.id_field, replace_all=options.replace_all, note=prefix)
     written = {field: answer[field] for field in ("added", "replaced", "documents")}
-    if intake.unnamed:  # by another prefix only if a twin of this request got there first
-        written["ids"] = [id.replace(prefix, answer["note"]) if isinstance(id, str) else id for id in intake.ids]
+    if intake.unnamed.any():  # by another prefix only if a twin of this request got there first
+        written["ids"] = [id.replace(prefix, answer["note"]) if isinstance(id, str) else id for id in intake.ids()]
     return json_response(written)
 
 
@@ -101,7 +101,7 @@ def list_documents(name: str, query: TableQuery) -> Response:
         snapshot = held.enter_context(collections.pinned(name)).snapshot
 
         def pages() -> Iterator[pa.RecordBatch]:
-            yield document_rows(Documents(SCHEMA.empty_table()), query.fields)
+            yield document_rows(Documents.concat([]), query.fields)
             yield from (document_rows(Documents(piece), query.fields) for piece in snapshot.pieces())
 
         response = download(write_table(query.format, pages), name, query.format)
@@ -112,7 +112,7 @@ def list_documents(name: str, query: TableQuery) -> Response:
 @route("GET", "/v1/collections/<name>/documents/<text:id>", answers={200: None})
 def get_document(name: str, id: str) -> Response:
     """Read one document, as it was sent."""
-    return json_response(msgspec.Raw(service().collections.document(name, id).table["document"][0].as_py()))
+    return json_response(msgspec.Raw(service().collections.document(name, id).json()[0].as_py()))
 
 
 @route("DELETE", "/v1/collections/<name>/documents/<text:id>", answers={204: None})
@@ -132,7 +132,7 @@ def patch_document(name: str, id: str) -> Response:
         state = current.collections.state(name, after=None)
         intake = patched(current.collections.document(name, id), changes, state.collection)
         writer.write(intake, state.collection.id_field, expected=state.sequence)
-        return bytes(intake.rows[0].as_py())
+        return str(intake.documents.json()[0].as_py()).encode()
 
     return json_response(msgspec.Raw(Writer(current.store, name).undisturbed(patch)))
 
@@ -148,7 +148,9 @@ def delete_documents(name: str) -> Response:
     def remove_passing(writer: Writer) -> dict[str, Any]:
         with current.collections.pinned(name) as state:
             require_named(fields_of(parse_filter(removal.filter)), chunks_of(state.snapshot.pieces))
-            ids = [Documents(piece).where(removal.filter or {}).id_keys() for piece in state.snapshot.pieces()]
+            ids = [
+                Documents(piece).where(removal.filter or {}).id_keys().to_pylist() for piece in state.snapshot.pieces()
+            ]
         return writer.remove([id for piece in ids for id in piece], expected=state.sequence)
 
     writer = Writer(current.store, name, sent.idempotency())

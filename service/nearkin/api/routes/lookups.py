@@ -104,7 +104,7 @@ def check_documents(name: str) -> Response:
     intake = take_in(
         records,
         choice,
-        new_id=lambda position: f"{prefix}-{position}",
+        id_prefix=prefix,
         is_stored_choice=not options.text_fields,
         known=known,
     )

@@ -10,7 +10,6 @@ from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_sent
 from nearkin.documents.preparation import Counterpart, prepare
-from nearkin.documents.table import Documents
 from nearkin.engine.team import Team
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
@@ -64,6 +63,6 @@ def predict(name: str) -> Response:
     job, intake = prepare(
         PredictJob(type="predict", model=name, **asked.model_dump()), records, Counterpart.of_model(model.about)
     )
-    result = analyse(Inputs(Documents.of(intake), model=model), job, Team(usable_cores()))
+    result = analyse(Inputs(intake.documents, model=model), job, Team(usable_cores()))
     rows = json_array(result.tables[MAIN_TABLE].drop_columns("document").to_batches())
     return json_response({"rows": rows} | ({"warnings": result.warnings} if result.warnings else {}))

@@ -18,11 +18,10 @@ def get_results(id: str, query: ResultsQuery) -> Response:
 def get_table(id: str, table: str, query: ResultsQuery) -> Response:
     """Read another of a job's tables. The 404 for an unknown name lists them."""
     results = service().jobs.results(id)
-    total = len(results.rows(table))
     if query.format == "json":
-        start = int(query.cursor or 0)
-        stop = start + query.limit
-        return page_response(results.pages(table, query.fields, start, stop), total, stop if stop < total else None)
+        rows, start = results.rows(table, query.filter), int(query.cursor or 0)
+        stop, total = start + query.limit, len(rows)
+        return page_response(results.pages_of(rows, query.fields, start, stop), total, stop if stop < total else None)
     require_whole(query)
     name = id if query.format == "npz" else f"{id}-{table}"
-    return download(results.file(table, query.fields, query.format), name, query.format)
+    return download(results.file(table, query.fields, query.format, query.filter), name, query.format)

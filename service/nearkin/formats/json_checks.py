@@ -1,0 +1,67 @@
+"""Refuses JSON texts that are no documents, and names the first."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from nearkin.engine.json.members import NULL, OBJECT
+from nearkin.engine.json.quoting import QUOTE
+from nearkin.formats.json_fields import JsonFields
+from nearkin.formats.json_text import joined
+from nearkin.schema.errors import Code, Problem
+from nearkin.settings import limits
+
+Document = dict[str, Any] | str | None
+decode_document = msgspec.json.Decoder(Document).decode
+
+_UP_TO_NOT_A_NUMBER = re.compile(rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(?:NaN|-?Infinity|(.*))', re.DOTALL)
+
+
+def checked_fields(texts: pa.Array, place: Callable[[int], str]) -> JsonFields:
+    fields = JsonFields(texts)
+    if not _are_documents(fields):
+        rows = [with_nulls_for_nan(row) for row in texts.to_pylist()]
+        for number, row in enumerate(rows):
+            _require_document(row, number, place)
+        fields = JsonFields(pa.array(rows, texts.type))
+    for number in np.flatnonzero(fields.members.has_huge_number).tolist():
+        _require_document(fields.texts[number].as_py(), number, place)
+    if len(deep := np.flatnonzero(fields.members.depths > limits().max_nesting)):
+        raise too_deep(place(int(deep[0])))
+    return fields
+
+
+def with_nulls_for_nan(text: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON lacks. They become null, as pandas itself writes them."""
+    if b"NaN" not in text and b"Infinity" not in text:
+        return text
+    return _UP_TO_NOT_A_NUMBER.sub(lambda found: found[0] if found[2] is not None else found[1] + b"null", text)
+
+
+def too_deep(place: str) -> Problem:
+    reason = f"It is nested more than {limits().max_nesting} levels deep (NEARKIN_MAX_NESTING)."
+    return Problem(Code.INVALID_DOCUMENT, f"{place}: {reason}")
+
+
+def _are_documents(fields: JsonFields) -> bool:
+    kinds = fields.members.kinds
+    if ((kinds == OBJECT) | (kinds == QUOTE) | (kinds == NULL)).all():
+        with suppress(msgspec.DecodeError, RecursionError):
+            msgspec.json.decode(b"[%b]" % joined(fields.texts, ","), type=msgspec.Raw)  # checks, and builds nothing
+            return True
+    return False
+
+
+def _require_document(text: bytes | str, row: int, place: Callable[[int], str]) -> None:
+    try:
+        decode_document(text)
+    except msgspec.ValidationError as error:
+        reason = f"A document should be a string or an object ({error})."
+        raise Problem(Code.INVALID_DOCUMENT, f"{place(row)}: {reason}") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Problem(Code.MALFORMED_BODY, f"{place(row)} is not valid JSON ({error}).") from None
