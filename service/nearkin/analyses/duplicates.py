@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.analyses.base import Outcome, Study, lists
-from nearkin.documents.left_out import disagreements, texts_to_verify
+from nearkin.documents.left_out import disagreements, verified_texts
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.duplicates.keeping import KEPT
 from nearkin.engine.duplicates.search import Duplicates, find_duplicates
@@ -61,11 +61,7 @@ def duplicates(study: Study, job: DuplicatesJob) -> Outcome:
 def _wording(study: Study, job: DuplicatesJob, rows: Array) -> Wording:
     theirs, ours = np.split(rows, [np.searchsorted(rows, study.first_own)])
     sides = (theirs, study.against_fields, job.against_id_field), (ours, study.text_fields, job.id_field)
-    texts = [
-        pa.array(texts_to_verify(documents, fields, id_field), TEXT)
-        for own, fields, id_field in sides
-        for documents in study.documents_at(own).decoded()
-    ]
+    texts = [verified_texts(study.documents_at(own), fields, id_field) for own, fields, id_field in sides]
     return read_wording(pa.chunked_array(texts, TEXT).combine_chunks(), job.vectorizer, study.team)
 
 

@@ -27,7 +27,7 @@ def attach_documents(
     fetch: Callable[[str, Array], Documents],
     with_ids: bool = True,
 ) -> pa.RecordBatch:
-    """Unless `fields` says otherwise, a list of documents has them as its rows. `with_ids` adds the ids that they lack."""
+    """With no `fields`, a list of documents has them as its rows. `with_ids` adds the ids that they lack."""
     text_field = TextField.parse_all(choice.text_fields)[0].name
     if fields is None and is_list_of_documents(rows.schema):
         documents = _whole_documents(fetch("document", rows["document"].to_numpy()), text_field)

@@ -58,7 +58,8 @@ def _checked(records: Records, ids: pa.Array, id_field: str) -> tuple[pa.Array, 
         is_usual |= np.asarray(pc.ascii_is_decimal(ids))
     if len(rows := np.flatnonzero(~is_usual)):
         others = [
-            _as_id(value, records, row, id_field) for row, value in zip(rows, decoded(ids.take(rows)), strict=True)
+            _as_id(value, records, row, id_field)
+            for row, value in zip(rows.tolist(), decoded(ids.take(rows)), strict=True)
         ]
         ids = pc.replace_with_mask(ids, pa.array(~is_usual), encoded(others))
     return ids, is_blank
@@ -70,7 +71,7 @@ def _as_id(value: Any, records: Records, row: int, id_field: str) -> str | int:
     if type(value) is float and value.is_integer() and abs(value) < 2**53:
         return int(value)  # a data frame stores whole numbers so once one is missing
     reason = f"`{id_field}` should be an integer or 1 to {LONGEST_ID} characters, not {shown(value)}."
-    raise records.refusal(int(row), reason)
+    raise records.refusal(row, reason)
 
 
 def _distinct(records: Records, documents: Documents, unnamed: Array, allows_copies: bool) -> Documents:

@@ -11,7 +11,7 @@ from nearkin.documents.fields import Document, as_text, key_for, texts_of
 from nearkin.documents.table import Documents
 from nearkin.engine.verification.chunks import BLANK_FIELD, FIELD_SEPARATOR
 from nearkin.formats.json_text import TEXT, whole
-from nearkin.schema.documents import TextField
+from nearkin.schema.documents import IdField, TextField
 
 _LITTLE_TEXT = 60
 """Characters."""
@@ -19,14 +19,14 @@ _PUNCTUATION = re.compile(r"(?:[\s,.;:!?'\"()\[\]]|(?<=\w)[-–](?=\w))+")
 """Not the signs of -5 and A+."""
 
 
-def verified_texts(documents: Documents, fields: list[TextField], id_field: str | None) -> pa.Array:
+def verified_texts(documents: Documents, fields: list[TextField], id_field: IdField | None) -> pa.Array:
     """Gives `texts_to_verify` as a column."""
     if len(fields) == 1:
         return documents.texts(fields)
     return whole(pa.chunked_array([texts_to_verify(some, fields, id_field) for some in documents.decoded()], TEXT))
 
 
-def texts_to_verify(documents: list[Document], fields: list[TextField], id_field: str | None) -> list[str]:
+def texts_to_verify(documents: list[Document], fields: list[TextField], id_field: IdField | None) -> list[str]:
     """Joins each document's text fields.
 
     Where blanks leave too little to know a row by, as when only the city of "name, city" is filled in, its other

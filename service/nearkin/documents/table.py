@@ -27,7 +27,7 @@ _NONE = pa.schema({"id": TEXT, "document": RAW_JSON, "sequence": pa.int64()}).em
 class Documents:
     def __init__(self, table: pa.Table, chunks: list[Chunk] | None = None) -> None:
         self.table = table
-        """It has `id` as JSON text, `sequence`, and `document`: JSON as it was sent, or a struct of a file's columns."""
+        """It has `id` as JSON text, `sequence`, and `document`: JSON as it was sent, or a struct of columns."""
         if chunks is not None:
             self.chunks = chunks
 

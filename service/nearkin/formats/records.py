@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ CHUNK_BYTES = 2 << 20
 """So much is read at a time, which stays in the processor's cache from one step to the next."""
 
 Place = Callable[[int], str]
-Chunk = JsonFields | pa.StructArray
+Chunk: TypeAlias = JsonFields | pa.StructArray
 """Some rows, ready to give their fields as columns."""
 
 
@@ -87,12 +88,12 @@ def row_sizes(values: pa.Array) -> Array:
         return row_sizes(values.storage)
     if kind in (RAW_JSON, pa.large_string(), pa.string(), pa.binary()):
         lengths = pc.binary_length(values)
-        return np.add(lengths.fill_null(0) if values.null_count else lengths, 8, dtype=np.int64)
+        return np.asarray(lengths.fill_null(0) if values.null_count else lengths, np.int64) + 8
     if pa.types.is_struct(kind):
         return sum(map(row_sizes, values.flatten()), np.zeros(len(values), np.int64))
     if is_list(kind) or pa.types.is_map(kind):
         edges = values.offsets.to_numpy()
-        return 8 + np.diff(offsets_of(row_sizes(values.values[edges[0] : edges[-1]]))[edges - edges[0]])
+        return np.diff(np.take(offsets_of(row_sizes(values.values[edges[0] : edges[-1]])), edges - edges[0])) + 8
     return np.full(len(values), -(-values.nbytes // max(len(values), 1)))
 
 

@@ -33,7 +33,7 @@ class Writer:
     idempotency: Idempotency | None = None
     lease: str | None = None
 
-    def write(self, intake: Intake, id_field: str | None, **options: Any) -> dict[str, Any]:
+    def write(self, intake: Intake, id_field: str | bool | None, **options: Any) -> dict[str, Any]:
         """`options` are those of `lua/documents_write.lua`."""
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}

@@ -36,7 +36,9 @@ def find_members(texts: pa.Array) -> Members:
     room = 16 + int(strings.offsets[-1] - strings.offsets[0]) // 16
     while True:
         found = Members(
-            *(np.zeros(rows, kind) for kind in (np.uint8, np.int32, np.bool_)),
+            np.zeros(rows, np.uint8),
+            np.zeros(rows, np.int32),
+            np.zeros(rows, np.bool_),
             np.zeros(rows + 1, np.int64),
             np.empty(2 * room, np.int64),
             np.empty(room, np.int32),
