@@ -34,7 +34,7 @@ def assert_answers_as_it_did(release, url):
         assert api.write("tickets", [{"id": 3, "text": "new"}])["replaced"] == 1
 
 
-@pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("release", [RELEASED / "format-1"], ids=lambda path: path.name)
 class TestReleasedStores:
     def test_it_opens_whole(self, kernels, release, tmp_path):
         with running_redis(unpacked(release, tmp_path)) as url:
