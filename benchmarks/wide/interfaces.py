@@ -9,8 +9,8 @@ from tempfile import TemporaryFile
 from benchmarks.service import downloaded, file_pieces, run_job
 from benchmarks.wide.cases import Case
 from nearkin import Client
-from nearkin.client.bodies import media_type_of
-from nearkin.client.encoding import as_query
+from nearkin.interface.bodies import media_type_of
+from nearkin.interface.encoding import as_query
 from tests.service import NEARKIN, Api, ok
 
 COLLECTION = "all"

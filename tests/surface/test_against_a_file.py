@@ -1,8 +1,6 @@
 import pytest
 
-from nearkin.cli.local_job import LocalJob
-from nearkin.client.bodies import body_of
-from nearkin.schema.errors import Problem
+from nearkin import NearkinError, neighbors
 from tests.surface.tools import error_from, rows_from
 
 OURS = "sku,name,description,shop\ns1,Tin kettle,Whistles when it boils,north\n"
@@ -16,10 +14,8 @@ def against(tmp_path, monkeypatch):
 
     def run(theirs=THEIRS, **parameters):
         (tmp_path / "theirs.csv").write_text(theirs)
-        job = LocalJob("neighbors", {"against": "theirs.csv", "k": "1", **parameters})
-        with body_of("ours.csv") as body:
-            job.run(body, None)
-        return job.table("rows", fields=None).head(1)[0]["neighbors"][0]["id"], job.params["against_text_fields"]
+        job = neighbors("ours.csv", against="theirs.csv", k=1, **parameters)
+        return job.to_list()[0]["neighbors"][0]["id"], job.params["against_text_fields"]
 
     return run
 
@@ -54,7 +50,7 @@ def test_the_command_says_how_to_name_the_other_files_columns(against):
     ],
 )
 def test_a_column_that_the_other_file_lacks(against, parameters, mentions):
-    with pytest.raises(Problem) as raised:
+    with pytest.raises(NearkinError) as raised:
         against(**parameters)
     for mention in ["'theirs.csv'", *mentions]:
         assert mention in raised.value.detail

@@ -56,7 +56,7 @@ class Study:
         self.options = job.vectorizer
         self.text_fields = TextField.parse_all(job.text_fields)
         self.against_fields = TextField.parse_all(inputs.against_fields)
-        self.warnings = job.vectorizer.warnings()
+        self.warnings = job.warnings()
         self._counts: dict[str, int] = {}
         self._vectorizing = team.stage(0, 0.15)
         self.team = team.stage(0.15, 1)

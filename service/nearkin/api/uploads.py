@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from flask import request
 from pydantic import Field
-from werkzeug.formparser import FormDataParser
+from werkzeug.formparser import MultiPartParser
 
 from nearkin.api.body import read_body
 from nearkin.api.guards import bearer_key
@@ -21,8 +21,10 @@ from nearkin.formats.records import Records
 from nearkin.formats.upload import check_separators
 from nearkin.schema.base import single_values
 from nearkin.schema.documents import FieldChoice, FileOptions
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.similarity import SENT
 from nearkin.store.connection import Idempotency
+from nearkin.usecases.preparing import OtherSide
 
 DOCUMENTS = (
     list[str | dict[str, Any] | None],
@@ -30,6 +32,7 @@ DOCUMENTS = (
 )
 """The `documents` of a JSON body, for the OpenAPI document."""
 _ARRAY_START = re.compile(rb"\s*\[")
+_EMPTY_ARRAY = re.compile(rb"\s*+\[\]\s*+")
 Choice = TypeVar("Choice", bound=FieldChoice, covariant=True)
 
 
@@ -39,33 +42,55 @@ class Parser(Protocol[Choice]):
 
 @dataclass(frozen=True)
 class Sent:
-    """A body, and the parameters that came beside it as text, in the query string or the form."""
+    """A request's files, and the parameters that came beside them as text, in the query string or the form.
 
-    upload: Upload
+    A body that is no form counts as `file`. Each file can be read once, so that its memory is then free.
+    """
+
+    files: dict[str, Upload]
     options: dict[str, str]
 
     def idempotency(self) -> Idempotency | None:
-        """Keys are each caller's own. A multipart boundary may differ between two tries of one request."""
+        """Call this before a file is read. Keys are each caller's own.
+
+        The files are hashed and not the form, whose boundary may differ between two tries of one request.
+        """
         key = request.headers.get("Idempotency-Key")
         if not key:
             return None
         fingerprint = hashlib.sha256(msgspec.json.encode([request.path, self.options], order="sorted"))
-        fingerprint.update(self.upload.content)
+        for name, file in sorted(self.files.items()):
+            fingerprint.update(file.content if name == "file" else hashlib.sha256(file.content).digest())
         return Idempotency(
             hashlib.sha256(msgspec.json.encode([bearer_key(), key])).hexdigest(), fingerprint.hexdigest()
         )
 
-    def records(self, options: FileOptions, wanted_columns: tuple[str, ...]) -> Records:
-        encoding = options.encoding or self.upload.encoding
-        upload = replace(self.upload, encoding=encoding, sheet=options.sheet, wanted_columns=wanted_columns)
+    def is_empty_array(self) -> bool:
+        return bool(_EMPTY_ARRAY.fullmatch(self.files["file"].content))
+
+    def take(self, name: str = "file") -> Upload:
+        return self.files.pop(name)
+
+    def records(self, options: FileOptions, wanted_columns: tuple[str, ...], name: str = "file") -> Records:
+        reading = {"encoding": options.encoding or self.files[name].encoding, "sheet": options.sheet}
+        upload = replace(self.take(name), wanted_columns=wanted_columns, **reading)
         return _within_limit(read_upload(upload, service().settings.max_unpacked_bytes))
+
+    def other_side(self) -> OtherSide | None:
+        if "against" not in self.files:
+            return None
+        name = self.files["against"].filename
+        return OtherSide(
+            "the other side" if name == "against" else shown(name, 200),
+            lambda choice: self.records(FileOptions(), choice.field_names(), "against"),
+        )
 
     def parameters_and_documents(self, parse: Parser[Choice]) -> tuple[Choice, Callable[[], Records] | None]:
         """From a JSON object with `documents` among the parameters, or from a file with the parameters beside it."""
         # Without a `Content-Type`, curl says that it sends a form.
         is_json = request.mimetype in ("application/json", "application/x-www-form-urlencoded", "")
         if is_json and not self.options:
-            content = self.upload.content
+            content = self.files["file"].content
             if request.content_encoding == "gzip":
                 content = gunzip(content, service().settings.max_unpacked_bytes)
             if not _ARRAY_START.match(content):
@@ -76,7 +101,7 @@ class Sent:
             {name: options.pop(name) for name in FileOptions.model_fields if name in options}
         )
         parameters = parse(options, typed=False)
-        if "collection" in options and not self.upload.content:
+        if "file" not in self.files or (options.keys() & {"collection", "from_job"} and not self.files["file"].content):
             return parameters, None
         return parameters, lambda: self.records(file_options, parameters.field_names())
 
@@ -105,20 +130,32 @@ def query_values() -> dict[str, str]:
     return single_values(request.args.items(multi=True))
 
 
-def read_sent() -> Sent:
-    body = read_body()
+def read_sent(takes_against: bool = False) -> Sent:
     if request.mimetype != "multipart/form-data":
-        return Sent(Upload(body, request.mimetype, encoding=request.mimetype_params.get("charset")), query_values())
+        upload = Upload(read_body(), request.mimetype, encoding=request.mimetype_params.get("charset"))
+        return Sent({"file": upload}, query_values())
+    values, parts = _read_form()
+    names = sorted(name for name, _ in parts)
+    if names != ["file"] and not (takes_against and names in (["against"], ["against", "file"])):
+        others = ", and perhaps one more as `against`" * takes_against
+        raise Problem(Code.INVALID_PARAMETER, f"`file`: The form should have exactly one file under this name{others}.")
+    marker = [("against", SENT)] * ("against" in names)
+    return Sent(dict(parts), single_values([*request.args.items(multi=True), *values, *marker]))
+
+
+def _read_form() -> tuple[list[tuple[str, str]], list[tuple[str, Upload]]]:
+    body = read_body()
     try:
-        parser = FormDataParser(lambda **_: io.BytesIO(), max_form_parts=1000, silent=False)  # type: ignore[arg-type]
-        _, form, files = parser.parse(io.BytesIO(body), request.mimetype, len(body), request.mimetype_params)
+        parser = MultiPartParser(lambda **_: io.BytesIO(), buffer_size=1 << 20, max_form_parts=1000)
+        form, files = parser.parse(
+            io.BytesIO(body), request.mimetype_params.get("boundary", "").encode("ascii"), len(body)
+        )
     except ValueError as error:
         raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
-    if [name for name, _ in files.items(multi=True)] != ["file"]:
-        raise Problem(Code.INVALID_PARAMETER, "`file`: The form should have exactly one file, under this name.")
-    file = files["file"]
-    upload = Upload(file.read(), file.mimetype, file.filename or "", file.mimetype_params.get("charset"))
-    return Sent(upload, single_values([*request.args.items(multi=True), *form.items(multi=True)]))
+    return list(form.items(multi=True)), [
+        (name, Upload(file.stream.getvalue(), file.mimetype, file.filename or "", file.mimetype_params.get("charset")))
+        for name, file in files.items(multi=True)
+    ]
 
 
 def read_json(kind: Any = dict[str, Any]) -> Any:

@@ -24,19 +24,25 @@ Outputs = Annotated[
         "--output",
         "-o",
         metavar="OUT",
-        help="Writes .csv, .xlsx, .ndjson or .npz, or the report as .html. May be given several times.",
+        help="Writes .csv, .xlsx, .ndjson, .parquet, .arrow or .npz, or the report as .html. May be repeated.",
     ),
 ]
 OutputFormat = Annotated[
-    Literal["ndjson", "csv"] | None, typer.Option("--format", help="Prints the whole table so, even on a terminal.")
+    Literal["ndjson", "csv", "parquet", "arrow"] | None,
+    typer.Option("--format", help="Prints the whole table in this format."),
 ]
 TableName = Annotated[
     str | None,
     typer.Option("--table", metavar="NAME", help="The table to give, such as kept, pairs, clusters or vocabulary."),
 ]
 Fields = Annotated[str | None, typer.Option(metavar="A,B", help="The documents' own fields to add, or '*' for all.")]
+Where = Annotated[
+    str | None, typer.Option(metavar="JSON", help='Gives only the rows that pass a filter, as in {"cluster": 3}.')
+]
 Breakdown = Annotated[str | None, typer.Option(metavar="FIELD", help="Breaks a clustering's report down by a field.")]
-IdField = Annotated[str | None, typer.Option(metavar="FIELD", help="By default `id`, in any letter case.")]
+IdField = Annotated[
+    str | None, typer.Option(metavar="FIELD", help="By default `id`, in any letter case. false numbers the rows.")
+]
 TextFields = Annotated[
     str | None,
     typer.Option(metavar="A,B", help="By default `text`, or else the columns of free text and names. '*' is all."),
@@ -54,6 +60,17 @@ def connected(url: str | None) -> "Client":
     from nearkin.client.client import Client
 
     return Client(url)
+
+
+def where_option(text: str | None) -> Any:
+    """Checks the filter before the work, so that none is wasted."""
+    from nearkin.schema.filters import parse_filter
+
+    try:
+        parse_filter(filter := json_option("where", "{}" if text is None else text))
+    except ValueError as error:
+        raise CannotRun(f"--where: {str(error).rstrip('.')}.") from None
+    return filter or None
 
 
 def json_option(name: str, text: str | None) -> Any:

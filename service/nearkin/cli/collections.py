@@ -76,19 +76,21 @@ def add(
 def export(
     name: Name,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT", help="Writes .csv, .xlsx or .ndjson.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="Writes .csv, .xlsx, .ndjson, .parquet or .arrow."),
     ] = None,
     fields: Annotated[str | None, typer.Option(metavar="A,B", help="Only these fields.")] = None,
     url: Url = None,
 ) -> None:
     """Give all the documents."""
-    from nearkin.cli.outputs import print_whole, require_writable
+    from nearkin.cli.outputs import print_whole
+    from nearkin.interface.saving import require_writable
 
     documents = connected(url).collection(name).documents(fields=fields)
     if output is None:
         print_whole(documents, "ndjson")
     else:
-        require_writable(output, [])
+        require_writable(output)
         documents.save(output)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import typer
 
 from nearkin.cli.terminal import say
-from nearkin.client.errors import NearkinError
 from nearkin.errors import CannotRun
+from nearkin.interface.errors import NearkinError
 
 
 @contextmanager

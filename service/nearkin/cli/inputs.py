@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from nearkin.cli.terminal import say
-from nearkin.client.bodies import Body, body_of, media_type_of
-from nearkin.client.errors import NearkinError
 from nearkin.errors import CannotRun
-from nearkin.schema.errors import Code, Problem
+from nearkin.interface.bodies import Body, body_of, media_type_of
+from nearkin.interface.errors import NearkinError
 
 Outcome = TypeVar("Outcome")
 
@@ -25,8 +24,8 @@ def with_input(file: str | None, input_format: str | None, use: Callable[[Body],
             raise CannotRun("Standard input is empty. Name a FILE, or pipe documents in.")
         try:
             return use(body)
-        except (Problem, NearkinError) as error:
-            if not is_piped or error.code not in (Code.UNSUPPORTED_FORMAT, "unsupported_format"):
+        except NearkinError as error:
+            if not is_piped or error.code != "unsupported_format":
                 raise
         outcome = use(body._replace(media_type="text/plain"))
         say("nearkin: Each line was read as a document. If the input is a table, add --input-format csv.")

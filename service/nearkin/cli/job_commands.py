@@ -19,9 +19,10 @@ from nearkin.schema.vectorizer import Vectorizer
 
 _PLACEHOLDERS = {"integer": "N", "number": "X", "array": "A,B", "object": "JSON", "string": "NAME"}
 _LOCAL_MEANINGS = {
-    "against": "Without --url: a file.",
+    "against": "A file, unless the service at --url has a collection of this name.",
     "model": "Without --url: a name, or the path of a .nearkin file.",
     "collection": "Needs --url.",
+    "from_job": "Needs --url.",
     "webhook": "Needs --url.",
     "vectorizer": "How text becomes a vector. See below.",
 }
@@ -30,8 +31,7 @@ _VECTORIZER = "vectorizer_"
 
 def job_command(job_type: str) -> Any:
     options = options_of(JOB_TYPES[job_type])
-    # These are switches that may also take a value, which typer has no form for.
-    switches = {_flag(option.name) for option in options if {"boolean", "object"} <= {*option.kinds}}
+    switches = {_flag(option.name) for option in options if _is_switch_with_value(option)}
 
     class Command(TyperCommand):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -65,6 +65,7 @@ def _run(
     output: shared.Outputs = None,
     table: shared.TableName = None,
     fields: shared.Fields = None,
+    where: shared.Where = None,
     format: shared.OutputFormat = None,
     breakdown: shared.Breakdown = None,
     input_format: shared.InputFormat = None,
@@ -75,16 +76,16 @@ def _run(
     **values: Any,
 ) -> None:
     parameters = _job_parameters(values) | _given({"sheet": sheet, "encoding": encoding})
-    on_collection = "collection" in parameters
-    destination = Destination(output or [], format, table, fields, breakdown)
-    for_service = [name for name in ("collection", "webhook") if name in parameters] + ["detach"] * detach
+    stored = [name for name in ("collection", "from_job") if name in parameters]
+    destination = Destination(output or [], format, table, fields, breakdown, shared.where_option(where))
+    for_service = stored + ["webhook"] * ("webhook" in parameters) + ["detach"] * detach
     if for_service and not url:
-        raise CannotRun(f"--{for_service[0]} needs a service. Add --url.")
-    if on_collection and (file or input_format):
-        raise CannotRun("Give either a FILE or --collection, and not both.")
+        raise CannotRun(f"{_flag(for_service[0])} needs a service. Add --url.")
+    if stored and (file or input_format):
+        raise CannotRun(f"Give either a FILE or {_flag(stored[0])}, and not both.")
     if detach and destination != Destination([]):
         raise CannotRun("--detach gives no results. Read them later with `nearkin jobs results ID`.")
-    destination.check([] if on_collection else [file or "-", None if url else parameters.get("against")])
+    destination.check([None if stored else file or "-", parameters.get("against")])
     destination.check_for(JOB_TYPES[job_type])
 
     if not url:
@@ -98,7 +99,7 @@ def _run(
             with watching(job_type) as watch:
                 return client.run(job_type, body, wait=not detach, progress=watch or False, **parameters)
 
-        job = run(None) if on_collection else with_input(file, input_format, run)
+        job = run(None) if stored else with_input(file, input_format, run)
         if detach:
             show_record({"id": job.id, "type": job.type, "status": job.status})
         else:
@@ -131,6 +132,11 @@ def _typed(value: str | bool) -> Any:
     return [word for word in value.split(",") if word] if "," in value else value
 
 
+def _is_switch_with_value(option: Option) -> bool:
+    """Tells a switch that may also take JSON, such as --tune, which typer has no form for."""
+    return "boolean" in option.kinds and "object" in option.kinds
+
+
 def _is_value(word: str) -> bool:
     return word.lstrip().startswith(("{", "[")) or word in ("true", "false")
 
@@ -156,7 +162,7 @@ def _parameter(option: Option) -> Parameter:
             if kind != "string" or not option.choices
             if kind in _PLACEHOLDERS
         ]
-        metavar = "[JSON]" if "boolean" in option.kinds else "|".join([*forms, *option.choices])
+        metavar = "[JSON]" if _is_switch_with_value(option) else "|".join([*forms, *option.choices])
         annotation = Annotated[str | None, typer.Option(_flag(option.name), metavar=metavar, help=help)]
     default_value = Parameter.empty if option.is_required else None
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default_value, annotation=annotation)

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from nearkin.cli.arguments import Breakdown, Fields, OutputFormat, Outputs, TableName, Url, connected
+from nearkin.cli.arguments import (
+    Breakdown,
+    Fields,
+    OutputFormat,
+    Outputs,
+    TableName,
+    Url,
+    Where,
+    connected,
+    where_option,
+)
 from nearkin.cli.terminal import show_record, show_rows, watching
 
 app = typer.Typer(help="List, read, cancel and delete a service's jobs.", no_args_is_help=True)
@@ -37,6 +47,7 @@ def results(
     output: Outputs = None,
     table: TableName = None,
     fields: Fields = None,
+    where: Where = None,
     format: OutputFormat = None,
     breakdown: Breakdown = None,
     url: Url = None,
@@ -44,7 +55,7 @@ def results(
     """Wait for a job, and give its results."""
     from nearkin.cli.outputs import Destination
 
-    destination = Destination(output or [], format, table, fields, breakdown)
+    destination = Destination(output or [], format, table, fields, breakdown, where_option(where))
     destination.check([])
     job = connected(url).job(id)
     with watching("waiting") as watch:

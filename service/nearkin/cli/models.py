@@ -15,7 +15,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 @app.command("list")
 def list_models(url: Url = None) -> None:
     """List the models."""
-    from nearkin.cli.model_files import described, saved_names
+    from nearkin.library.model_files import described, saved_names
 
     models = connected(url).models() if url else list(map(described, saved_names()))
     show_rows(models, ["name", "kind", "target", "terms", "created_at"])
@@ -24,7 +24,7 @@ def list_models(url: Url = None) -> None:
 @app.command()
 def show(name: Name, url: Url = None) -> None:
     """Show what a model predicts, and how it was made."""
-    from nearkin.cli.model_files import described
+    from nearkin.library.model_files import described
 
     show_record(connected(url).model(name).info() if url else described(name))
 
@@ -45,18 +45,16 @@ def update(
         show_record(connected(url).model(name).update(**changes))
         return
 
-    from nearkin.analyses.cluster.changes import changed
-    from nearkin.cli.model_files import described, read_model, save_model
+    from nearkin.library.catalog import FileCatalog
+    from nearkin.usecases.models import change_clustering
 
-    about, content = read_model(name)
-    save_model(name, changed(about, change), content)
-    show_record(described(name))
+    show_record(change_clustering(FileCatalog(), name, change))
 
 
 @app.command()
 def delete(name: Name, url: Url = None) -> None:
     """Remove a model."""
-    from nearkin.cli.model_files import model_path, read_model
+    from nearkin.library.model_files import model_path, read_model
 
     if url:
         connected(url).model(name).delete()

@@ -6,36 +6,20 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any
 
 from nearkin.cli.terminal import print_table, printable, say, summary_line
-from nearkin.client.bodies import scratch_file
-from nearkin.client.saving import format_of, replacing
 from nearkin.errors import CannotRun
+from nearkin.interface.bodies import scratch_file
+from nearkin.interface.results import Result
+from nearkin.interface.saving import format_of, replacing, require_writable
+from nearkin.interface.tables import Table
 from nearkin.schema.documents import TextField
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.jobs import MAIN_TABLE, JobParameters
 
 _PREVIEW_ROWS = 10
 _LONGEST_PREVIEW = 40
-
-
-class Table(Protocol):
-    def __len__(self) -> int: ...
-    def head(self, rows: int) -> list[dict[str, Any]]: ...
-    def write(self, file: IO[bytes], format: str) -> None: ...
-
-
-class EndedJob(Protocol):
-    """The client's `Job`, or a `LocalJob`."""
-
-    type: str
-    params: dict[str, Any]
-    summary: dict[str, Any]
-    warnings: list[str]
-
-    def table(self, name: str, *, fields: str | None) -> Table: ...
-    def write_report(self, file: IO[bytes], breakdown: str | None) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +29,7 @@ class Destination:
     table: str | None = None
     fields: str | None = None
     breakdown: str | None = None
+    filter: Any = None
 
     def check(self, inputs: list[str | None]) -> None:
         """Before the work, so that none is wasted. An input of "-" is standard input."""
@@ -53,10 +38,13 @@ class Destination:
             raise CannotRun("--format is for standard output. With -o, the extension picks the format.")
         if self.breakdown and "html" not in formats:
             raise CannotRun("--breakdown is for the report. Add -o report.html.")
-        if set(formats) == {"html"} and (self.table or self.fields):
-            raise CannotRun("--table and --fields do not change the report. Add an -o for the table.")
+        if set(formats) == {"html"} and (self.table or self.fields or self.filter):
+            raise CannotRun("--table, --fields and --where do not change the report. Add an -o for the table.")
+        if self.format in ("parquet", "arrow") and sys.stdout.isatty():
+            raise CannotRun(f"--format {self.format} is not text. Send it to a pipe, or use -o.")
         for path in self.files:
-            require_writable(path, inputs)
+            require_writable(path)
+            _require_no_input(path, inputs)
 
     def check_for(self, job_type: type[JobParameters]) -> None:
         """What a job of this type cannot give."""
@@ -66,7 +54,7 @@ class Destination:
         if self.breakdown:
             job_type.require_breakdown()
 
-    def deliver(self, job: EndedJob) -> None:
+    def deliver(self, job: Result) -> None:
         for warning in job.warnings:
             say(f"nearkin: warning: {warning}")
         if self.files or self.format or not sys.stdout.isatty():
@@ -77,8 +65,8 @@ class Destination:
         else:
             self._preview(job)
 
-    def _write(self, job: EndedJob) -> None:
-        rows = job.table(self.table or MAIN_TABLE, fields=self.fields)
+    def _write(self, job: Result) -> None:
+        rows = job.table(self.table or MAIN_TABLE, fields=self.fields, filter=self.filter)
         for path in self.files:
             with replacing(path) as file:
                 if format_of(path) == "html":
@@ -88,12 +76,12 @@ class Destination:
         if not self.files:
             print_whole(rows, self.format or "ndjson")
 
-    def _preview(self, job: EndedJob) -> None:
+    def _preview(self, job: Result) -> None:
         tables = JOB_TYPES.get(job.type, JobParameters).tables  # a newer service may have other types
         name = self.table or next((table.name for table in tables if table.is_telling), MAIN_TABLE)
         has_text = any(table.is_documents for table in tables if table.name == name)
         text_field = json.dumps([TextField.parse_all(job.params.get("text_fields"))[0].name])
-        rows = job.table(name, fields=self.fields or (None if has_text else text_field))
+        rows = job.table(name, fields=self.fields or (None if has_text else text_field), filter=self.filter)
         total = len(rows)
         first = rows.head(_LONGEST_PREVIEW if total <= _LONGEST_PREVIEW else _PREVIEW_ROWS)
         print(printable(summary_line(job.summary)), end="\n\n")
@@ -120,14 +108,8 @@ def print_whole(rows: Table, format: str) -> None:
             shutil.copyfileobj(file, sys.stdout.buffer, 1 << 20)
 
 
-def require_writable(path: Path, inputs: list[str | None]) -> None:
+def _require_no_input(path: Path, inputs: list[str | None]) -> None:
     target = path.expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise CannotRun(f"Cannot write {path}: it is not a file.")
-    if not target.parent.is_dir():
-        raise CannotRun(f"Cannot write {path}: there is no such folder.")
-    if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
-        raise CannotRun(f"Cannot write {path}: permission denied.")
     if target.exists() and any(_is_read(target, source) for source in filter(None, inputs)):
         raise CannotRun(f"{path} is an input, and would be overwritten. Choose another name.")
 

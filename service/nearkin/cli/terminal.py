@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from nearkin.client.progress import Watcher, progress_bar
+from nearkin.interface.progress import Watcher, progress_bar
+from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_CELL = 400
@@ -52,12 +53,8 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from nearkin.client.tables import flat_columns
-
     console = Console()
-    columns = [
-        [printable(name), *map(readable, values)] for name, values in flat_columns(list(map(dict, rows))).items()
-    ]
+    columns = [[printable(name), *map(readable, values)] for name, values in _columns_of(rows).items()]
     widths = [max(map(cell_len, cells)) for cells in columns]
     while sum(widths) + 2 * (len(widths) - 1) > console.width and max(widths) > _NARROWEST_COLUMN:
         widths[widths.index(max(widths))] -= 1
@@ -66,6 +63,23 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
         for text, width in zip(texts, widths, strict=True):
             text.truncate(width, overflow="ellipsis", pad=True)
         console.print(Text("  ").join(texts), style=None if number else "bold", no_wrap=True, overflow="ellipsis")
+
+
+def _columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Makes columns of the documents' own fields too. One whose name is taken gets a prefix."""
+    columns = _transposed(rows)
+    for name, prefix in DOCUMENT_COLUMNS.items():
+        if name in columns and all(isinstance(value, dict) for value in columns[name]):
+            for field, values in _transposed(columns.pop(name)).items():
+                if prefix + field not in columns:
+                    columns[prefix + field] = values
+                elif field != "id" or values != columns["id"]:
+                    columns[f"document.{field}"] = values
+    return columns
+
+
+def _transposed(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(key for row in rows for key in row)}
 
 
 def readable(value: Any) -> str:

@@ -15,7 +15,8 @@ from pydantic import ValidationError
 from nearkin.cli.inputs import with_input
 from nearkin.cli.outputs import Destination
 from nearkin.cli.terminal import watching
-from nearkin.client.bodies import Body
+from nearkin.interface.bodies import Body
+from nearkin.interface.results import Result
 
 
 def run_and_exit(
@@ -28,20 +29,19 @@ def run_and_exit(
     with _dying_on_interrupt():
         _load_libraries_lightly()
         with _explaining_settings():
-            from nearkin.cli.local_job import LocalJob
             from nearkin.engine.cache import CACHE_FOLDER
+            from nearkin.library.jobs import InProcessJob
 
-        job = LocalJob(job_type, parameters)
-        job.check(destination)
+        job = InProcessJob(job_type, parameters, destination.fields)
 
-        def run(body: Body) -> None:
+        def run(body: Body) -> Result:
             is_first = not any(CACHE_FOLDER.iterdir())
             with watching(job_type + " (the first run compiles)" * is_first) as watch:
-                job.run(body, watch)
+                return job.run(body, watch)
 
-        with_input(file, input_format, run)
+        result = with_input(file, input_format, run)
     job.save_model()
-    destination.deliver(job)
+    destination.deliver(result)
     sys.stdout.flush()
     os._exit(0)  # taking the compiler apart costs more than a small job does
 

@@ -1,38 +1,26 @@
-"""The user's verbs."""
+"""The way into a running service."""
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Self
 
-from nearkin.client.bodies import Body, Documents
 from nearkin.client.collections import Collection
 from nearkin.client.connection import Connection
-from nearkin.client.encoding import Json, given, segment
-from nearkin.client.errors import NearkinError
 from nearkin.client.jobs import Job
 from nearkin.client.models import Model
-from nearkin.client.options import (
-    ClusterOptions,
-    DuplicatesOptions,
-    JobOptions,
-    NeighborsOptions,
-    PredictOptions,
-    Settings,
-    TrainOptions,
-)
-from nearkin.client.progress import Watcher
-from nearkin.client.tables import Fields, Table
-
-__all__ = ["Client", "Collection", "Job", "Model", "NearkinError", "Table"]
+from nearkin.interface.bodies import Body
+from nearkin.interface.encoding import Fields, Json, Settings, given, segment
+from nearkin.interface.errors import NearkinError
+from nearkin.interface.options import Source
+from nearkin.interface.progress import Watcher
+from nearkin.interface.results import Result
+from nearkin.interface.verbs import Verbs
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
-Source = Documents | Collection | None
-"""What a job runs on. With None, `collection` names it."""
 
-
-class Client:
+class Client(Verbs[Job]):
     """Talks to a running service. Threads may share one.
 
     `url` and `key` default to NEARKIN_URL and NEARKIN_API_KEY. `timeout` is how long one request may stay silent,
@@ -57,36 +45,6 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def vectorize(
-        self, documents: Source = None, *, top_terms: int | None = None, **options: Unpack[JobOptions]
-    ) -> Job:
-        """Rows of `{id, terms}`, and the table `vocabulary`."""
-        return self.run("vectorize", documents, top_terms=top_terms, **options)
-
-    def neighbors(self, documents: Source = None, *, k: int | None = None, **options: Unpack[NeighborsOptions]) -> Job:
-        """Rows of `{id, neighbors}`: each document's `k` most similar, 10 by default."""
-        return self.run("neighbors", documents, k=k, **options)
-
-    def duplicates(
-        self, documents: Source = None, *, threshold: float | None = None, **options: Unpack[DuplicatesOptions]
-    ) -> Job:
-        """Rows of `{id, duplicate_of, score, identical}`, and `kept`, `groups`, `members`, `pairs` and `conflicts`."""
-        return self.run("duplicates", documents, threshold=threshold, **options)
-
-    def cluster(
-        self, documents: Source = None, *, k: int | Literal["auto"] | None = None, **options: Unpack[ClusterOptions]
-    ) -> Job:
-        """Rows of `{id, cluster, label, score}`, and the table `clusters`."""
-        return self.run("cluster", documents, k=k, **options)
-
-    def train(self, documents: Source = None, *, target: str, **options: Unpack[TrainOptions]) -> Job:
-        """Learns the field `target` from the text. `summary["metrics"]` says how well, and `model` saves it."""
-        return self.run("train", documents, target=target, **options)
-
-    def predict(self, documents: Source = None, *, model: str, **options: Unpack[PredictOptions]) -> Job:
-        """Rows of `{id, prediction}`, from a saved model."""
-        return self.run("predict", documents, model=model, **options)
-
     def run(
         self,
         type: str,
@@ -97,14 +55,22 @@ class Client:
         progress: bool | Watcher = False,
         **parameters: Any,
     ) -> Job:
-        """A job of any type. With `wait=False` it is only submitted. Ctrl-C while it waits cancels the job."""
+        """Runs a job of any type. With `wait=False` it is only submitted. Ctrl-C while it waits cancels the job."""
+        files = given({"file": documents, "against": parameters.pop("against", None)})
         if isinstance(documents, Collection):
-            parameters["collection"], documents = documents.name, None
+            parameters["collection"] = files.pop("file").name
+        if name := self._collection_name(files.get("against")):
+            parameters["against"] = name
+            del files["against"]
+        if isinstance(earlier := parameters.get("from_job"), Result):
+            if not isinstance(earlier, Job):
+                raise NearkinError("invalid_parameter", "`from_job`: That job did not run on a service.")
+            parameters["from_job"] = earlier.id
         parameters = given({"type": type, **parameters})
-        if documents is None:
-            info = self._connection.call("POST", "/v1/jobs", parameters)
+        if files:
+            info = self._connection.upload("/v1/jobs", parameters, **files)
         else:
-            info = self._connection.upload("/v1/jobs", documents, parameters)
+            info = self._connection.call("POST", "/v1/jobs", parameters)
         job = Job(self._connection, info, fields)
         try:
             return job.wait(progress=progress) if wait else job
@@ -141,3 +107,12 @@ class Client:
         """A text's terms, in order."""
         asked = given({"text": text, "vectorizer": vectorizer})
         return list(self._connection.call("POST", "/v1/analyze", asked)["terms"])
+
+    def _collection_name(self, against: object) -> str | None:
+        """Takes a string for a path only if there is such a file or folder, and no such collection."""
+        if isinstance(against, Collection):
+            return against.name
+        if not isinstance(against, str) or os.sep in against:
+            return None
+        is_file = os.path.exists(against) and all(each["name"] != against for each in self.collections())  # noqa: PTH110
+        return None if is_file else against

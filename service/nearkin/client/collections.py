@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Self, Unpack
 
-from nearkin.client.bodies import Body, Documents
 from nearkin.client.connection import Connection
-from nearkin.client.encoding import Id, Json, given, segment
-from nearkin.client.options import LookupOptions, ReadingOptions, Settings, SimilarOptions
-from nearkin.client.tables import Fields, Table
+from nearkin.client.tables import RemoteTable
+from nearkin.interface.bodies import Body, Documents
+from nearkin.interface.encoding import Fields, Id, Json, Settings, given, segment
+from nearkin.interface.options import LookupOptions, ReadingOptions, SimilarOptions
+from nearkin.interface.tables import Table
 
 
 class Collection:
@@ -48,10 +49,10 @@ class Collection:
     def add(self, documents: Documents | Body, *, replace_all: bool = False, **options: Unpack[ReadingOptions]) -> Json:
         """Adds or replaces by id, all or nothing. Gives `added`, `replaced`, `documents` and any generated `ids`."""
         parameters = {"replace_all": replace_all, **options}
-        return dict(self._connection.upload(f"{self._path}/documents", documents, parameters))
+        return dict(self._connection.upload(f"{self._path}/documents", parameters, file=documents))
 
     def documents(self, *, fields: Fields | None = None) -> Table:
-        return Table(self._connection, f"{self._path}/documents", fields)
+        return RemoteTable(self._connection, f"{self._path}/documents", fields)
 
     def get(self, id: Id) -> Json:
         document: Json = self._connection.call("GET", f"{self._path}/documents/{segment(id)}")
@@ -98,7 +99,7 @@ class Collection:
         A row has `conflicts` if close documents differ from it in a fact, and with `k` the closest as `similar`.
         """
         parameters = {"threshold": threshold, "within": within, "add": add, "verify": verify, "k": k, **options}
-        return list(self._connection.upload(f"{self._path}/check", documents, parameters)["rows"])
+        return list(self._connection.upload(f"{self._path}/check", parameters, file=documents)["rows"])
 
     def _look_up(self, route: str, query: Settings) -> list[Json]:
         return list(self._connection.call("POST", f"{self._path}/{route}", given(query))["results"])

@@ -4,7 +4,7 @@ import random
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from copy import copy
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -17,9 +17,9 @@ import httpx
 import msgspec
 
 from nearkin import __version__
-from nearkin.client.bodies import Body, Documents, body_of
-from nearkin.client.encoding import as_json, as_query
-from nearkin.client.errors import NearkinError
+from nearkin.interface.bodies import Body, Documents, body_of
+from nearkin.interface.encoding import as_json, as_query
+from nearkin.interface.errors import NearkinError
 
 Answer = TypeVar("Answer")
 
@@ -59,12 +59,14 @@ class Connection:
 
     def call(self, method: str, path: str, content: object = None, *, repeatable: bool = True, **query: Any) -> Any:
         """`content` goes as JSON. A request that is not `repeatable` is sent again only if it never arrived."""
-        body = None if content is None else Body(BytesIO(as_json(content)), "application/json")
-        return self.exchange(method, path, decoded, query, body, repeatable=repeatable)
+        bodies = {} if content is None else {"file": Body(BytesIO(as_json(content)), "application/json")}
+        return self.exchange(method, path, decoded, query, bodies, repeatable=repeatable)
 
-    def upload(self, path: str, documents: Documents | Body, parameters: Mapping[str, Any]) -> Any:
-        with body_of(documents) as body:
-            return self.exchange("POST", path, decoded, parameters, body)
+    def upload(self, path: str, parameters: Mapping[str, Any], **files: Documents | Body) -> Any:
+        """`files` have their names in the form: `file`, and for a job also `against`."""
+        with ExitStack() as opened:
+            bodies = {name: opened.enter_context(body_of(documents)) for name, documents in files.items()}
+            return self.exchange("POST", path, decoded, parameters, bodies)
 
     def download(self, path: str, query: Mapping[str, Any], file: IO[bytes]) -> None:
         def write(response: httpx.Response) -> None:
@@ -81,7 +83,7 @@ class Connection:
         path: str,
         read: Callable[[httpx.Response], Answer],
         query: Mapping[str, Any],
-        body: Body | None = None,
+        bodies: Mapping[str, Body] | None = None,
         *,
         headers: Mapping[str, str] | None = None,
         repeatable: bool = True,
@@ -93,7 +95,7 @@ class Connection:
         for attempt in count():
             pause, patience = min(0.1 * 2 ** min(attempt, 10), 5) * random.uniform(0.75, 1.25), self.retry_seconds
             try:
-                arguments = _arguments(as_query(query), body, headers)
+                arguments = _arguments(as_query(query), bodies, headers)
                 with self._http.stream(method, path, timeout=timeout, **arguments) as response:
                     self._has_answered = True
                     if response.is_success:
@@ -142,11 +144,13 @@ def _address(url: str) -> httpx.URL:
     raise NearkinError("invalid_parameter", "The URL should look like http://127.0.0.1:8000.")
 
 
-def _arguments(query: dict[str, str], body: Body | None, headers: Mapping[str, str]) -> dict[str, Any]:
-    if body is None:
+def _arguments(query: dict[str, str], bodies: Mapping[str, Body] | None, headers: Mapping[str, str]) -> dict[str, Any]:
+    if not bodies:
         return {"params": query, "headers": headers}
-    if len(urlencode(query)) > _LONGEST_QUERY:
-        return {"data": query, "files": {"file": ("documents", body.file, body.media_type)}, "headers": headers}
+    if "against" in bodies or len(urlencode(query)) > _LONGEST_QUERY:
+        files = {name: (name, body.file, body.media_type) for name, body in bodies.items()}
+        return {"data": query, "files": files, "headers": headers}
+    body = bodies["file"]
     about = {"Content-Type": body.media_type, "Content-Length": str(body.size())}
     return {"params": query, "content": body.pieces(), "headers": {**headers, **about}}
 

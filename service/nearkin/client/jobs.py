@@ -1,27 +1,22 @@
 """A job on the service: waiting for it, and reading its results."""
 
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
 from math import inf
-from typing import IO, TYPE_CHECKING, Self
+from typing import IO, Self
 
 from nearkin.client.connection import Connection, decoded
-from nearkin.client.encoding import Json, segment
-from nearkin.client.errors import NearkinError
-from nearkin.client.progress import Watcher, progress_bar
-from nearkin.client.saving import PathName, format_of, replacing
-from nearkin.client.tables import Fields, Table
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import polars as pl
+from nearkin.client.tables import RemoteTable
+from nearkin.interface.encoding import Fields, Json, Settings, segment
+from nearkin.interface.errors import NearkinError
+from nearkin.interface.progress import Watcher, watcher_for
+from nearkin.interface.results import Result
+from nearkin.interface.tables import Table
 
 _POLL_SECONDS = 25.0  # below the time for which proxies let a request stay silent
 _WATCHED_POLL_SECONDS = 0.25
 
 
-class Job:
+class Job(Result):
     """Its attributes are as last seen. Whatever reads results first waits for the job to end."""
 
     def __init__(self, connection: Connection, info: Json, fields: Fields | None = None) -> None:
@@ -33,12 +28,12 @@ class Job:
     def _take(self, info: Json) -> Self:
         self.info = info
         self.id: str = info["id"]
-        self.type: str = info["type"]
+        self.type = info["type"]
         self.status: str = info["status"]
         self.progress: float = info["progress"]
-        self.params: Json = info["params"]
-        self.summary: Json = info["summary"] or {}
-        self.warnings: list[str] = info["warnings"]
+        self.params = info["params"]
+        self.summary = info["summary"] or {}
+        self.warnings = info["warnings"]
         return self
 
     def __repr__(self) -> str:
@@ -50,7 +45,7 @@ class Job:
     def wait(self, timeout: float | None = None, *, progress: bool | Watcher = False) -> Self:
         """Raises unless the job succeeds. After a `timeout`, in seconds, the job goes on."""
         deadline = time.monotonic() + (inf if timeout is None else timeout)
-        with progress_bar(self.type) if progress is True else nullcontext(progress or None) as watch:
+        with watcher_for(progress, self.type) as watch:
             poll_seconds = _WATCHED_POLL_SECONDS if watch else min(_POLL_SECONDS, self._connection.timeout / 2)
             while not self._has_ended():
                 self._poll(max(0, min(poll_seconds, deadline - time.monotonic())))
@@ -70,36 +65,16 @@ class Job:
     def delete(self) -> None:
         self._connection.call("DELETE", self._path)
 
-    def table(self, name: str = "rows", *, fields: Fields | None = None) -> Table:
-        """`rows` has one for each document. `fields` adds the documents' own: some names, or "*"."""
+    def table(self, name: str = "rows", *, fields: Fields | None = None, filter: Settings | None = None) -> Table:
         self.wait()
-        return Table(self._connection, f"{self._path}/results/{segment(name)}", fields or self._fields)
-
-    def __iter__(self) -> Iterator[Json]:
-        return iter(self.table())
-
-    def to_list(self) -> list[Json]:
-        return self.table().to_list()
-
-    def to_pandas(self) -> "pd.DataFrame":
-        return self.table().to_pandas()
-
-    def to_polars(self) -> "pl.DataFrame":
-        return self.table().to_polars()
-
-    def save(self, path: PathName, *, breakdown: str | None = None) -> None:
-        """By the extension: the rows as csv, xlsx, ndjson or npz, or the report as html."""
-        if format_of(path) == "html":
-            with replacing(path) as file:
-                self.write_report(file, breakdown)
-        elif breakdown is None:
-            self.table().save(path)
-        else:
-            raise NearkinError("invalid_parameter", "`breakdown` is for the report. Save that as .html.")
+        return RemoteTable(self._connection, f"{self._path}/results/{segment(name)}", fields or self._fields, filter)
 
     def write_report(self, file: IO[bytes], breakdown: str | None = None) -> None:
         self.wait()
         self._connection.download(f"{self._path}/report", {"breakdown": breakdown}, file)
+
+    def _repr_html_(self) -> str | None:
+        return super()._repr_html_() if self.status == "succeeded" else None
 
     def _has_ended(self) -> bool:
         return self.status not in ("queued", "running")

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
-from nearkin.client.bodies import Documents
 from nearkin.client.connection import Connection
-from nearkin.client.encoding import Json, given, segment
-from nearkin.client.options import ReadingOptions
+from nearkin.interface.bodies import Documents
+from nearkin.interface.encoding import Json, given, segment
+from nearkin.interface.options import ReadingOptions
 
 
 class Model:
@@ -26,7 +26,7 @@ class Model:
     ) -> list[Json]:
         """Answers at once. `Client.predict` runs a job, for any number of documents."""
         parameters = {"top_classes": top_classes, **options}
-        return list(self._connection.upload(f"{self._path}/predict", documents, parameters)["rows"])
+        return list(self._connection.upload(f"{self._path}/predict", parameters, file=documents)["rows"])
 
     def update(self, *, merge: Sequence[Sequence[int]] | None = None, rename: Mapping[int, str] | None = None) -> Json:
         """Changes a clustering. Each group in `merge` becomes its first cluster, and `rename` gives new labels."""

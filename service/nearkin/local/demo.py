@@ -8,8 +8,8 @@ from textwrap import shorten
 from typing import Any
 
 from nearkin.client.client import Client
-from nearkin.client.errors import NearkinError
 from nearkin.client.jobs import Job
+from nearkin.interface.errors import NearkinError
 
 SAMPLE = files("nearkin.local") / "sample_tickets.ndjson"
 TICKETS = [json.loads(line) for line in SAMPLE.read_bytes().splitlines()]

@@ -29,6 +29,7 @@ class ModelName(NamedTuple):
 class JobParameters(FieldChoice):
     type: str
     collection: Name | None = Field(None, description="Runs on this collection, in place of `documents`.")
+    from_job: Name | None = Field(None, description="Runs on this earlier job's documents, in place of `documents`.")
     filter: Filter | None = Field(None, description="Takes only the documents that pass.")
     vectorizer: VectorizerOption = Vectorizer()
     webhook: WebhookUrl | None = Field(None, description="Gets a signed POST when the job ends.")
@@ -69,12 +70,16 @@ class JobParameters(FieldChoice):
     def named_fields(self) -> list[NamedField]:
         return super().named_fields() + fields_of(parse_filter(self.filter or {}))
 
+    def warnings(self) -> list[str]:
+        """Gives what a user should know about the parameters, once they are filled in."""
+        return self.vectorizer.warnings()
+
     def effort(self) -> int:
         """How many times it goes over its documents. That and their size decide its lane."""
         return 1
 
     def matches_against(self) -> str | None:
-        """The collection that it reads besides its own documents."""
+        """Names what it reads besides its own documents: a collection, or the documents that came with it."""
         return None
 
     def reads_model(self) -> str | None:

@@ -1,5 +1,6 @@
 """A schema's parameters as the options of a command or the inputs of a form, where every value is text."""
 
+import json
 from typing import Any, NamedTuple
 
 from nearkin.schema.jobs import JobParameters
@@ -34,7 +35,8 @@ def options_of(job: type[JobParameters]) -> list[Option]:
 
 def _option(name: str, schema: dict[str, Any], is_required: bool) -> Option:
     forms = [form for form in schema.get("anyOf", [schema]) if form.get("type") != "null"]
-    choices = [choice for form in forms for choice in form.get("enum", [form["const"]] if "const" in form else [])]
+    listed = [choice for form in forms for choice in form.get("enum", [form["const"]] if "const" in form else [])]
+    choices = [choice if isinstance(choice, str) else json.dumps(choice) for choice in listed]
     kinds = tuple(dict.fromkeys(form.get("type", "object") for form in forms))
     if kinds == ("boolean",) and schema.get("default") is None:
         choices = ["true", "false"]  # a tick cannot say "automatic" too

@@ -1,17 +1,19 @@
 """The parameters of the jobs that weigh and compare documents."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, WrapValidator, field_serializer, model_validator
 
 from nearkin.schema.base import Name
-from nearkin.schema.documents import Grouping, IdField, TextFields
+from nearkin.schema.documents import FieldChoice, Grouping, IdField, TextFields
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import ROWS, JobParameters
 from nearkin.schema.limits import Limits
 from nearkin.schema.tables import ResultTable
 
 MOST_ROWS = 2**31 - 1
+SENT = "(documents)"
+"""The value of `against` where the other side came with the job. No collection can have this name."""
 VERIFY = Field(
     None,
     description="Keeps both documents of a close pair whose differences contradict each other. "
@@ -29,7 +31,9 @@ class VectorizeJob(JobParameters):
 
 
 class MatchingJob(JobParameters, Grouping):
-    against: Name | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
+    against: Annotated[Name, WrapValidator(lambda name, check: name if name == SENT else check(name))] | None = Field(
+        None, description="Matches with this collection, under its vectorizer and idf, or with a second file."
+    )
     against_id_field: IdField | None = Field(None, description="The id field in `against`, where it differs.")
     against_text_fields: TextFields | None = Field(None, description="The text fields in `against`, where they differ.")
 
@@ -42,6 +46,17 @@ class MatchingJob(JobParameters, Grouping):
 
     def matches_against(self) -> str | None:
         return self.against
+
+    def against_columns(self) -> FieldChoice:
+        """Gives the fields by which the header of the other side's file is recognised."""
+        return FieldChoice(
+            id_field=self.id_field if self.against_id_field is None else self.against_id_field,
+            text_fields=self.against_text_fields or self.text_fields,
+        )
+
+    def warnings(self) -> list[str]:
+        is_numbered = self.against == SENT and bool(self.id_field) and self.against_id_field is None
+        return super().warnings() + ["`against` has no column of ids, so its rows are numbered from 0."] * is_numbered
 
 
 class NeighborsJob(MatchingJob):

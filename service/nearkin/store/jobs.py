@@ -67,7 +67,7 @@ class Jobs:
         fields = {
             "type": parameters.type,
             "params": parameters.model_dump_json(),
-            "warnings": as_json(parameters.vectorizer.warnings()),
+            "warnings": as_json(parameters.warnings()),
             "ttl": milliseconds(store.settings.job_ttl_seconds),
             "request_id": logs.request_id.get() or "",
             **({"has_webhook": 1} if parameters.webhook else {}),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -12,26 +11,19 @@ from flask import Response
 from nearkin.api.responses import download, json_response, no_content, page_response, require_whole
 from nearkin.api.routing import route
 from nearkin.api.service import service
-from nearkin.api.submission import stored_field_names
 from nearkin.api.uploads import read_json, read_sent
 from nearkin.documents.attachment import document_rows
-from nearkin.documents.fields import key_for
-from nearkin.documents.intake import Intake, take_in
-from nearkin.documents.named_fields import require_named
-from nearkin.documents.patching import patched
-from nearkin.documents.preparation import chunks_of
 from nearkin.documents.table import Documents
-from nearkin.documents.text_column import listed
 from nearkin.formats.reading import decode_json
+from nearkin.formats.records import Records
 from nearkin.formats.writing import write_table
-from nearkin.schema.collections import Removal, Removed, WriteOptions, Written, check_name, with_stored_fields
-from nearkin.schema.documents import ALL_TEXT, TextField
-from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.filters import fields_of, parse_filter
+from nearkin.schema.collections import Removal, Removed, WriteOptions, Written
+from nearkin.schema.documents import FieldChoice
+from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import Page, TableQuery
-from nearkin.store.blobs import new_id
 from nearkin.store.collections import no_document
 from nearkin.store.writes import Writer
+from nearkin.usecases.documents import add_documents, change_document, remove_documents
 
 
 @route(
@@ -44,44 +36,16 @@ from nearkin.store.writes import Writer
 )
 def write_documents(name: str) -> Response:
     """Add documents, or replace those with the same id: all or none. This creates the collection."""
-    current, sent = service(), read_sent()
-    options, idempotency = WriteOptions.parse(sent.options, typed=False), sent.idempotency()
-    stored = current.collections.find(check_name(name))
-    # What `*` stands for is known only from the documents, and is compared with the stored fields after those are read.
-    all_text = options.text_fields if ALL_TEXT in (options.text_fields or []) else None
-    named = options.model_copy(update={"text_fields": None}) if all_text else options
-    choice = with_stored_fields(named, stored, may_differ=options.replace_all)
-    # A repeated request must name the same generated ids.
-    prefix = current.store.first_answer(idempotency).get("note") or new_id()[:16]
-    intake = take_in(
-        sent.records(options, choice.field_names()),
-        choice.model_copy(update={"text_fields": all_text}) if all_text else choice,
-        id_prefix=prefix,
-        is_stored_choice=not options.text_fields,
-        known=stored_field_names(name),
-    )
-    if all_text and choice.text_fields and not options.replace_all:
-        intake = _under_stored_fields(intake, choice.text_fields)
-    if options.replace_all and not intake and sent.upload.content.strip() != b"[]":
-        raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
+    sent = read_sent()
+    options, means_empty = WriteOptions.parse(sent.options, typed=False), sent.is_empty_array()
 
-    writer = Writer(current.store, name, idempotency)
-    answer = writer.write(intake, choice.id_field, replace_all=options.replace_all, note=prefix)
-    written = {field: answer[field] for field in ("added", "replaced", "documents")}
-    if intake.unnamed.any():  # by another prefix only if a twin of this request got there first
-        written["ids"] = [id.replace(prefix, answer["note"]) if isinstance(id, str) else id for id in intake.ids()]
-    return json_response(written)
+    def read(choice: FieldChoice) -> Records:
+        records = sent.records(options, choice.field_names())
+        if options.replace_all and not records and not means_empty:
+            raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
+        return records
 
-
-def _under_stored_fields(intake: Intake, stored: list[str]) -> Intake:
-    """A later upload with `*` may lack some of the collection's text fields, but may not bring others."""
-    if ALL_TEXT in stored or not intake.text_fields:
-        return intake
-    names = [field.name for field in TextField.parse_all(stored)]
-    if new := [field.name for field in TextField.parse_all(intake.text_fields) if not key_for(field.name, names)]:
-        detail = f"The collection's is {shown(stored)}, and {shown(ALL_TEXT)} would add {listed(new)}."
-        raise Problem(Code.CONFLICT, f"`text_fields`: {detail} Leave it out, or change that with a PUT.")
-    return replace(intake, text_fields=stored)
+    return json_response(add_documents(Writer(service().store, name, sent.idempotency()), options, read))
 
 
 @route("GET", "/v1/collections/<name>/documents", query=TableQuery, answers={200: Page})
@@ -126,15 +90,8 @@ def delete_document(name: str, id: str) -> Response:
 @route("PATCH", "/v1/collections/<name>/documents/<text:id>", body=dict[str, Any], answers={200: None})
 def patch_document(name: str, id: str) -> Response:
     """Change some of a document's fields, as a JSON merge patch: null removes one. Answers with the document."""
-    current, changes = service(), read_json(dict[str, msgspec.Raw])
-
-    def patch(writer: Writer) -> bytes:
-        state = current.collections.state(name, after=None)
-        intake = patched(current.collections.document(name, id), changes, state.collection)
-        writer.write(intake, state.collection.id_field, expected=state.sequence)
-        return str(intake.documents.json()[0].as_py()).encode()
-
-    return json_response(msgspec.Raw(Writer(current.store, name).undisturbed(patch)))
+    changes = read_json(dict[str, msgspec.Raw])
+    return json_response(msgspec.Raw(change_document(Writer(service().store, name), id, changes)))
 
 
 @route(
@@ -142,21 +99,6 @@ def patch_document(name: str, id: str) -> Response:
 )
 def delete_documents(name: str) -> Response:
     """Remove the documents that have these ids, or that pass a filter."""
-    current, sent = service(), read_sent()
-    removal = Removal.parse(decode_json(sent.upload.content, dict[str, Any]))
-
-    def remove_passing(writer: Writer) -> dict[str, Any]:
-        with current.collections.pinned(name) as state:
-            require_named(fields_of(parse_filter(removal.filter)), chunks_of(state.snapshot.pieces))
-            ids = [
-                Documents(piece).where(removal.filter or {}).id_keys().to_pylist() for piece in state.snapshot.pieces()
-            ]
-        return writer.remove([id for piece in ids for id in piece], expected=state.sequence)
-
-    writer = Writer(current.store, name, sent.idempotency())
-    if removal.ids is None:
-        # The first run of a repeated request may have removed the last documents with a field that it names.
-        answer = current.store.first_answer(writer.idempotency) or writer.undisturbed(remove_passing)
-    else:
-        answer = writer.remove(list(map(str, removal.ids)))
-    return json_response(Removed(deleted=answer["deleted"], documents=answer["documents"]))
+    sent = read_sent()
+    writer = Writer(service().store, name, sent.idempotency())
+    return json_response(remove_documents(writer, Removal.parse(decode_json(sent.take().content, dict[str, Any]))))

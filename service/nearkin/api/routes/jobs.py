@@ -12,7 +12,7 @@ from nearkin import logs
 from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
-from nearkin.api.submission import read_submission
+from nearkin.api.submission import submit
 from nearkin.api.uploads import DOCUMENTS, read_sent
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.job_types import JOB_TYPES
@@ -36,15 +36,12 @@ _REQUESTS = [
 def submit_job() -> Response:
     """Submit a job.
 
-    The body is JSON with `documents` or `collection`. It may instead be a file, with the parameters in the
-    query string, or a form with `file`. The answer is 202, or 200 if `Prefer: wait` saw the job end.
+    The body is JSON with `documents`, `collection` or `from_job`. It may instead be a file, with the parameters in
+    the query string, or a form with `file`. In a form, `against` may be a second file. The answer is 202, or 200 if
+    `Prefer: wait` saw the job end.
     """
-    sent = read_sent()
-    idempotency = sent.idempotency()
-    job_id = service().store.first_answer(idempotency).get("id")
-    job_id = job_id or service().jobs.submit(read_submission(sent), idempotency)
+    job_id = submit(read_sent(takes_against=True))
     logs.job_id.set(job_id)
-    del sent  # a long poll should not hold the upload
     response = _job_response(job_id, unfinished_status=202)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return response

@@ -13,7 +13,6 @@ from nearkin.api.responses import json_response
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.site_limits import check_site_limits, read_site_json
-from nearkin.api.submission import stored_field_names
 from nearkin.api.uploads import DOCUMENTS, read_json, read_sent
 from nearkin.documents.intake import take_in
 from nearkin.live import checking, lookups
@@ -34,6 +33,7 @@ from nearkin.schema.lookups import (
 from nearkin.store.blobs import new_id
 from nearkin.store.records import as_json
 from nearkin.store.writes import Writer
+from nearkin.usecases.documents import stored_field_names
 
 Asked = TypeVar("Asked", bound=Lookup)
 _QUERIES = dict[str, Any] | list[dict[str, Any]]
@@ -94,7 +94,7 @@ def check_documents(name: str) -> Response:
     if len(records) > MOST_CHECKED:
         raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
 
-    known = stored_field_names(name)
+    known = stored_field_names(current.collections, name)
     if not options.add:
         intake = take_in(
             records, options, FieldChoice(id_field=collection.id_field, text_fields=collection.text_fields), known=known

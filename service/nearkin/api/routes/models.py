@@ -2,22 +2,17 @@
 
 from flask import Response
 
-from nearkin.analyses.base import Inputs
-from nearkin.analyses.run import analyse
-from nearkin.api.loaded_models import loaded_model
+from nearkin.api.catalog import StoreCatalog
 from nearkin.api.responses import json_array, json_response, no_content
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
-from nearkin.api.uploads import read_sent
-from nearkin.documents.preparation import Counterpart, prepare
-from nearkin.engine.team import Team
+from nearkin.api.uploads import read_json, read_sent
+from nearkin.schema.clusters import ClusteringChange
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import MAIN_TABLE
-from nearkin.schema.models import ModelList, Prediction, Predictions, PredictJob, PredictRequest, SavedModel
-from nearkin.settings import usable_cores
-
-MOST_DOCUMENTS = 200_000
+from nearkin.schema.models import ModelList, Prediction, Predictions, PredictRequest, SavedModel
+from nearkin.usecases import models
 
 
 @route("GET", "/v1/models", answers={200: ModelList})
@@ -30,6 +25,12 @@ def list_models() -> Response:
 def get_model(name: str) -> Response:
     """Read what a model predicts, how it was made and how well it did."""
     return json_response(service().models.get(name).described())
+
+
+@route("PATCH", "/v1/models/<name>", body=ClusteringChange, answers={200: SavedModel})
+def change_clustering(name: str) -> Response:
+    """Rename or merge the clusters of a saved clustering. Later predictions follow; finished jobs stay as they are."""
+    return json_response(models.change_clustering(StoreCatalog(service()), name, ClusteringChange.parse(read_json())))
 
 
 @route("DELETE", "/v1/models/<name>", answers={204: None})
@@ -50,19 +51,8 @@ def delete_model(name: str) -> Response:
 def predict(name: str) -> Response:
     """Predict a number, a class or a cluster for each document, at once."""
     asked, read_records = read_sent().parameters_and_documents(Prediction.parse)
-    model = loaded_model(service(), name)
     if read_records is None:
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send a list of strings or objects.")
-    records = read_records()
-    if len(records) > MOST_DOCUMENTS:
-        detail = f"{len(records):,} documents pass this route's limit of {MOST_DOCUMENTS:,}."
-        raise Problem(Code.TOO_LARGE, f"{detail} Submit a job of the type `predict`.")
-    if not records:
-        return json_response({"rows": []})
-
-    job, intake = prepare(
-        PredictJob(type="predict", model=name, **asked.model_dump()), records, Counterpart.of_model(model.about)
-    )
-    result = analyse(Inputs(intake.documents, model=model), job, Team(usable_cores()))
-    rows = json_array(result.tables[MAIN_TABLE].drop_columns("document").to_batches())
-    return json_response({"rows": rows} | ({"warnings": result.warnings} if result.warnings else {}))
+    results = models.predict_at_once(StoreCatalog(service()), name, asked, read_records())
+    rows = json_array(results.pages(MAIN_TABLE, None) if results else [])
+    return json_response({"rows": rows} | ({"warnings": results.warnings} if results and results.warnings else {}))

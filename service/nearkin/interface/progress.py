@@ -1,10 +1,15 @@
 """A progress bar on standard error, or in a notebook."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 Watcher = Callable[[float], None]
 """Is told what share of a job is done, from 0 to 1."""
+
+
+def watcher_for(progress: bool | Watcher, caption: str) -> AbstractContextManager[Watcher | None]:
+    """Reads a verb's `progress` argument."""
+    return progress_bar(caption) if progress is True else nullcontext(progress or None)
 
 
 @contextmanager

@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from nearkin.client.errors import NearkinError
+from nearkin.interface.errors import NearkinError
 
-FORMATS = {".csv": "csv", ".xlsx": "xlsx", ".ndjson": "ndjson", ".jsonl": "ndjson", ".html": "html", ".npz": "npz"}
+FORMATS = {f".{name}": name for name in ("csv", "xlsx", "ndjson", "parquet", "arrow", "npz", "html")} | {
+    ".jsonl": "ndjson",
+    ".feather": "arrow",
+}
 PathName = str | os.PathLike[str]
 
 
@@ -20,6 +23,20 @@ def format_of(path: PathName) -> str:
         detail = f"The extension of {Path(path).name!r} picks the format, and should be one of {', '.join(FORMATS)}."
         raise NearkinError("unsupported_format", detail)
     return FORMATS[suffix]
+
+
+def require_writable(path: Path) -> None:
+    """Refuses before the work what would fail after it."""
+    target = path.expanduser().resolve()
+    if target.exists() and not target.is_file():
+        reason = "it is not a file"
+    elif not target.parent.is_dir():
+        reason = "there is no such folder"
+    elif not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
+        reason = "permission denied"
+    else:
+        return
+    raise NearkinError("invalid_parameter", f"Cannot write {path}: {reason}.")
 
 
 @contextmanager

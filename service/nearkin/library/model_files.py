@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+from platformdirs import user_data_path
 
-from nearkin.client.saving import replacing
-from nearkin.errors import CannotRun
-from nearkin.local.data_folder import data_path
+from nearkin.interface.saving import replacing, require_writable
+from nearkin.schema.errors import Code, Problem
 
 EXTENSION = ".nearkin"
 _ABOUT = b"nearkin.model.1"
@@ -21,6 +21,13 @@ def is_path(name: str) -> bool:
 
 def model_path(name: str) -> Path:
     return Path(name).expanduser() if is_path(name) else _folder() / f"{name}{EXTENSION}"
+
+
+def require_savable(name: str) -> None:
+    if is_path(name):
+        if not name.endswith(EXTENSION):
+            raise Problem(Code.INVALID_PARAMETER, f"`model`: The name of a model's file should end in {EXTENSION}.")
+        require_writable(model_path(name))
 
 
 def save_model(name: str, about: dict[str, Any], content: pa.Table) -> None:
@@ -35,13 +42,13 @@ def save_model(name: str, about: dict[str, Any], content: pa.Table) -> None:
 def read_model(name: str) -> tuple[dict[str, Any], pa.Table]:
     path = model_path(name)
     if not path.is_file():
-        raise CannotRun(f"There is no model {name!r} on this machine. For one on a service, add --url.")
+        raise Problem(Code.NOT_FOUND, f"There is no model {name!r} on this machine. A service keeps its own models.")
     try:
         table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
         table.validate(full=True)
         return msgspec.json.decode(table.schema.metadata[_ABOUT]), table
     except (pa.ArrowException, KeyError, TypeError, msgspec.DecodeError):
-        raise CannotRun(f"{path} is not a model that this version of Nearkin saved.") from None
+        raise Problem(Code.INVALID_FILE, f"{path} is not a model that this version of Nearkin saved.") from None
 
 
 def described(name: str) -> dict[str, Any]:
@@ -53,4 +60,4 @@ def saved_names() -> list[str]:
 
 
 def _folder() -> Path:
-    return data_path() / "models"
+    return user_data_path("nearkin") / "models"

@@ -1,35 +1,54 @@
-"""Keyword arguments that several methods share. The service checks them, and fills in their defaults."""
+"""Keyword arguments that several methods share. The schemas check them, and fill in their defaults."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Sequence
+from typing import Literal, Protocol, TypedDict
 
-from nearkin.client.progress import Watcher
-from nearkin.client.tables import Fields
+from nearkin.interface.bodies import Documents
+from nearkin.interface.encoding import Fields, Settings
+from nearkin.interface.progress import Watcher
+from nearkin.interface.results import Result
+from nearkin.interface.saving import PathName
 
-Settings = Mapping[str, Any]
+
+class Stored(Protocol):
+    """A client's `Collection`."""
+
+    name: str
+
+    def info(self) -> Settings: ...
+
+
+Source = Documents | Stored | None
+"""What a job runs on. With None, `from_job` or `collection` names it."""
 
 
 class ReadingOptions(TypedDict, total=False):
-    id_field: str
+    id_field: str | Literal[False]
     text_fields: Fields
     sheet: str
     encoding: str
 
 
-class JobOptions(ReadingOptions, total=False):
+class ServiceOptions(TypedDict, total=False):
+    """These need a service, and the library refuses them."""
+
     collection: str
+    webhook: str
+    wait: bool
+
+
+class JobOptions(ReadingOptions, ServiceOptions, total=False):
+    from_job: Result | str
     filter: Settings
     vectorizer: Settings
-    webhook: str
 
     fields: Fields
-    wait: bool
     progress: bool | Watcher
 
 
 class MatchingOptions(JobOptions, total=False):
-    against: str
-    against_id_field: str
+    against: Documents | Stored
+    against_id_field: str | Literal[False]
     against_text_fields: Fields
     within: Fields
 
@@ -47,7 +66,7 @@ class DuplicatesOptions(MatchingOptions, total=False):
 class FittingOptions(JobOptions, total=False):
     algorithm: str
     seed: int
-    model: str
+    model: PathName
     overwrite: bool
 
 

@@ -1,6 +1,6 @@
 """Python's values as JSON, as a query string and as parts of a path."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from os import PathLike, fspath
 from typing import Any
@@ -8,10 +8,12 @@ from urllib.parse import quote
 
 import msgspec
 
-from nearkin.client.errors import NearkinError
+from nearkin.interface.errors import NearkinError
 
 Json = dict[str, Any]
 Id = str | int
+Fields = str | Sequence[str]
+Settings = Mapping[str, Any]
 
 
 def _plain(value: Any) -> Any:
@@ -44,7 +46,11 @@ def given(values: Mapping[str, Any]) -> Json:
 
 
 def as_query(values: Mapping[str, Any]) -> dict[str, str]:
-    return {name: value if isinstance(value, str) else as_json(value).decode() for name, value in given(values).items()}
+    return {name: _as_text(value) for name, value in given(values).items()}
+
+
+def _as_text(value: Any) -> str:
+    return str(fspath(value)) if isinstance(value, str | PathLike) else as_json(value).decode()
 
 
 def segment(name: Id) -> str:

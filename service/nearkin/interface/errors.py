@@ -1,10 +1,10 @@
-"""The one exception that the client raises."""
+"""The one exception that the client and the library raise."""
 
 
 class NearkinError(Exception):
     """`code` is the service's, or one of the client's own: `unreachable`, `bad_answer`, `timeout` and `canceled`.
 
-    `status` is the HTTP status, where the service gave one.
+    `status` is the HTTP status, where the service gave one or would have.
     """
 
     def __init__(self, code: str, detail: str, status: int | None = None) -> None:

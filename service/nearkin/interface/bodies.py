@@ -10,8 +10,8 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple, Protocol
 from zipfile import ZipFile
 
-from nearkin.client.encoding import as_json
-from nearkin.client.errors import NearkinError
+from nearkin.interface.encoding import as_json
+from nearkin.interface.errors import NearkinError
 
 PIECE_BYTES = 1 << 20
 _CHUNK_DOCUMENTS = 5000
@@ -40,6 +40,10 @@ class Body(NamedTuple):
         self.file.seek(0)
         while piece := self.file.read(PIECE_BYTES):
             yield piece
+
+
+def is_frame(documents: object) -> bool:
+    return hasattr(type(documents), "columns")
 
 
 def scratch_file() -> IO[bytes]:
@@ -87,10 +91,12 @@ def _write(documents: Any, file: IO[bytes]) -> str:
             return _write_folder(path, file)
         with path.open("rb") as source:  # a pipe, as the shell's <(...) gives
             return _write(source, file)
-    if hasattr(documents, "columns"):
-        from nearkin.client.frames import write_parquet
+    if is_frame(documents):
+        import pyarrow.parquet as pq
 
-        write_parquet(documents, file)
+        from nearkin.interface.frames import table_of
+
+        pq.write_table(table_of(documents), file)
         return "application/vnd.apache.parquet"
     if hasattr(type(documents), "read"):
         source = getattr(documents, "buffer", documents)

@@ -1,0 +1,1 @@
+"""Jobs that run in the calling process, with no server."""

@@ -1,0 +1,15 @@
+"""Raises the service's problems as the client does."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nearkin.interface.errors import NearkinError
+from nearkin.schema.errors import Problem
+
+
+@contextmanager
+def public_errors() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        raise NearkinError(problem.code.name.lower(), problem.detail, problem.code.status) from None

@@ -1,0 +1,83 @@
+"""Prepares a job: finds what it names, checks its documents, and fills in its parameters."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+
+from nearkin.documents.against import against_collection, against_file, naming_other_side
+from nearkin.documents.intake import Intake
+from nearkin.documents.preparation import Counterpart, prepare, prepare_on_collection
+from nearkin.formats.records import Records
+from nearkin.schema.documents import FieldChoice
+from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.jobs import JobParameters
+from nearkin.schema.similarity import SENT, MatchingJob
+from nearkin.usecases.catalog import About, Catalog, StoredDocuments
+from nearkin.usecases.earlier_job import documents_of, records_in
+
+_FIRST_PIECES = 10
+
+
+class OtherSide(NamedTuple):
+    """The documents that are sent as `against`."""
+
+    name: str
+    """Names them in a message."""
+    read: Callable[[FieldChoice], Records]
+
+
+class JobRequest(NamedTuple):
+    """Its documents are read only once its parameters have passed."""
+
+    job: JobParameters
+    read_documents: Callable[[], Records] | None
+    against: OtherSide | None = None
+
+
+class PreparedJob(NamedTuple):
+    job: JobParameters
+    """With all that the documents, a collection or a model decide filled in."""
+    intake: Intake | None
+    """None where the documents are stored already."""
+    against_intake: Intake | None
+
+    @property
+    def against_fields(self) -> list[str] | None:
+        return self.job.against_text_fields if isinstance(self.job, MatchingJob) else None
+
+
+def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = None) -> PreparedJob:
+    """Refuses a job that cannot succeed. `model` describes the one that it reads, if the caller has loaded that."""
+    _check(request, catalog)
+    job, counterpart, against_intake = request.job, None, None
+    if name := job.reads_model():
+        counterpart = Counterpart.of_model(model or catalog.describe_model(name))
+    if isinstance(job, MatchingJob) and job.against and not request.against:
+        job, counterpart = against_collection(job, *catalog.collection(job.against))
+
+    own: Records | StoredDocuments
+    if request.read_documents:
+        own = request.read_documents()
+    elif job.from_job:
+        job, own = documents_of(catalog.job(job.from_job), job)
+    else:
+        own = catalog.collection(str(job.collection))
+
+    if isinstance(job, MatchingJob) and request.against:
+        first = own if isinstance(own, Records) else records_in(islice(filter(len, own.pieces()), _FIRST_PIECES))
+        with naming_other_side(request.against.name):
+            job, counterpart, against_intake = against_file(job, request.against.read(job.against_columns()), first)
+    if isinstance(own, Records):
+        return PreparedJob(*prepare(job, own, counterpart), against_intake)
+    return PreparedJob(prepare_on_collection(job, *own, counterpart), None, against_intake)
+
+
+def _check(request: JobRequest, catalog: Catalog) -> None:
+    job = request.job
+    if sum(source is not None for source in (request.read_documents, job.collection, job.from_job)) != 1:
+        raise Problem(Code.INVALID_PARAMETER, "`documents`: Give either these, a `collection` or `from_job`.")
+    if job.matches_against() == SENT and not request.against:
+        raise Problem(Code.INVALID_PARAMETER, "`against`: Name a collection, or send a file of this name in the form.")
+    if (saved := job.saves_model()) and not saved.overwrite and catalog.has_model(saved.name):
+        detail = f"{shown(saved.name)} is taken. Choose another name, or add `overwrite`."
+        raise Problem(Code.CONFLICT, f"`model`: {detail}")
