@@ -7,6 +7,7 @@ from benchmarks.quality import mean_nmi
 from nearkin.analyses.warm_up import warm_up
 from nearkin.engine.clusters.grouping import find_clusters
 from nearkin.engine.duplicates.search import find_duplicates
+from nearkin.engine.join import Join
 from nearkin.engine.neighbors.approximate import approximate_neighbors
 from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import Vectors, unit_vectors
@@ -14,7 +15,6 @@ from nearkin.engine.team import Team
 from nearkin.engine.text import counting
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import fit_tfidf
-from nearkin.engine.twins import first_copies
 from nearkin.schema.vectorizer import Vectorizer
 
 TEAM = Team(CORES)
@@ -37,12 +37,12 @@ def vectorise(corpus: Corpus, **options) -> Timing:
 
 def top_ten(corpus: Corpus) -> Timing:
     vectors = _vectors(_texts(corpus))
-    return best_of(lambda: nearest_neighbors(vectors, 10, 0.0, TEAM))
+    return best_of(lambda: nearest_neighbors(Join.of(vectors), 10, 0.0, TEAM))
 
 
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
     texts = _texts(corpus)
-    vectors, column = _vectors(texts), Strings.of(texts).arrow()
+    vectors, column = _vectors(texts), Strings.of(texts)
     return best_of(lambda: _duplicates(vectors, column, threshold))
 
 
@@ -54,14 +54,15 @@ def clusters(corpus: Corpus) -> Timing:
 def approximate(corpus: Corpus, recall: float) -> Timing:
     vectors = _vectors(_texts(corpus))
     return best_of(
-        lambda: approximate_neighbors(vectors, 10, 0.0, recall, TEAM)[1], lambda reached: f"recall {reached[0]:.3f}"
+        lambda: approximate_neighbors(Join.of(vectors), 10, 0.0, recall, TEAM)[1],
+        lambda reached: f"recall {reached[0]:.3f}",
     )
 
 
 def duplicates_from_text(corpus: Corpus, threshold: float) -> Timing:
     texts = _texts(corpus)
-    return best_of(lambda: _duplicates(_vectors(texts), Strings.of(texts).arrow(), threshold))
+    return best_of(lambda: _duplicates(_vectors(texts), Strings.of(texts), threshold))
 
 
 def _duplicates(vectors: Vectors, texts, threshold: float):
-    return find_duplicates(vectors, first_copies(texts, vectors, TEAM), threshold, 1_000_000, TEAM)
+    return find_duplicates(Join.of(vectors), counting.Corpus(texts), threshold, 1_000_000, None, TEAM)

@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nearkin.engine.encoder import Encoder
 from nearkin.engine.neighbors.approximate import Search
 from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.neighbors.search import as_matrix, nearest_neighbors
-from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
-from nearkin.engine.tfidf import fit_tfidf
 from nearkin.schema.vectorizer import Vectorizer
 from tests.local_jobs import neighbor_pairs, run
 from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
@@ -88,10 +87,11 @@ def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
 
 
 def test_a_large_budget_finds_the_exact_neighbours_among_other_documents():
-    tfidf = fit_tfidf(Corpus(Strings.of(zipf_texts(900, 40, vocabulary=20_000))), Vectorizer(), ALONE, 600)
-    vectors = unit_vectors(tfidf.weights, len(tfidf.frequencies), ALONE)
-    found = Search(vectors, tfidf.frequencies, 600, 3, 0.1, ALONE)(Budget(10**6, 600), np.arange(600, 900), ALONE)
-    exact = nearest_neighbors(vectors, 3, 0.1, ALONE, 600)
+    texts = zipf_texts(900, 40, vocabulary=20_000)
+    corpus, queries = (Corpus(Strings.of(part)) for part in (texts[:600], texts[600:]))
+    _, join, vectors, frequencies = Encoder.fit(corpus, Vectorizer(), ALONE, queries)
+    found = Search(vectors, frequencies, 600, 3, 0.1, ALONE)(Budget(10**6, 600), np.arange(600, 900), ALONE)
+    exact = nearest_neighbors(join, 3, 0.1, ALONE)
     assert as_matrix(found, slice(None)).values.tolist() == exact.values.tolist()
 
 

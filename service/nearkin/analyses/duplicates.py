@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.base import Outcome, Study, lists
+from nearkin.analyses.base import Context, Outcome, lists
+from nearkin.analyses.encoding import ENCODING_SHARE, join_sides
 from nearkin.documents.left_out import disagreements, verified_texts
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.duplicates.keeping import KEPT
 from nearkin.engine.duplicates.search import Duplicates, find_duplicates
+from nearkin.engine.join import Join
 from nearkin.engine.neighbors.search import best_scores
-from nearkin.engine.score import Vectors
-from nearkin.engine.twins import first_copies
+from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus
 from nearkin.engine.verification.wording import Wording, read_wording
 from nearkin.formats.json_text import TEXT
 from nearkin.schema.errors import shown
@@ -26,113 +28,114 @@ HISTOGRAM_BINS, HISTOGRAM_SAMPLE = 20, 1000
 DISAGREEMENT_SAMPLE, MOST_FIELDS = 5000, 10
 
 
-def duplicates(study: Study, job: DuplicatesJob) -> Outcome:
-    vectors, own = study.vectors_within(job.within), slice(study.first_own, None)
-    originals = first_copies(study.texts, vectors, study.team)
-    read = partial(_wording, study, job) if job.vectorizer.verifies(job.verify) else None
-    found = find_duplicates(
-        vectors, originals, job.threshold, job.max_pairs, read, study.team.stage(0, 0.8), study.first_own
-    )
-    kept = found.duplicate_of[own] == KEPT
-    rows = study.row_table(
-        duplicate_of=study.ids.take(pa.array(found.duplicate_of[own], mask=kept)),
-        score=pa.array(found.scores[own], mask=kept),
-        identical=pa.array(_has_same_text(study, found.duplicate_of)[own], mask=kept),
+def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
+    own, reference = context.read_texts()
+    (join, summary), team = join_sides(context, job, own, reference), context.team.stage(ENCODING_SHARE, 1)
+    read = partial(_wording, context, job) if job.vectorizer.verifies(job.verify) else None
+    found = find_duplicates(join, own, job.threshold, job.max_pairs, read, team.stage(0, 0.8))
+    kept = found.duplicate_of == KEPT
+    rows = context.row_table(
+        duplicate_of=context.searched.ids_at(found.duplicate_of, kept),
+        score=pa.array(found.scores, mask=kept),
+        identical=pa.array(_has_same_text(own, reference or own, found.duplicate_of), mask=kept),
     )
     tables = {
-        "pairs": _pairs(study, found.pairs, {}),
-        "conflicts": _pairs(study, found.conflicts, found.details),
-        **_groups(study, found),
+        "pairs": _pairs(context, found.pairs, {}),
+        "conflicts": _pairs(context, found.conflicts, found.details),
+        **_groups(context, found),
         "kept": rows.select(["id", "document"]).filter(kept),
     }
-    summary = {
+    summary |= {
         "duplicates": int((~kept).sum()),
         "kept": int(kept.sum()),
         "groups": len(tables["groups"]),
         "pairs": len(found.pairs),
         "conflicts": len(found.conflicts),
         "pairs_truncated": found.pairs_truncated,
-        "disagreements": _disagreements(study, job, found.duplicate_of),
-        "histogram": _histogram(study, vectors),
+        "disagreements": _disagreements(context, job, found.duplicate_of),
+        "histogram": _histogram(join, team.stage(0.8, 1)),
     }
     return Outcome(rows, tables, summary)
 
 
-def _wording(study: Study, job: DuplicatesJob, rows: Array) -> Wording:
-    theirs, ours = np.split(rows, [np.searchsorted(rows, study.first_own)])
-    sides = (theirs, study.against_fields, job.against_id_field), (ours, study.text_fields, job.id_field)
-    texts = [verified_texts(study.documents_at(own), fields, id_field) for own, fields, id_field in sides]
-    return read_wording(pa.chunked_array(texts, TEXT).combine_chunks(), job.vectorizer, study.team)
+def _evenly(rows: Array, most: int) -> Array:
+    return rows[:: -(-len(rows) // most) or 1]
 
 
-def _disagreements(study: Study, job: DuplicatesJob, duplicate_of: Array) -> dict[str, int]:
+def _wording(context: Context, job: DuplicatesJob, theirs: Array, ours: Array) -> Wording:
+    sides = (context.searched, theirs, job.against_id_field), (context.own, ours, job.id_field)
+    texts = [verified_texts(side.documents.take(rows), side.text_fields, id_field) for side, rows, id_field in sides]
+    return read_wording(pa.chunked_array(texts, TEXT).combine_chunks(), job.vectorizer, context.team)
+
+
+def _disagreements(context: Context, job: DuplicatesJob, duplicate_of: Array) -> dict[str, int]:
     """Counts the duplicates that differ from their kept document in each other field. Many are sampled evenly."""
     dropped = np.flatnonzero(duplicate_of != KEPT)
-    sample = dropped[:: -(-len(dropped) // DISAGREEMENT_SAMPLE) or 1]
-    used = [job.id_field or "id", *(field.name for field in study.text_fields)]
-    ours, theirs = (chain.from_iterable(study.documents_at(rows).decoded()) for rows in (sample, duplicate_of[sample]))
+    sample = _evenly(dropped, DISAGREEMENT_SAMPLE)
+    used = [job.id_field or "id", *(field.name for field in context.own.text_fields)]
+    sides = context.own.documents.take(sample), context.searched.documents.take(duplicate_of[sample])
+    ours, theirs = (chain.from_iterable(documents.decoded()) for documents in sides)
     found = disagreements(zip(ours, theirs, strict=True), used)
     counts = {name: round(count * len(dropped) / len(sample)) for name, count in found.most_common(MOST_FIELDS)}
     if counts:
         about = "about " * (len(sample) < len(dropped))
         listed = ", ".join(f"{shown(name)} ({about}{count:,})" for name, count in counts.items())
-        study.warnings.append(
+        context.warnings.append(
             f"Some duplicates disagree with the document that stays in fields that were not compared: {listed}. "
             "If that makes them different, add the field to `text_fields` or `within`."
         )
     return counts
 
 
-def _has_same_text(study: Study, duplicate_of: Array) -> Array:
-    matched, fields = np.flatnonzero(duplicate_of != KEPT), len(study.corpus.field_weights)
-
-    def whole_texts(rows: Array) -> pa.Array:
-        texts = (study.texts.take(rows * fields + field) for field in range(fields))
+def _has_same_text(own: Corpus, searched: Corpus, duplicate_of: Array) -> Array:
+    def whole_texts(texts: Corpus, rows: Array) -> pa.Array:
         # Two sides may keep their text in different fields.
-        return pc.utf8_trim(pc.binary_join_element_wise(*texts, pa.scalar("\0", TEXT)), "\0")
+        return pc.utf8_trim(pc.binary_join_element_wise(*texts.fields_at(rows), pa.scalar("\0", TEXT)), "\0")
 
-    same = np.zeros(len(duplicate_of), np.bool_)
-    same[matched] = pc.equal(whole_texts(matched), whole_texts(duplicate_of[matched]))
+    same, matched = np.zeros(len(duplicate_of), np.bool_), np.flatnonzero(duplicate_of != KEPT)
+    same[matched] = pc.equal(whole_texts(own, matched), whole_texts(searched, duplicate_of[matched]))
     return same
 
 
-def _pairs(study: Study, pairs: Array, details: dict[str, pa.Array]) -> pa.Table:
+def _pairs(context: Context, pairs: Array, details: dict[str, pa.Array]) -> pa.Table:
     """`a` is the earlier document or, with `against`, the job's own."""
-    a, b = (np.ascontiguousarray(pairs[name]) for name in ("ba" if study.first_own else "ab"))
-    if details and study.first_own:
+    ends = [(context.searched, pairs["a"].copy()), (context.own, pairs["b"].copy())]
+    (a_side, a), (b_side, b) = reversed(ends) if context.reference else ends
+    if details and context.reference:
         details = details | {"a_text": details["b_text"], "b_text": details["a_text"]}
-    columns = {"a": study.ids.take(a), "b": study.ids.take(b), "score": np.ascontiguousarray(pairs["score"])}
-    return pa.table(columns | details | {"a_document": study.sequences[a], "b_document": study.sequences[b]})
+    columns = {"a": a_side.ids_at(a), "b": b_side.ids_at(b), "score": pairs["score"].copy()}
+    return pa.table(columns | details | {"a_document": a_side.sequences[a], "b_document": b_side.sequences[b]})
 
 
-def _groups(study: Study, found: Duplicates) -> dict[str, pa.Table]:
-    """Largest first. A group's members are the kept document, and then its duplicates in input order."""
-    leaders = np.where(found.duplicate_of == KEPT, np.arange(len(found.duplicate_of)), found.duplicate_of)
-    sizes = np.bincount(leaders)[leaders]
-    grouped = np.flatnonzero(sizes > 1)
-    members = grouped[np.lexsort((leaders[grouped], -sizes[grouped]))]
-    is_kept, ids, sequences = found.duplicate_of[members] == KEPT, study.ids.take(members), study.sequences[members]
-    kept = members[is_kept]
+def _groups(context: Context, found: Duplicates) -> dict[str, pa.Table]:
+    """Lists the largest first. A group's members are the kept document, and then its duplicates in input order."""
+    own, searched, dropped = context.own, context.searched, np.flatnonzero(found.duplicate_of != KEPT)
+    kept, group_of, counts = np.unique(found.duplicate_of[dropped], return_inverse=True, return_counts=True)
+    # The arrays that `order` sorts have the kept documents, and then the dropped ones.
+    group_of = np.append(np.arange(len(kept)), group_of)
+    order = np.lexsort((group_of, -counts[group_of]))
+    ids = pa.concat_arrays([searched.ids.take(kept), own.ids.take(dropped)]).take(order)
+    sequences, is_kept = searched.sequences[kept], order < len(kept)
+    largest = order[is_kept]
     groups = {
-        "kept": study.ids.take(kept),
-        "size": sizes[kept],
-        "members": lists(offsets_of(sizes[kept]), ids),
-        "b_document" if study.first_own else "document": study.sequences[kept],
+        "kept": ids.filter(is_kept),
+        "size": counts[largest] + 1,
+        "members": lists(offsets_of(counts[largest] + 1), ids),
+        "b_document" if context.reference else "document": sequences[largest],
     }
     rows = {
         "group": np.cumsum(is_kept) - 1,
         "id": ids,
         "kept": is_kept,
-        "score": pa.array(found.scores[members], mask=is_kept),
-        "document": np.where(members < study.first_own, ~sequences, sequences),
+        "score": pa.array(np.append(np.zeros(len(kept)), found.scores[dropped])[order], mask=is_kept),
+        "document": np.append(~sequences if context.reference else sequences, own.sequences[dropped])[order],
     }
     return {"groups": pa.table(groups), "members": pa.table(rows)}
 
 
-def _histogram(study: Study, vectors: Vectors) -> dict[str, Any]:
-    """Of each document's best score, below the threshold too. Many documents are sampled evenly."""
-    own = study.first_own + np.flatnonzero(vectors.squares[study.first_own :])
-    sample = own[:: -(-len(own) // HISTOGRAM_SAMPLE) or 1]
-    best = best_scores(vectors, sample, study.first_own, study.team.stage(0.8, 1))
+def _histogram(join: Join, team: Team) -> dict[str, Any]:
+    """Counts the documents by their best score, below the threshold too. Many are sampled evenly."""
+    sample = _evenly(join.filled_queries(), HISTOGRAM_SAMPLE)
     edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS
-    return {"edges": edges.tolist(), "counts": np.histogram(best, edges)[0].tolist(), "documents": len(sample)}
+    counts = np.histogram(best_scores(join, sample, team), edges)[0]
+    return {"edges": edges.tolist(), "counts": counts.tolist(), "documents": len(sample)}

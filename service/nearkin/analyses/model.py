@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.lexicon import Lexicon
+from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.schema.vectorizer import Vectorizer
 
 TOKENIZER_VERSION = 1
@@ -22,19 +22,23 @@ class Model:
     about: dict[str, Any]
     """Small, and shown to users. It has `kind`, `text_fields`, `id_field` and `vectorizer`, and may be changed."""
     content: pa.Table
-    """One row, which never changes: the lexicon's terms, and the arrays, flat."""
+    """One row, which never changes: the vectorizer's terms, and the arrays, flat."""
 
     @classmethod
-    def of(cls, about: dict[str, Any], lexicon: Lexicon, arrays: dict[str, Array]) -> "Model":
-        arrays = {"idf": lexicon.idf, "mean_length": np.array(lexicon.mean_length), **arrays}
-        columns = {"terms": lexicon.terms, **{name: pa.array(array.ravel()) for name, array in arrays.items()}}
+    def of(cls, about: dict[str, Any], vectorizer: FittedVectorizer, arrays: dict[str, Array]) -> "Model":
+        arrays = {"idf": vectorizer.idf, "mean_length": np.array(vectorizer.mean_length), **arrays}
+        columns = {"terms": vectorizer.terms, **{name: pa.array(array.ravel()) for name, array in arrays.items()}}
         row = {name: pa.LargeListArray.from_arrays([0, len(items)], items) for name, items in columns.items()}
         shapes = msgspec.json.encode({name: array.shape for name, array in arrays.items()})
         made_by = {"tokenizer": TOKENIZER_VERSION} | {
             library: version(library)
             for library in ("nearkin", "pystemmer", "simplemma", "stopwordsiso", "scikit-learn")
         }
-        about = about | {"vectorizer": lexicon.options.model_dump(), "terms": len(lexicon.terms), "made_by": made_by}
+        about = about | {
+            "vectorizer": vectorizer.options.model_dump(),
+            "terms": len(vectorizer.terms),
+            "made_by": made_by,
+        }
         return cls(about, pa.table(row, metadata={"shapes": shapes}))
 
     @cached_property
@@ -47,6 +51,6 @@ class Model:
         }
 
     @cached_property
-    def lexicon(self) -> Lexicon:
+    def vectorizer(self) -> FittedVectorizer:
         options, arrays = Vectorizer.model_validate(self.about["vectorizer"]), self.arrays
-        return Lexicon(options, self.content["terms"][0].values, arrays["idf"], float(arrays["mean_length"]))
+        return FittedVectorizer(options, self.content["terms"][0].values, arrays["idf"], float(arrays["mean_length"]))

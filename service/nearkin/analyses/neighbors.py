@@ -2,21 +2,26 @@
 
 import pyarrow as pa
 
-from nearkin.analyses.base import Outcome, Study, lists
+from nearkin.analyses.base import Context, Outcome, lists
+from nearkin.analyses.encoding import ENCODING_SHARE, join_sides
 from nearkin.engine.neighbors.approximate import approximate_neighbors
 from nearkin.engine.neighbors.search import nearest_neighbors
+from nearkin.memory import give_memory_back
 from nearkin.schema.similarity import NeighborsJob
 
 WARM_UP = [{"k": 2}]
 
 
-def neighbors(study: Study, job: NeighborsJob) -> Outcome:
-    study.release_texts()
-    vectors = study.vectors_within(job.within)
+def neighbors(context: Context, job: NeighborsJob) -> Outcome:
+    join, summary = join_sides(context, job, *context.read_texts())
+    give_memory_back(context.searched.documents.table.nbytes)  # the texts were about as large
+    team = context.team.stage(ENCODING_SHARE, 1)
     if job.recall < 1:
-        found, recall = approximate_neighbors(vectors, job.k, job.min_score, job.recall, study.team, study.first_own)
+        found, recall = approximate_neighbors(join, job.k, job.min_score, job.recall, team)
     else:
-        found, recall = nearest_neighbors(vectors, job.k, job.min_score, study.team, study.first_own), 1.0
-    entries = pa.StructArray.from_arrays([study.ids.take(found.terms), pa.array(found.values)], ["id", "score"])
-    summary = {"neighbors": len(entries), "recall": recall}
-    return Outcome(study.row_table(neighbors=lists(found.offsets, entries)), summary=summary)
+        found, recall = nearest_neighbors(join, job.k, job.min_score, team), 1.0
+    entries = pa.StructArray.from_arrays(
+        [context.searched.ids_at(found.terms), pa.array(found.values)], ["id", "score"]
+    )
+    summary |= {"neighbors": len(entries), "recall": recall}
+    return Outcome(context.row_table(neighbors=lists(found.offsets, entries)), summary=summary)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.base import Outcome, Study
+from nearkin.analyses.base import Context, Outcome
 from nearkin.analyses.cluster import saved as saved_clustering
 from nearkin.analyses.model import TOKENIZER_VERSION, Model
 from nearkin.engine.arrays import Array
@@ -20,22 +20,24 @@ from nearkin.schema.models import PredictJob
 from nearkin.settings import limits
 
 
-def predict(study: Study, job: PredictJob) -> Outcome:
-    model = study.model
+def predict(context: Context, job: PredictJob) -> Outcome:
+    model = context.model
     assert model
     if model.about["made_by"]["tokenizer"] != TOKENIZER_VERSION:
-        study.warnings.append("The model is from another release, which cut some texts into other terms. Make it anew.")
+        context.warnings.append(
+            "The model is from another release, which cut some texts into other terms. Make it anew."
+        )
     summary = {"kind": model.about["kind"], "terms": model.about["terms"]}
     if model.about["kind"] == "clusters":
-        columns = saved_clustering.predict(model, study.corpus, study.team)
-        return Outcome(study.row_table(**columns), summary=summary | {"empty": columns["prediction"].null_count})
+        columns = saved_clustering.predict(model, context.own.read_texts(), context.team)
+        return Outcome(context.row_table(**columns), summary=summary | {"empty": columns["prediction"].null_count})
 
     labels = model.about["classes"]
     has_probabilities = model.about["algorithm"] in WITH_PROBABILITIES
     listed = min(job.top_classes, len(labels)) if has_probabilities else 0
-    _check_size(len(study.documents), listed)
-    features = features_of(study.corpus, model.lexicon, study.team.stage(0, 0.7))
-    blocks = score_blocks(_linear(model), features, study.team.stage(0.7, 1))
+    _check_size(len(context.own.documents), listed)
+    features = features_of(context.own.read_texts(), model.vectorizer, context.team.stage(0, 0.7))
+    blocks = score_blocks(_linear(model), features, context.team.stage(0.7, 1))
     if labels is None:
         columns = {"prediction": np.concatenate([scores[:, 0] for scores in blocks])}
     elif has_probabilities:
@@ -44,8 +46,10 @@ def predict(study: Study, job: PredictJob) -> Outcome:
         columns = {"prediction": json_column(labels).take(np.concatenate([scores.argmax(axis=1) for scores in blocks]))}
 
     if empty := int((np.diff(features.offsets) == 0).sum()):
-        study.warnings.append(f"{empty:,} of the documents have no term that the model knows, and get its best guess.")
-    return Outcome(study.row_table(**columns), summary=summary | {"empty": empty})
+        context.warnings.append(
+            f"{empty:,} of the documents have no term that the model knows, and get its best guess."
+        )
+    return Outcome(context.row_table(**columns), summary=summary | {"empty": empty})
 
 
 def _linear(model: Model) -> Linear:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from nearkin.analyses.base import Inputs, Outcome, Study
+from nearkin.analyses.base import Context, Inputs, Outcome
 from nearkin.analyses.model import Model
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
@@ -31,8 +31,9 @@ def analyse(inputs: Inputs, job: JobParameters, team: Team) -> Finished:
         inputs = replace(inputs, documents=inputs.documents.where(job.filter))
         if not len(inputs.documents):
             raise Problem(Code.INVALID_PARAMETER, "`filter`: No document passes it. Check its values.")
-    study = Study(inputs, job, team)
-    outcome: Outcome = getattr(import_module(f"nearkin.analyses.{job.type}"), job.type)(study, job)
+    context = Context.of(inputs, job, team)
+    outcome: Outcome = getattr(import_module(f"nearkin.analyses.{job.type}"), job.type)(context, job)
     tables = {MAIN_TABLE: outcome.rows, **outcome.tables}
     assert tables.keys() <= {table.name for table in job.tables}, "The schema's `tables` should list each table."
-    return Finished(outcome.job or job, tables, study.summary() | outcome.summary, study.warnings, outcome.model)
+    summary = {"documents": len(inputs.documents)} | outcome.summary
+    return Finished(outcome.job or job, tables, summary, context.warnings, outcome.model)

@@ -9,11 +9,12 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 
-from nearkin.analyses.base import Inputs, Study
+from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.cache import CACHE_FOLDER
+from nearkin.engine.encoder import Encoder
 from nearkin.engine.neighbors.approximate import Search
 from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.team import SMALLEST_SHARE, Team
@@ -37,7 +38,7 @@ def tiny_documents() -> Documents:
 def warm_up() -> None:
     """An analysis with kernels of its own lists, as `WARM_UP`, the parameters that between them reach them all."""
     with compiling_once("jobs"):
-        _reach_kernels_of_large_jobs(Study(Inputs(tiny_documents()), parse_job({"type": "neighbors"}), Team()))
+        _reach_kernels_of_large_jobs()
         for job_type in sorted(JOB_TYPES, key=CHECKING.__eq__):
             _warm_up_type(job_type)
 
@@ -62,11 +63,11 @@ def _marker(name: str) -> Path:
     return CACHE_FOLDER / f"{name}.compiled"
 
 
-def _reach_kernels_of_large_jobs(study: Study) -> None:
+def _reach_kernels_of_large_jobs() -> None:
     count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
-    Search(study.vectors, study.tfidf.frequencies, len(study.documents), 1, 0.0, Team())(
-        Budget(1, 1), np.arange(1), Team()
-    )
+    encoding = Encoder.fit(Corpus(Strings.of(_TEXTS)), Vectorizer(), Team())
+    search = Search(encoding.term_vectors, encoding.frequencies, len(_TEXTS), 1, 0.0, Team())
+    search(Budget(1, 1), np.arange(1), Team())
 
 
 @contextmanager

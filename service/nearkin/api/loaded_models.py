@@ -21,14 +21,14 @@ def loaded_model(service: Service, name: str) -> Model:
 
 def _current(service: Service, name: str) -> Model:
     record = service.models.get(name)
-    model = copy.copy(_load(service, record))  # shares the arrays and the lexicon
+    model = copy.copy(_load(service, record))  # shares the arrays and the vectorizer
     object.__setattr__(model, "about", record.about)
     return model
 
 
 def _size(model: Model) -> int:
-    """The table and its arrays, the lexicon's hash table, and enough besides to bound the number of tiny models."""
-    return min(BUDGET_BYTES, int(2 * model.content.nbytes + 128 * len(model.lexicon.terms) + (1 << 22)))
+    """The table and its arrays, the vectorizer's hash table, and enough besides to bound the number of tiny models."""
+    return min(BUDGET_BYTES, int(2 * model.content.nbytes + 128 * len(model.vectorizer.terms) + (1 << 22)))
 
 
 @cached(
@@ -38,5 +38,5 @@ def _size(model: Model) -> int:
 )
 def _load(service: Service, record: ModelRecord) -> Model:
     model = Model(record.about, record.content(service.store))
-    _ = model.lexicon  # copies share only what has been computed
+    _ = model.vectorizer  # copies share only what has been computed
     return model

@@ -26,6 +26,10 @@ class Matrix(NamedTuple):
     def head(self, rows: int) -> "Matrix":
         return Matrix(self.offsets[: rows + 1], self.terms[: self.offsets[rows]], self.values[: self.offsets[rows]])
 
+    def between(self, start: int, stop: int) -> "Matrix":
+        """Gives some rows on the same entries, so its offsets need not start at 0."""
+        return self._replace(offsets=self.offsets[start : stop + 1])
+
 
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
@@ -52,6 +56,12 @@ def stack(*matrices: Matrix) -> Matrix:
 
 def single_precision(matrix: Matrix) -> Matrix:
     return matrix._replace(values=matrix.values.astype(np.float32))
+
+
+def as_matrix(dense: Array) -> Matrix:
+    filled = dense != 0
+    terms = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
+    return Matrix(offsets_of(filled.sum(axis=1)), terms[filled], dense[filled])
 
 
 def as_scipy(matrix: Matrix, width: int) -> Any:

@@ -25,7 +25,7 @@ UNUSED_SECONDS = 30 * 24 * 3600
 def _folder() -> Path:
     # numba notices a change to a kernel's own file only, and not to the kernels that it calls.
     versions = sys.version_info[:2], *map(version, ("numba", "regex", "scikit-learn", "stopwordsiso"))
-    digest = hashlib.sha256(f"{versions} {numba.config.BOUNDSCHECK} {__file__}".encode())
+    digest = hashlib.sha256(f"{versions} {numba.config.BOUNDSCHECK}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     folder = Settings().cache_dir / f"kernels-{digest.hexdigest()[:16]}"

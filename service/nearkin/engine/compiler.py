@@ -1,21 +1,33 @@
 """How kernels are compiled."""
 
+from pathlib import Path
 from typing import cast
 
 import numba
+from numba.core.caching import InTreeCacheLocator
 
 from nearkin.engine.cache import CACHE_FOLDER, Function
-
-numba.config.CACHE_DIR = str(CACHE_FOLDER)
 
 # Kernels are handed their buffers and allocate nothing. That lets `_nrt=False` drop numba's reference
 # counts, which are atomic operations inside the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+class _Locator(InTreeCacheLocator):  # type: ignore[misc]
+    """Keeps kernels in the cache folder by their package, so that all copies of the same source share them."""
+
+    def get_cache_path(self) -> str:
+        return str(CACHE_FOLDER / Path(self._py_file).parent.name)
+
+
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls. It releases the GIL, so threads run it side by side."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    # numba chooses a function's folder when it is decorated. The setting belongs to whoever imports the library.
+    theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_LOCATOR_CLASSES = theirs
 
 
 def routine(function: Function) -> Function:

@@ -1,17 +1,43 @@
 """Weights as users get them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.score import row_of
+from nearkin.engine.lsa import fit_components
+from nearkin.engine.score import row_of, unit_vectors
+from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus
+from nearkin.engine.tfidf import FittedVectorizer, fit_tfidf
+from nearkin.schema.vectorizer import Vectorizer
 
 
-def normalized(weights: Matrix) -> Matrix:
-    """Each row sums to 1, or is all zeros."""
-    rows = np.repeat(np.arange(weights.rows), np.diff(weights.offsets))
-    sums = np.bincount(rows, weights.values)
-    return weights._replace(values=weights.values / np.where(sums > 0, sums, 1)[rows])
+class Export(NamedTuple):
+    vectorizer: FittedVectorizer
+    frequencies: Array  # (terms)
+    weights: Matrix  # under the vectorizer's `norm`
+    components: Array | None  # (terms, dimensions), under `lsa`
+
+
+def fit_export(corpus: Corpus, options: Vectorizer, team: Team) -> Export:
+    """Unlike an encoder, whose vectors always have length 1, this obeys `norm`."""
+    tfidf = fit_tfidf(corpus, options, team.stage(0, 0.2) if options.lsa else team)
+    weights, width = normalized(tfidf.weights, options.norm, team), len(tfidf.frequencies)
+    components = fit_components(weights, width, options.lsa, team.stage(0.2, 1)) if options.lsa else None
+    return Export(tfidf.vectorizer, tfidf.frequencies, weights, components)
+
+
+def normalized(weights: Matrix, norm: str | None, team: Team) -> Matrix:
+    """Scales the weights in place. A row of zeros stays one."""
+    if norm == "l2":
+        unit_vectors(weights, 0, team)
+    elif norm == "l1":
+        rows = np.repeat(np.arange(weights.rows), np.diff(weights.offsets))
+        sums = np.bincount(rows, weights.values)
+        np.divide(weights.values, np.where(sums > 0, sums, 1)[rows], out=weights.values)
+    return weights
 
 
 def heaviest_first(weights: Matrix, term_ranks: Array, most: int) -> Matrix:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, as_scipy, offsets_of, single_precision
+from nearkin.engine.arrays import Array, Matrix, as_scipy, single_precision
 from nearkin.engine.team import Team
 
 ITERATIONS, SPARE_DIMENSIONS = 6, 10
@@ -45,12 +45,6 @@ def project(matrix: Matrix, components: Array, team: Team) -> Array:
     # What is left of a document that lies outside these dimensions is rounding error, with no direction.
     reduced[np.einsum("ij,ij->i", reduced, reduced) < _NEGLIGIBLE] = 0
     return reduced
-
-
-def as_matrix(dense: Array) -> Matrix:
-    filled = dense != 0
-    terms = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
-    return Matrix(offsets_of(filled.sum(axis=1)), terms[filled], dense[filled])
 
 
 def _on_blocks(work: Callable[[slice], Any], rows: range, team: Team) -> list[Any]:

@@ -1,12 +1,12 @@
 """Finds rows that have the same weights on the same terms, and among those, the same text."""
 
 import numpy as np
-import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.score import Vectors, clear, fixed, row_of, spread
 from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.vocabulary import mixed
 
 
@@ -26,12 +26,11 @@ def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
     return twins
 
 
-def first_copies(texts: pa.Array, vectors: Vectors, team: Team) -> Array:
-    """For each row, the first row with the same vector and the same text. `texts` is as in a corpus."""
+def first_copies(texts: Corpus, vectors: Vectors, team: Team) -> Array:
+    """For each row, the first row with the same vector and the same text."""
     twins = first_twins(vectors, np.ones(vectors.width, np.bool_), team)
     rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
-    fields = len(texts) // len(twins)
-    codes = [texts.take(rows * fields + field).dictionary_encode().indices.to_numpy() for field in range(fields)]
+    codes = [field.dictionary_encode().indices.to_numpy() for field in texts.fields_at(rows)]
     _, firsts, groups = np.unique(
         np.stack([twins[rows], *codes], axis=1), axis=0, return_index=True, return_inverse=True
     )

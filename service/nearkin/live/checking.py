@@ -16,9 +16,9 @@ from nearkin.documents.left_out import disagreements, texts_to_verify
 from nearkin.engine.arrays import Array
 from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import prefixes_of
+from nearkin.engine.join import blocked
 from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE
-from nearkin.engine.partition import kept_apart
 from nearkin.engine.score import Vectors
 from nearkin.engine.team import ALONE
 from nearkin.engine.verification.review import MOST_CONFLICTS, Review, review_pairs
@@ -108,7 +108,7 @@ class _Request:
 
     def match_with_each_other(self) -> None:
         threshold, everyone, matches = self._options.threshold, np.arange(len(self.rows)), self._matches
-        vectors = kept_apart(self._vectors, group_numbers(self._groups))
+        vectors = blocked(self._vectors, group_numbers(self._groups))
         verifier = Verifier.none()
         if self._verifies:
             verifier = Verifier.of(self._read(self._texts(self._documents, [])), everyone, vectors)

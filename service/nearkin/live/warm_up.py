@@ -12,7 +12,7 @@ from nearkin.schema.vectorizer import Vectorizer
 
 def warm_up_lookups() -> None:
     with compiling_once("lookups"):
-        corpus = corpus_of(["red fox", "red hen &amp;"], [TextField("text")])
+        corpus = corpus_of(["red fox", "red hen"], [TextField("text")])
         index = Index(build_segment(corpus, Vectorizer(), ALONE), Vectorizer())
         index.add(corpus)
         index.refresh()

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.base import Study
 from nearkin.analyses.model import Model
 from nearkin.engine.arrays import Array, Matrix, as_scipy
 from nearkin.engine.clusters.features import Features, balanced, cluster_sums
 from nearkin.engine.clusters.grouping import NO_CLUSTER, Clustering, cosines_to_centroids
 from nearkin.engine.clusters.profiles import Profiles
-from nearkin.engine.lsa import as_matrix, project
-from nearkin.engine.score import unit_vectors
+from nearkin.engine.dense import as_sparse
+from nearkin.engine.encoder import Encoder, Encoding
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.schema.clusters import ClusterJob
@@ -26,37 +25,34 @@ TERMS = 10
 
 
 def model_of(
-    study: Study, job: ClusterJob, found: Clustering, features: Features, sums: Any, clusters: pa.Table
+    encoding: Encoding, job: ClusterJob, found: Clustering, features: Features, sums: Any, clusters: pa.Table
 ) -> Model:
     """`sums` is sparse, and has each cluster's summed vectors."""
     arrays = _arrays_of("sums", sums)
     if found.weights is None:
         profiles = Profiles.of_centroids(sums)
     else:
-        rows = balanced(features.pool(study.vectors.matrix))
+        rows = balanced(features.pool(encoding.term_vectors.matrix))
         profiles = Profiles.of(cluster_sums(rows, found.labels, found.k), found.weights)
         arrays |= {"features": features.of_term, "scales": features.scales}
     arrays |= _arrays_of("gains", profiles.gains) | {"weights": profiles.weights, "baselines": profiles.baselines}
-    if job.vectorizer.lsa is not None:
-        arrays["components"] = study.components
+    if encoding.encoder.components is not None:
+        arrays["components"] = encoding.encoder.components
 
     described = clusters.select(["cluster", "label", "size", "terms"]).to_pylist()
     about = {
         "kind": KIND,
         **job.model_dump(include={"text_fields", "id_field", "algorithm", "word_forms", "function_words"}),
-        "documents": len(study.documents),
+        "documents": len(found.labels),
         "clusters": [each | {"terms": each["terms"][:TERMS], "parts": [each["cluster"]]} for each in described],
     }
-    return Model.of(about, study.tfidf.lexicon, arrays)
+    return Model.of(about, encoding.encoder.vectorizer, arrays)
 
 
 def predict(model: Model, corpus: Corpus, team: Team) -> dict[str, pa.Array]:
     """The columns `prediction`, `cluster`, `label` and `score`. All are null for a document with no known term."""
     arrays, clusters, k = model.arrays, model.about["clusters"], len(model.arrays["baselines"])
-    vectors = unit_vectors(model.lexicon.weigh(corpus, team.stage(0, 0.4)), len(model.lexicon.terms), team)
-    if "components" in arrays:
-        reduced = project(vectors.matrix, arrays["components"], team.stage(0.4, 0.4))
-        vectors = unit_vectors(as_matrix(reduced), reduced.shape[1], team)
+    vectors = as_sparse(Encoder(model.vectorizer, arrays.get("components")).transform(corpus, team.stage(0, 0.4)))
     if "features" in arrays:
         rows = Features(arrays["features"], arrays["scales"]).pool(vectors.matrix)
     else:

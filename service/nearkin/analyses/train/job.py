@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.base import Outcome, Study
+from nearkin.analyses.base import Context, Outcome
 from nearkin.analyses.model import Model
 from nearkin.analyses.train.defaults import with_defaults
 from nearkin.analyses.train.tables import classes_table, terms_table, worst_mistakes
@@ -31,22 +31,22 @@ WARM_UP = [{"target": "number"}, {"target": "label"}]
 FEW_TESTED = 30
 
 
-def train(study: Study, job: TrainJob) -> Outcome:
-    target, team = read_target(study, job), study.team
-    count = Counter(study.corpus, team.stage(0, 0))
-    split = _split(study, job, target, _copies(count(Vectorizer()), team))
+def train(context: Context, job: TrainJob) -> Outcome:
+    target, team = read_target(context, job), context.team
+    count = Counter(context.own.read_texts(), team.stage(0, 0))
+    split = _split(context, job, target, _copies(count(Vectorizer()), team))
     job = with_defaults(job, target, count).model_copy(update={"cv": split.folds})
     tuning_share = 0.8 if job.tune else 0.0
     search = Search(count, target.targets, split, str(job.scoring))
-    trials = run_trials(job, search, study.warnings, team.stage(0, tuning_share))
+    trials = run_trials(job, search, context.warnings, team.stage(0, tuning_share))
     best_params = trials[0].params if trials else None
     recipe = job.recipe(best_params or {})
     trained = train_recipe(count(recipe.vectorizer), target.targets, split, recipe, team.stage(tuning_share, 1))
     if not trained.linear.converged:
         advice = "Use `ridge`" if recipe.algorithm == "linear" else "Raise `alpha`, or use `norm: l2`"
-        study.warnings.append(f"The fit stopped before it had fully settled. {advice}.")
+        context.warnings.append(f"The fit stopped before it had fully settled. {advice}.")
 
-    rows, test = _rows(study, target, split, trained, recipe), split.rows(TEST)
+    rows, test = _rows(context, target, split, trained, recipe), split.rows(TEST)
     tables = {
         "trials": trials_table(trials),
         "terms": terms_table(trained, target),
@@ -57,10 +57,10 @@ def train(study: Study, job: TrainJob) -> Outcome:
     quality = _quality(target, split, trained) | {"best_params": best_params}
     if len(test) >= FEW_TESTED and not _beats_baseline(quality, search.scoring):
         advice = "If a class is rare, try `class_weight: balanced`" if target.labels else "Try `tune: true`"
-        study.warnings.append(f"By `{job.scoring}`, the model is no better than one that ignores the text. {advice}.")
+        context.warnings.append(f"By `{job.scoring}`, the model is no better than one that ignores the text. {advice}.")
     summary = {
         "empty": trained.empty,
-        "terms": len(trained.lexicon.terms),
+        "terms": len(trained.vectorizer.terms),
         "task": target.task,
         "classes": len(target.labels) or None,
         "labelled": int(target.labelled.sum()),
@@ -74,7 +74,7 @@ def train(study: Study, job: TrainJob) -> Outcome:
     return Outcome(rows, tables, summary, job, _model(job, target, recipe, trained, quality) if job.model else None)
 
 
-def _split(study: Study, job: TrainJob, target: Target, groups: Array) -> Split:
+def _split(context: Context, job: TrainJob, target: Target, groups: Array) -> Split:
     values, classes = target.targets
     firsts = np.flatnonzero(target.labelled)[np.unique(groups[target.labelled], return_index=True)[1]]
     if len(firsts) < FEWEST_DOCUMENTS:
@@ -85,14 +85,14 @@ def _split(study: Study, job: TrainJob, target: Target, groups: Array) -> Split:
     )
 
     if split.folds < job.cv:
-        study.warnings.append(f"`cv`: There are only enough different texts for {split.folds} folds.")
+        context.warnings.append(f"`cv`: There are only enough different texts for {split.folds} folds.")
     if (tested := len(split.rows(TEST))) < FEW_TESTED:
-        study.warnings.append(f"The metrics rest on only {tested} of the documents, so they say little.")
+        context.warnings.append(f"The metrics rest on only {tested} of the documents, so they say little.")
     if classes:
         texts = np.bincount(np.unique((groups * classes + values)[target.labelled]) % classes, minlength=classes)
         if len(rare := np.flatnonzero(target.labelled & (texts <= split.folds)[values])):
-            named = name_rows(study, rare, [target.labels[value] for value in values[rare[:NAMED_ROWS]]])
-            study.warnings.append(
+            named = name_rows(context, rare, [target.labels[value] for value in values[rare[:NAMED_ROWS]]])
+            context.warnings.append(
                 f"`target`: These rows' classes have too few texts for the test and {split.folds} folds: {named}. "
                 "The model learns them, but its metrics hardly cover them."
             )
@@ -121,7 +121,7 @@ def _beats_baseline(quality: dict[str, Any], scoring: str) -> bool:
     return bool(own < baseline if scoring in LOWER_IS_BETTER else own > baseline)
 
 
-def _rows(study: Study, target: Target, split: Split, trained: Trained, recipe: Recipe) -> pa.Table:
+def _rows(context: Context, target: Target, split: Split, trained: Trained, recipe: Recipe) -> pa.Table:
     columns = {
         "prediction": pa.array(trained.predictions),
         "actual": pa.array(target.targets.values, mask=~target.labelled),
@@ -131,7 +131,7 @@ def _rows(study: Study, target: Target, split: Split, trained: Trained, recipe: 
     if recipe.algorithm in WITH_PROBABILITIES:
         columns["probability"] = pa.array(trained.confidences.round(6))
     sides = pa.array((split.places == TEST).astype(np.int8), mask=~target.labelled)
-    return study.row_table(**columns, split=pa.array(["train", "test"], pa.large_string()).take(sides))
+    return context.row_table(**columns, split=pa.array(["train", "test"], pa.large_string()).take(sides))
 
 
 def _model(job: TrainJob, target: Target, recipe: Recipe, trained: Trained, quality: dict[str, Any]) -> Model:
@@ -147,4 +147,6 @@ def _model(job: TrainJob, target: Target, recipe: Recipe, trained: Trained, qual
         "text_fields": job.text_fields,
         "id_field": job.id_field,
     }
-    return Model.of(about, trained.lexicon, {"weights": trained.linear.padded, "intercepts": trained.linear.intercepts})
+    return Model.of(
+        about, trained.vectorizer, {"weights": trained.linear.padded, "intercepts": trained.linear.intercepts}
+    )

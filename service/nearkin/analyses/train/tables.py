@@ -24,7 +24,7 @@ def terms_table(trained: Trained, target: Target) -> pa.Table:
     terms, columns = np.concatenate(chosen), np.arange(len(chosen)).repeat([len(own) for own in chosen])
     return pa.table(
         {
-            "term": trained.lexicon.terms.take(terms),
+            "term": trained.vectorizer.terms.take(terms),
             "weight": weights[terms, columns].astype(np.float64),
             "class": json_column(target.labels or [None]).take(columns),
         }

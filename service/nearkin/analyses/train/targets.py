@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from nearkin.analyses.base import Study
+from nearkin.analyses.base import Context
 from nearkin.documents.field_columns import distinct_values
 from nearkin.documents.fields import MISSING, key_for
 from nearkin.documents.text_column import listed
@@ -38,8 +38,8 @@ class Target:
     """Each class as it was first sent, by falling size."""
 
 
-def read_target(study: Study, job: TrainJob) -> Target:
-    column = _Column(study, job.target)
+def read_target(context: Context, job: TrainJob) -> Target:
+    column = _Column(context, job.target)
     numbers = [_number(value) for value in column.distinct]
     is_number = np.array([number is not None for number in numbers], np.bool_)
     is_marker = np.array([str(value).strip().lower() in _NO_VALUE for value in column.distinct], np.bool_)
@@ -47,17 +47,17 @@ def read_target(study: Study, job: TrainJob) -> Target:
     task = job.implied_task()
     if task == "regression" or column.sizes[is_number].sum() > column.sizes[is_word].sum():
         if is_marker.any():
-            study.warnings.append(f"`target`: Taken as missing, and left out of training: {column.name(is_marker)}.")
+            context.warnings.append(f"`target`: Taken as missing, and left out of training: {column.name(is_marker)}.")
             column.leave_out(is_marker)
-        task = task or _infer_task(study, column, numbers, is_word)
+        task = task or _infer_task(context, column, numbers, is_word)
     if not (column.codes >= 0).any():
         raise Problem(Code.INVALID_PARAMETER, f"`target`: {shown(job.target)} is blank in every document.")
-    return _as_numbers(study, column, numbers, is_word) if task == "regression" else _as_classes(study, column)
+    return _as_numbers(context, column, numbers, is_word) if task == "regression" else _as_classes(context, column)
 
 
-def name_rows(study: Study, rows: Array, values: list[Any]) -> str:
+def name_rows(context: Context, rows: Array, values: list[Any]) -> str:
     """`values` are those of the first NAMED_ROWS rows."""
-    ids = map(msgspec.json.decode, study.ids.storage.take(rows[:NAMED_ROWS]).to_pylist())
+    ids = map(msgspec.json.decode, context.own.ids.storage.take(rows[:NAMED_ROWS]).to_pylist())
     named = ", ".join(f"{shown(value)} (id {shown(id)})" for value, id in zip(values, ids, strict=True))
     return named + (f" and {len(rows) - NAMED_ROWS:,} more" if len(rows) > NAMED_ROWS else "")
 
@@ -65,14 +65,14 @@ def name_rows(study: Study, rows: Array, values: list[Any]) -> str:
 class _Column:
     """The field's distinct values, and each row's place among them: -1 where it is blank."""
 
-    def __init__(self, study: Study, field: str) -> None:
-        self._study, (self.distinct, self.codes) = study, distinct_values(study.documents.column(field))
-        if key_for(field, [text.name for text in study.text_fields]):
+    def __init__(self, context: Context, field: str) -> None:
+        self._context, (self.distinct, self.codes) = context, distinct_values(context.own.documents.column(field))
+        if key_for(field, [text.name for text in context.own.text_fields]):
             detail = f"{shown(field)} is also the text, so a model would only copy it. Choose other `text_fields`."
             raise Problem(Code.INVALID_PARAMETER, f"`target`: {detail}")
         self.sizes = np.bincount(self.codes, minlength=len(self.distinct))
         if self.sizes[-1] == len(self.codes):
-            names = listed(study.documents.names())
+            names = listed(context.own.documents.names())
             raise Problem(Code.INVALID_PARAMETER, f"`target`: No document has {shown(field)}. The fields are {names}.")
         if self.has(nested := np.array([type(value) in (list, dict) for value in self.distinct])):
             detail = f"It should be one number or one label, and not {self.name(nested)}."
@@ -89,7 +89,7 @@ class _Column:
 
     def name(self, values: Array) -> str:
         rows = np.flatnonzero(values[self.codes] & (self.codes >= 0))
-        return name_rows(self._study, rows, [self.distinct[code] for code in self.codes[rows[:NAMED_ROWS]]])
+        return name_rows(self._context, rows, [self.distinct[code] for code in self.codes[rows[:NAMED_ROWS]]])
 
 
 def _has_decimal_comma(value: object) -> bool:
@@ -101,13 +101,13 @@ def _number(value: Any) -> float | None:
     return as_number(value.replace(",", ".") if _has_decimal_comma(value) else value)
 
 
-def _infer_task(study: Study, column: _Column, numbers: list[float | None], is_word: Array) -> Task:
+def _infer_task(context: Context, column: _Column, numbers: list[float | None], is_word: Array) -> Task:
     """Of a target that is mostly numbers."""
     distinct = {number for number in numbers if number is not None}
     if any(_is_code(value) for value in column.distinct) or (len(distinct) == 2 and not column.has(is_word)):
         return "classification"
     if len(distinct) <= FEW_VALUES < column.sizes.sum() and all(number.is_integer() for number in distinct):
-        study.warnings.append(
+        context.warnings.append(
             f"`task`: The target's {len(distinct)} whole numbers are taken as amounts. "
             "If they name classes, add `task: classification`."
         )
@@ -119,7 +119,7 @@ def _is_code(value: object) -> bool:
     return isinstance(value, str) and bool(_CODE.match(value))
 
 
-def _as_numbers(study: Study, column: _Column, numbers: list[float | None], is_word: Array) -> Target:
+def _as_numbers(context: Context, column: _Column, numbers: list[float | None], is_word: Array) -> Target:
     if column.has(is_word):
         advice = "Correct or blank them or, if the values are labels, use `task: classification`."
         raise Problem(Code.INVALID_DOCUMENT, f"`target`: These are no numbers: {column.name(is_word)}. {advice}")
@@ -128,9 +128,9 @@ def _as_numbers(study: Study, column: _Column, numbers: list[float | None], is_w
         detail = f"These pass the limit of {LARGEST_NUMBER}: {column.name(huge)}. Scale the target down."
         raise Problem(Code.INVALID_DOCUMENT, f"`target`: {detail}")
     if column.has(commas := np.array(list(map(_has_decimal_comma, column.distinct)))):
-        study.warnings.append(f"`target`: A comma is read as a decimal point in {column.name(commas)}.")
+        context.warnings.append(f"`target`: A comma is read as a decimal point in {column.name(commas)}.")
     if not np.ptp(values[column.sizes > 0]):
-        study.warnings.append("`target`: It is the same in every document, so there is nothing to learn.")
+        context.warnings.append("`target`: It is the same in every document, so there is nothing to learn.")
     return Target("regression", Targets(values[column.codes], 0), column.codes >= 0, [])
 
 
@@ -141,7 +141,7 @@ def _class_key(value: Label) -> object:
     return number if number is not None and abs(number) < 2**53 else text
 
 
-def _as_classes(study: Study, column: _Column) -> Target:
+def _as_classes(context: Context, column: _Column) -> Target:
     members: dict[object, list[int]] = defaultdict(list)
     for code in np.flatnonzero(column.sizes).tolist():
         members[_class_key(column.distinct[code])].append(code)
@@ -161,5 +161,5 @@ def _as_classes(study: Study, column: _Column) -> Target:
     firsts: dict[str, Label] = {}
     if alike := [label for label in labels if firsts.setdefault(str(label).casefold(), label) != label]:
         pair = f"{shown(firsts[str(alike[0]).casefold()])} and {shown(alike[0])}"
-        study.warnings.append(f"`target`: Some classes differ only in letter case, such as {pair}. They stay apart.")
+        context.warnings.append(f"`target`: Some classes differ only in letter case, such as {pair}. They stay apart.")
     return Target("classification", Targets(class_of[column.codes], len(labels)), labelled, labels)

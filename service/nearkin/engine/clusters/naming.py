@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.clusters.features import Features
 from nearkin.engine.clusters.phrases import MOST_CHARACTERS, Phrase, common_phrases
-from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
+from nearkin.engine.tfidf import FittedVectorizer
 
 TERMS, PHRASES, CANDIDATES, MOST_TEXTS = 20, 4, 250, 200
 LENGTH_MERITS = (1.0, 1.6, 1.75, 1.5)
@@ -70,7 +70,7 @@ def sample_texts(texts: pa.Array, fields: int, ranked: list[Array]) -> list[list
 def rank_phrases(
     samples: list[list[str]],
     themes: list[Theme],
-    lexicon: Lexicon,
+    vectorizer: FittedVectorizer,
     features: Features,
     weak: frozenset[str],
     team: Team,
@@ -78,7 +78,7 @@ def rank_phrases(
     """Each cluster's phrases with their merits, the best first. A phrase should not start or end in a `weak` word."""
     found = [_candidates(texts, theme, weak) for texts, theme in team.tracked(list(zip(samples, themes, strict=True)))]
     spelled = [phrase.text for own in found for _, phrase in own]
-    carried = lexicon.weigh(Corpus(Strings.of(spelled or [""])), Team(team.threads))
+    carried = vectorizer.weigh(Corpus(Strings.of(spelled or [""])), Team(team.threads))
     strengths, ranked = np.zeros(features.width), []
     for own, theme, first in zip(found, themes, offsets_of(np.array([len(own) for own in found])), strict=False):
         strengths[theme.features] = theme.strengths

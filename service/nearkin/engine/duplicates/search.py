@@ -12,8 +12,12 @@ from nearkin.engine.compiler import kernel
 from nearkin.engine.duplicates.index import Index, Probe, find_matches, insert_all
 from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import Prefixes, prefixes_of
+from nearkin.engine.join import Join
+from nearkin.engine.neighbors.search import _sparse
 from nearkin.engine.score import STEP, Vectors
 from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus
+from nearkin.engine.twins import first_copies
 from nearkin.engine.verification.review import no_details, review_pairs
 from nearkin.engine.verification.wording import Wording
 
@@ -23,31 +27,32 @@ _CHUNK = 2048
 
 @dataclass(frozen=True)
 class Duplicates:
-    duplicate_of: Array  # (rows): the best-scoring earlier kept row, or KEPT
-    scores: Array  # (rows)
-    pairs: Array  # PAIR, best first and then in input order
+    duplicate_of: Array  # (queries): the best-scoring kept row of the corpus, or KEPT
+    scores: Array  # (queries)
+    pairs: Array  # PAIR, best first and then in input order: `a` is a row of the corpus, and `b` a query
     pairs_truncated: bool
     conflicts: Array  # PAIR, in the same order: those that verification turned down
     details: dict[str, pa.Array]  # of the conflicts
 
 
 def find_duplicates(
-    vectors: Vectors,
-    originals: Array,
+    join: Join,
+    texts: Corpus,
     threshold: float,
     max_pairs: int,
-    read: Callable[[Array], Wording] | None,
+    read: Callable[[Array, Array], Wording] | None,
     team: Team,
-    first_query: int = 0,
 ) -> Duplicates:
-    """`originals` has, for each row, the first row with the same text. A copy is paired with that row alone.
+    """In a self-join a row is matched with the earlier ones, and a copy of one of the `texts` with its original alone.
 
-    `read` gives the wording of some rows, by which their pairs are verified. Without it, the score alone decides.
-    With a `first_query`, the rows from there on are matched with the earlier rows, and with nothing else.
+    `read` gives the wording of some rows of a separate corpus and then of some queries, by which their pairs are
+    verified. Without it, the score alone decides.
     """
-    everyone, threshold = np.arange(vectors.matrix.rows), max(threshold, STEP)
+    vectors, first_query = _sparse(join), join.queries.start
+    everyone, threshold = np.arange(join.queries.stop), max(threshold, STEP)
+    originals = first_copies(texts, vectors, team) if join.is_self_join else everyone
     prefixes = prefixes_of(vectors, threshold, team)
-    suspects = (originals != everyone) & (vectors.squares > 0) & (not first_query)
+    suspects = (originals != everyone) & (vectors.squares > 0)
     copies = _pairs_of(originals[suspects], everyone[suspects], 1)
 
     index, rows = Index.empty(prefixes), everyone[~suspects]
@@ -58,15 +63,20 @@ def find_duplicates(
     del index
     pairs = _best_first(np.concatenate([copies, found]))
     involved = np.unique(np.append(pairs["a"], pairs["b"])).astype(np.int64) if has_all else everyone
-    verifier = Verifier.of(read(involved), involved, vectors) if read and len(involved) else Verifier.none()
+    verifier = Verifier.none()
+    if read and len(involved):
+        theirs, ours = np.split(involved, [np.searchsorted(involved, first_query)])
+        verifier = Verifier.of(read(theirs, ours - first_query), involved, vectors)
     # The pairs may have been cut short, so who stays is decided against an index of the rows kept so far.
     matches = Matches.none(len(everyone))
     rivals = keep_firsts(
         vectors, prefixes, threshold, involved, suspects, verifier, matches, team.stage(0.8, 0.9), first_query
     )
     pairs, is_truncated = pairs[:max_pairs], len(pairs) > max_pairs
+    answers = matches.duplicate_of[first_query:], matches.scores[first_query:]
     if not len(verifier.texts):
-        return Duplicates(*matches, pairs, is_truncated, pairs[:0], no_details())
+        pairs["b"] -= first_query
+        return Duplicates(*answers, pairs, is_truncated, pairs[:0], no_details())
 
     # However few pairs are listed, each row that stays because of a conflict has one.
     spared = np.flatnonzero((rivals.rows != KEPT) & (matches.duplicate_of == KEPT))
@@ -76,7 +86,8 @@ def find_duplicates(
         pairs = _with(pairs, _pairs_of(matches.duplicate_of[apart], apart, matches.scores[apart]))
     a, b = verifier.texts[pairs["a"]], verifier.texts[pairs["b"]]
     review = review_pairs(verifier.wording, a, b, threshold, team.stage(0.9, 1))
-    return Duplicates(*matches, pairs[review.agrees], is_truncated, pairs[review.conflicts], review.details)
+    pairs["b"] -= first_query
+    return Duplicates(*answers, pairs[review.agrees], is_truncated, pairs[review.conflicts], review.details)
 
 
 def _pairs_of(a: Array, b: Array, scores: Array | float) -> Array:

@@ -6,11 +6,11 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, single_precision
 from nearkin.engine.compiler import kernel
-from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.score import row_of
 from nearkin.engine.selection import no_terms, numbering_of, select_terms, submatrix
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus, Counted, count_terms
+from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.engine.weighting import Scheme, inverse_frequencies, weigh
 from nearkin.schema.errors import Problem
 from nearkin.schema.vectorizer import Vectorizer
@@ -68,14 +68,14 @@ class Sample:
         normalize(both, norm, self._team)
         return both.head(self._size), both._replace(offsets=both.offsets[self._size :])
 
-    def lexicon(self, kept: Array, options: Vectorizer) -> Lexicon:
-        return Lexicon(options, self._terms.filter(kept), self._idf[kept], self._scheme.mean_length)
+    def vectorizer(self, kept: Array, options: Vectorizer) -> FittedVectorizer:
+        return FittedVectorizer(options, self._terms.filter(kept), self._idf[kept], self._scheme.mean_length)
 
 
-def features_of(corpus: Corpus, lexicon: Lexicon, team: Team) -> Matrix:
+def features_of(corpus: Corpus, vectorizer: FittedVectorizer, team: Team) -> Matrix:
     """Of new texts, to the bit as a `Sample` would have them."""
-    features = single_precision(lexicon.weigh(corpus, team))
-    normalize(features, lexicon.options.norm, team)
+    features = single_precision(vectorizer.weigh(corpus, team))
+    normalize(features, vectorizer.options.norm, team)
     return features
 
 

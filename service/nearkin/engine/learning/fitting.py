@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.arrays import Array, Matrix, as_matrix
 from nearkin.engine.learning.bayes import fit_bayes
 from nearkin.engine.learning.dual import fit_dual
 from nearkin.engine.learning.linear import Linear
 from nearkin.engine.learning.ridge import fit_ridge
-from nearkin.engine.lsa import as_matrix, fit_components, project
+from nearkin.engine.lsa import fit_components, project
 from nearkin.engine.team import Team, row_ranges
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import Recipe
@@ -48,7 +48,7 @@ def score_blocks(linear: Linear, features: Matrix, team: Team) -> Iterator[Array
     """A bounded number of rows at a time, however many classes there are."""
     ranges = row_ranges(np.arange(features.rows + 1), _SCORES_AT_ONCE // len(linear.intercepts))
     for start, stop in team.tracked(ranges):
-        yield linear.scores(features._replace(offsets=features.offsets[start : stop + 1]), team)
+        yield linear.scores(features.between(start, stop), team)
 
 
 def softmax(scores: Array) -> Array:

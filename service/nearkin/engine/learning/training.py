@@ -10,14 +10,14 @@ from nearkin.engine.learning.features import Sample
 from nearkin.engine.learning.fitting import Targets, fit_alphas
 from nearkin.engine.learning.linear import Linear
 from nearkin.engine.learning.splits import TEST, UNLABELLED, Split
-from nearkin.engine.lexicon import Lexicon
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Counted
+from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.schema.models import Recipe
 
 
 class Trained(NamedTuple):
-    lexicon: Lexicon
+    vectorizer: FittedVectorizer
     linear: Linear  # fitted on every document that has a target
     predictions: Array  # (rows), each from a fit that did not see its row
     confidences: Array  # (rows)
@@ -38,17 +38,17 @@ def train_recipe(counted: Counted, targets: Targets, split: Split, recipe: Recip
         if place == UNLABELLED and not kept.any():  # a fold without terms only falls back on its intercepts
             raise sample.no_terms(options)
         features, others = sample.features(kept, options.norm)
-        lexicon = sample.lexicon(kept, options) if place == UNLABELLED else None
+        vectorizer = sample.vectorizer(kept, options) if place == UNLABELLED else None
         del sample
 
         own_targets = targets._replace(values=targets.values[training])
-        rough = lexicon is None
+        rough = vectorizer is None
         fit = next(fit_alphas(features, int(kept.sum()), own_targets, recipe, [recipe.alpha], rough, own_team))
         predictions[asked], confidences[asked] = fit.predict(others, own_team.stage(1, 1))
-        if lexicon is None:
+        if vectorizer is None:
             return None
         empty = sum(int((np.diff(matrix.offsets) == 0).sum()) for matrix in (features, others))
-        return Trained(lexicon, fit.linear, predictions, confidences, empty)
+        return Trained(vectorizer, fit.linear, predictions, confidences, empty)
 
     trained = team.map(fit_without, range(len(places)))[0]
     assert trained

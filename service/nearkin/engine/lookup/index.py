@@ -14,8 +14,8 @@ from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.selection import counts_unseen, select_terms
 from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus, count_terms
-from nearkin.engine.text.function_words import listed_among
-from nearkin.engine.text.strings import Tokens
+from nearkin.engine.text.function_words import Listed, listed_among
+from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.engine.weighting import BM25, inverse_frequencies, weigh
 from nearkin.schema.vectorizer import Vectorizer
@@ -31,7 +31,7 @@ class Index:
         self.rows = Rows.of(segment.counts, segment.postings)
         self.documents, self.width = self.rows.size, len(segment.frequencies)
         self._sealed_terms, self._new_terms = Vocabulary.of(segment.terms, self.width), Vocabulary()
-        self._function_words = listed_among(self._sealed_terms.terms(), options)
+        self._function_words = self._listed(self._sealed_terms.terms())
         self._frequencies, self._totals = np.append(segment.frequencies, 0), np.append(segment.totals, 0.0)
         self._total_length = float(segment.totals.sum())
         self._longest_row = int(np.diff(segment.counts.offsets).max(initial=0))
@@ -55,7 +55,7 @@ class Index:
         numbers = self._sealed_terms.find(words)
         new = numbers == UNKNOWN
         numbers[new] = self._sealed_terms.size + self._new_terms.add(words.only(new))
-        listed = listed_among(self._new_terms.terms(self.width - self._sealed_terms.size), self.options)
+        listed = self._listed(self._new_terms.terms(self.width - self._sealed_terms.size))
         self._function_words = self._function_words.extended(listed, self.width)
         self.width = self._sealed_terms.size + self._new_terms.size
         added, first = counts.matrix._replace(terms=numbers[counts.matrix.terms]), self.rows.size
@@ -147,6 +147,9 @@ class Index:
         parts = [self._sealed_terms.terms().arrow().take(terms[sealed])]
         parts.append(self._new_terms.terms().arrow().take(terms[~sealed] - self._sealed_terms.size))
         return pa.concat_arrays(parts).take(np.argsort(np.argsort(~sealed, kind="stable")))
+
+    def _listed(self, terms: Strings) -> Listed:
+        return listed_among(terms, self.options) if self.options.idf == "content" else Listed.none()
 
     def _count(self, counts: Matrix, sign: int) -> None:
         values = sign * counts.values.astype(np.float64)

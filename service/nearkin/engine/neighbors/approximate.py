@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.join import Join
 from nearkin.engine.neighbors.budgeted import Budget, heavy_first, likely_neighbors
 from nearkin.engine.neighbors.hubs import Hubs
 from nearkin.engine.neighbors.search import as_matrix, nearest_neighbors, neighbors_of
@@ -33,14 +34,13 @@ class Search:
         return found
 
 
-def approximate_neighbors(
-    vectors: Vectors, k: int, min_score: float, recall: float, team: Team, first_query: int = 0
-) -> tuple[Matrix, float]:
+def approximate_neighbors(join: Join, k: int, min_score: float, recall: float, team: Team) -> tuple[Matrix, float]:
     """As `nearest_neighbors`, with the share of the true neighbours that it finds for a sample."""
-    candidates, queries = first_query or vectors.matrix.rows, np.arange(first_query, vectors.matrix.rows)
+    vectors, candidates, queries = join.vectors, len(join.corpus), np.arange(join.queries.start, join.queries.stop)
+    if not isinstance(vectors, Vectors):  # dense vectors have no postings to pass over
+        return nearest_neighbors(join, k, min_score, team), 1.0
     frequencies = document_frequencies(vectors.matrix.head(candidates), vectors.width, team)
-    budgets = _budgets_below_exact(frequencies, k, len(queries), candidates, is_triangle=not first_query)
-    if budgets and vectors.matrix.values.min() >= 0:
+    if budgets := _budgets_below_exact(frequencies, k, len(queries), candidates, is_triangle=join.is_self_join):
         sample = np.random.default_rng(0).choice(queries, 2 * SAMPLE, replace=False)
         truth = neighbors_of(vectors, sample, candidates, k, min_score, replace(team.stage(0, 0.1), pool=None))
         search, waiting = Search(vectors, frequencies, candidates, k, min_score, team), team.stage(0.1, 0.1)
@@ -50,7 +50,7 @@ def approximate_neighbors(
             (tuned, error), (measured, _) = (_recall(halves[half]["score"], truth, half * SAMPLE) for half in (0, 1))
             if tuned - 2 * error >= recall and measured >= recall:
                 return _search_all(search, budget, queries, team.stage(0.15, 1)), measured
-    return nearest_neighbors(vectors, k, min_score, team, first_query), 1.0
+    return nearest_neighbors(join, k, min_score, team), 1.0
 
 
 def _budgets_below_exact(frequencies: Array, k: int, queries: int, candidates: int, is_triangle: bool) -> list[Budget]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import kernel
+from nearkin.engine.dense import as_sparse
+from nearkin.engine.join import Join, blocked
 from nearkin.engine.neighbors.heaps import (
     ENTRY,
     NOBODY,
@@ -40,13 +42,13 @@ MOST_COMMON_TERMS = 1024
 NOMINATIONS = 2 * TILE_ROWS * STRIP + 1
 
 
-def nearest_neighbors(vectors: Vectors, k: int, min_score: float, team: Team, first_query: int = 0) -> Matrix:
-    """For each row, its neighbours (as `terms`) and their scores, best first and then in input order.
-
-    With a `first_query`, only the rows from there on get neighbours, and only the earlier rows can be one.
-    """
-    if first_query:
-        return neighbors_of(vectors, np.arange(first_query, vectors.matrix.rows), first_query, k, min_score, team)
+def nearest_neighbors(join: Join, k: int, min_score: float, team: Team) -> Matrix:
+    """Gives each query's neighbours (as `terms`) and their scores, best first and then in input order."""
+    vectors = _sparse(join)
+    if not join.is_self_join:
+        return neighbors_of(
+            vectors, np.arange(join.queries.start, join.queries.stop), len(join.corpus), k, min_score, team
+        )
     frequencies = document_frequencies(vectors.matrix, vectors.width, team)
     stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team), k)
     rows = np.flatnonzero(stand_ins == np.arange(len(stand_ins)))
@@ -69,9 +71,15 @@ def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_
     return as_matrix(entries, slice(None))
 
 
-def best_scores(vectors: Vectors, queries: Array, candidates: int, team: Team) -> Array:
-    """Each query's best score with another row: one of the first `candidates` or, if that is 0, any."""
-    found = neighbors_of(vectors, queries, candidates or vectors.matrix.rows, 1, 0.0, team)
+def _sparse(join: Join) -> Vectors:
+    if isinstance(join.vectors, Vectors):
+        return join.vectors
+    return blocked(as_sparse(join.vectors), join.vectors.groups)
+
+
+def best_scores(join: Join, queries: Array, team: Team) -> Array:
+    """Gives the best score that each of these queries has with another row of the corpus."""
+    found = neighbors_of(_sparse(join), join.queries.start + queries, len(join.corpus), 1, 0.0, team)
     best = np.zeros(len(queries))
     best[np.diff(found.offsets) > 0] = found.values
     return best

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nearkin.engine.arrays import Array, Matrix, grown, offsets_of
+from nearkin.engine.arrays import Array, Matrix, grown, offsets_of, stack
 from nearkin.engine.compiler import kernel
 from nearkin.engine.team import SMALLEST_SHARE, Team, row_ranges
 from nearkin.engine.text.analyzer import Analyzer
@@ -31,6 +31,11 @@ class Corpus(NamedTuple):
     @property
     def size(self) -> int:
         return self.texts.size // len(self.field_weights)
+
+    def fields_at(self, rows: Array) -> list[pa.Array]:
+        """Gives a column for each field, with these documents' texts."""
+        fields, texts = len(self.field_weights), self.texts.arrow()
+        return [texts.take(rows.astype(np.int64) * fields + field) for field in range(fields)]
 
 
 class Counted(NamedTuple):
@@ -79,6 +84,15 @@ def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:
     team.map(move_shard, range(len(shards)))
     give_memory_back(matrix.terms.nbytes + matrix.values.nbytes)  # the blocks were as large
     return Counts(matrix, vocabulary)
+
+
+def count_together(corpus: Corpus, more: Corpus | None, options: Vectorizer, team: Team) -> Counts:
+    """Counts two corpora, whose fields may differ, as if they were one."""
+    if more is None:
+        return count_terms(corpus, options, team)
+    first, second = count_terms(corpus, options, team.stage(0, 0.5)), count_terms(more, options, team.stage(0.5, 1))
+    terms = first.vocabulary.add(Tokens.whole(second.vocabulary.terms()))[second.matrix.terms]
+    return Counts(stack(first.matrix, second.matrix._replace(terms=terms)), first.vocabulary)
 
 
 class _Counter:

@@ -12,6 +12,8 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.cache import remembered
+from nearkin.engine.compiler import kernel
+from nearkin.engine.machine import trailing_zeros
 from nearkin.engine.text.analyzer import Analyzer
 from nearkin.engine.text.language import stop_list
 from nearkin.engine.text.strings import Strings, Tokens
@@ -40,6 +42,10 @@ class Listed(NamedTuple):
     terms: Array  # their numbers
     languages: Array  # int64: a bit for each of LANGUAGES
 
+    @classmethod
+    def none(cls) -> "Listed":
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
     def extended(self, later: "Listed", first: int) -> "Listed":
         """Adds those of the terms that are numbered from `first` on."""
         return Listed(np.append(self.terms, first + later.terms), np.append(self.languages, later.languages))
@@ -55,7 +61,7 @@ def function_words(language: str | None) -> frozenset[str]:
 def listed_among(terms: Strings, options: Vectorizer) -> Listed:
     """The terms are padded. Negations and numbers are on no list, and neither are runs of characters."""
     if options.analyzer != "word":
-        return Listed(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        return Listed.none()
     spelling = options.model_dump(include=_SPELLING_OPTIONS) | {"strip": sorted(_SPELLING_STRIPS & {*options.strip})}
     vocabulary, languages = _lists(json.dumps(spelling))
     places = vocabulary.find(Tokens.whole(terms))
@@ -65,14 +71,25 @@ def listed_among(terms: Strings, options: Vectorizer) -> Listed:
 
 def languages_in(listed: Listed, frequencies: Array, fewest_words: int = FEWEST_WORDS) -> list[int]:
     """Gives places in LANGUAGES, the commonest first. A word that several languages have counts for the first alone."""
-    votes = (listed.languages[:, None] >> np.arange(len(LANGUAGES)) & 1) * frequencies[listed.terms, None]
     least, found = LEAST_SHARE * frequencies.sum(), list[int]()
     while True:
-        totals = votes.sum(axis=0) * (np.count_nonzero(votes, axis=0) >= fewest_words)
+        totals, words = np.zeros((2, len(LANGUAGES) + 1), np.int64)
+        _count_votes(listed, frequencies, sum(1 << language for language in found), totals, words)
+        totals = (totals * (words >= fewest_words))[:-1]
         if totals.max() <= least:
             return found
         found.append(int(totals.argmax()))
-        votes = votes[votes[:, found[-1]] == 0]
+
+
+@kernel
+def _count_votes(listed: Listed, frequencies: Array, taken: int, totals: Array, words: Array) -> None:
+    """Sums each language's frequencies and counts its words, of the words that none of the `taken` languages has."""
+    for place, term in enumerate(listed.terms):
+        bits = listed.languages[place] if frequencies[term] and not listed.languages[place] & taken else 0
+        while bits:
+            totals[trailing_zeros(bits)] += frequencies[term]
+            words[trailing_zeros(bits)] += 1
+            bits &= bits - 1
 
 
 def function_terms(listed: Listed, frequencies: Array) -> Array:
