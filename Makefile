@@ -6,26 +6,37 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test benchmark
-.NOTPARALLEL:
+.PHONY: run test pytest lint kernels checked-kernels programs benchmark
 
 # If no server can be installed here, `nearkin serve` still has ways to get one.
 run: $(VENV)/installed
 	@[ -n "$$NEARKIN_REDIS_URL" ] || sh deploy/provide.sh redis || true
 	$(BIN)/nearkin serve --demo $(ARGS)
 
-test: $(VENV)/installed-test
-	@sh deploy/provide.sh redis
-	@sh deploy/provide.sh chromium
-	@sh deploy/provide.sh examples
-	@sh deploy/provide.sh s3
+test:
+	@$(MAKE) --no-print-directory --jobs pytest checked-kernels
+
+# The tests start hundreds of processes. Where Python may not write bytecode, each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+pytest: lint kernels programs
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-# The tests start hundreds of processes. Where Python may not write bytecode, each would compile the sources again.
-	$(BIN)/python -m compileall -q service workers
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+kernels: $(VENV)/installed-test
+	$(BIN)/python -m tests.kernels
+
+# Only the fuzzing needs these, and so they are compiled whenever a core is idle.
+checked-kernels: $(VENV)/installed-test
+	NUMBA_BOUNDSCHECK=1 nice -n 19 $(BIN)/python -m tests.kernels
+
+programs: | $(BIN)/pip
+	@sh deploy/provide.sh redis chromium examples s3
 
 benchmark: $(VENV)/installed-benchmark
 	@sh deploy/provide.sh redis
@@ -41,6 +52,7 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	@touch $@
 
+# Most modules of these packages are never imported, and Python compiles the others when they are.
 $(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[$*]'
 	@touch $@ $(VENV)/installed

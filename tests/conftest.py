@@ -3,9 +3,8 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
-from nearkin.analyses.warm_up import warm_up
-from nearkin.live.warm_up import warm_up_lookups
 from nearkin.local.redis_server import running_redis
+from tests.kernels import load_kernels
 from tests.s3 import WEED, running_s3
 from tests.service import running_api, running_worker
 
@@ -14,11 +13,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOWEST_FIRST = ("tests/faults/", "tests/operations/", "tests/test_fuzzing.py", "tests/test_docs.py", "tests/surface/")
+
+
+def pytest_collection_modifyitems(items):
+    """Leaves the quick files for last, so that the processes that share the files end together."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOWEST_FIRST])
+
 
 @pytest.fixture(scope="session")
 def kernels():
-    warm_up()
-    warm_up_lookups()
+    load_kernels()
 
 
 @pytest.fixture(scope="session")
