@@ -2,17 +2,29 @@
 
 import logging
 import os
+import socket
 import threading
+from http import HTTPStatus
 
+import gunicorn.http.message
+import gunicorn.util
+import msgspec
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from nearkin.logs import start_logging
+from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
+
+LONGEST_REQUEST_LINE = 64 << 10
+"""An id has up to 4,096 characters, and each takes up to 12 bytes in a URL."""
 
 
 def run_api(settings: Settings, host: str, port: int) -> None:
     start_logging(settings)
+    # gunicorn has no setting for these. Its own choice is between 8,190 bytes and no limit, and its errors are HTML.
+    gunicorn.http.message.MAX_REQUEST_LINE = LONGEST_REQUEST_LINE
+    gunicorn.util.write_error = _write_problem
     options = {
         "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
         "workers": settings.api_processes,
@@ -21,7 +33,7 @@ def run_api(settings: Settings, host: str, port: int) -> None:
         "keepalive": 75,  # longer than clients and proxies keep a connection, so that they close it first
         "timeout": 120,
         "graceful_timeout": 5,
-        "limit_request_line": 8190,
+        "limit_request_line": LONGEST_REQUEST_LINE,
         "loglevel": "warning",
         "control_socket_disable": True,
         "on_starting": _log_through_root,
@@ -38,6 +50,23 @@ def run_api(settings: Settings, host: str, port: int) -> None:
             return _warming_app(settings)
 
     Server().run()
+
+
+def _write_problem(client: socket.socket, status: int, reason: str, message: str) -> None:
+    """Answers a request that gunicorn has refused before the app could see it."""
+    problem = {
+        414: Problem(
+            Code.URL_TOO_LONG, f"A URL may have {LONGEST_REQUEST_LINE:,} bytes. Send long values in the body."
+        ),
+        431: Problem(Code.HEADERS_TOO_LARGE, "A request may have 100 headers, of 8,190 bytes each."),
+        500: Problem(Code.INTERNAL, "This is a fault in Nearkin. The API's log has the details."),
+    }.get(status, Problem(Code.MALFORMED_REQUEST, f"{message[:200]}."))
+    body = msgspec.json.encode(problem.body())
+    head = (
+        f"HTTP/1.1 {problem.code.status} {HTTPStatus(problem.code.status).phrase}\r\nConnection: close\r\n"
+        f"Content-Type: application/problem+json\r\nContent-Length: {len(body)}\r\n\r\n"
+    )
+    gunicorn.util.write_nonblock(client, head.encode() + body)
 
 
 def _log_through_root(arbiter: object) -> None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 class Code(Enum):
     """Each error's HTTP status and title. A name in lower case is the `code` that users see."""
 
+    MALFORMED_REQUEST = 400, "The request is not valid HTTP"
     MALFORMED_BODY = 400, "The body cannot be parsed"
     INCOMPLETE_BODY = 400, "The upload ended early"
     UNAUTHORIZED = 401, "A valid API key is needed"
@@ -19,6 +20,7 @@ class Code(Enum):
     CONFLICT = 409, "The request conflicts with what is stored"
     EXPIRED = 410, "The job has expired"
     TOO_LARGE = 413, "The upload is too large"
+    URL_TOO_LONG = 414, "The URL is too long"
     UNSUPPORTED_FORMAT = 415, "The format is not supported"
     INVALID_PARAMETER = 422, "A parameter is invalid"
     INVALID_DOCUMENT = 422, "A document is invalid"
@@ -31,6 +33,7 @@ class Code(Enum):
     RESULT_TOO_LARGE = 422, "The result would be too large"
     TOO_MANY_REQUESTS = 429, "Too many requests"
     QUEUE_FULL = 429, "Too many jobs are waiting"
+    HEADERS_TOO_LARGE = 431, "The headers are too large"
     INTERNAL = 500, "Nearkin failed"
     WORKER_LOST = 500, "The job's workers kept dying"
     OUT_OF_MEMORY = 500, "The job ran out of memory"
