@@ -5,8 +5,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+WHEEL_TEST := tests/operations/test_wheel.py
 
-.PHONY: run test pytest lint kernels checked-kernels programs benchmark
+.PHONY: run test pytest lint wheel-test checked-kernels programs benchmark
 
 # If no server can be installed here, `nearkin serve` still has ways to get one.
 run: $(VENV)/installed
@@ -19,8 +20,8 @@ test:
 # The tests start hundreds of processes. Where Python may not write bytecode, each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-pytest: lint kernels programs
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+pytest: lint wheel-test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore $(WHEEL_TEST)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -28,8 +29,9 @@ lint: $(VENV)/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kernels: $(VENV)/installed-test
-	$(BIN)/python -m tests.kernels
+# It comes first. On a new machine it then tests a first start, which compiles the kernels for the other tests too.
+wheel-test: $(VENV)/installed-test programs
+	$(BIN)/pytest --quiet $(WHEEL_TEST)
 
 # Only the fuzzing needs these, and so they are compiled whenever a core is idle.
 checked-kernels: $(VENV)/installed-test

@@ -34,13 +34,16 @@ def test_the_installed_wheel_runs_the_demo(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "venv", symlinks=True)
     scripts = tmp_path / "venv" / "bin"
-    python(sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-deps", wheel)
+    python(
+        sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-deps", "--ignore-installed", wheel
+    )
     packages = Path(python(scripts / "python", "-c", "import site; print(site.getsitepackages()[0])"))
     lend_dependencies(PathDistribution(next(packages.glob("nearkin-*.dist-info"))), packages)
 
     port = free_port()
     words = [scripts / "nearkin", "serve", "--demo", "--port", port, "--data-dir", tmp_path / "data"]
-    environment = environment_with(cache_dir=tmp_path / "cache")
+    environment = environment_with()
+    environment.pop("PYTHONPATH", None)
     with logged(words, tmp_path / "serve.log", environment) as service, Api(port) as api:
         service.wait_for_output("T-151  (the same text)")
         assert api.answers("/docs")
