@@ -56,9 +56,57 @@ def test_a_value_called_text_is_no_header(header):
     assert len(documents(header + "\na,red fox,text\nb,blue hen,image\n", "a.csv")) == 2
 
 
-@pytest.mark.parametrize("content", ["1,red fox\n2,blue hen\n", "The fox is red.\nThe hen is blue.\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,red fox\n2,blue hen\n",
+        "The fox is red.\nThe hen is blue.\n",
+        "red fox\nblue hen\ngrey owl\n",
+        "A1,fox\nA2,hen\n",
+        "fox,12.5\nhen,3\n",
+        "2024-01-01,fox\n2024-01-02,hen\n",
+        "ann@example.org,fox\nbo@example.org,hen\n",
+        "bird,hen\nbeast,fox\nbird,owl\n",
+        "n/a,The fox is red.\n3,The hen is blue.\n",
+        "Where is my parcel?\nHow do I pay?\n",
+    ],
+)
 def test_a_first_document_is_not_taken_for_the_header(content):
     assert "no header: row 1" in problem(content, "a.csv").detail
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "When,Say in a few words what we should have done better\n2024-03-01,Ship sooner\n",
+        "Name,Describe your visit.  Be brief.\nAnn,It was fine\n",
+        "Land,2023,2024\nPeru,5,6\n",
+        "Product name\nOak lamp\nSteel chair\n",
+        "Nom du produit\nLampe en bois\n",
+        "What went wrong?\nThe lamp came late\n",
+        "Avis client\nLa lampe est arrivée en retard et cassée\n",
+        "Etunimi,Sukunimi\nAino,Virtanen\n",
+    ],
+)
+def test_a_header_is_not_taken_for_a_document(content):
+    assert records(content, "a.csv").columns == content.split("\n")[0].split(",")
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Article,,Amounts,\nNr,Bezeichnung,Netto,Brutto", ["Nr", "Bezeichnung", "Netto", "Brutto"]),
+        ("id,text,Price,\n,,Net,Gross", ["id", "text", "Net", "Gross"]),
+        ("Item,Item,Price,Cost\nSKU,Name,Net,Net", ["SKU", "Name", "Price Net", "Cost Net"]),
+    ],
+)
+def test_a_header_of_two_rows_is_one_header(header, names):
+    found = records(f"{header}\n1,oak lamp,10,12\n2,steel chair,20,24\n", "a.csv")
+    assert (found.columns, len(found), found.place(0)) == (names, 2, "row 3")
+
+
+def test_a_document_below_an_unnamed_column_is_no_second_header():
+    assert len(documents("text,price,\nlamp,on request,new\nchair,20,old\ndesk,30,old\n", "a.csv")) == 3
 
 
 @pytest.mark.parametrize("header", ["text", "Comment"])

@@ -1,24 +1,19 @@
+import bz2
 import gzip
 import io
+import lzma
 import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
 from nearkin.schema.errors import Code, Problem
-from tests.formats.uploads import LIMIT, documents, problem, records, workbook, zipped
+from tests.formats.uploads import LIMIT, documents, ipc, parquet, problem, records, workbook, zipped
 
-
-def parquet(columns, **options):
-    file = io.BytesIO()
-    pq.write_table(pa.table(columns), file, **options)
-    return file.getvalue()
-
-
+COMPRESSORS = {"xz": lzma.compress, "bz2": bz2.compress, "zst": lambda content: pa.compress(content, "zstd", True)}
 EXPECTED = [{"id": "a.txt", "text": "red fox"}]
 FILES = {
     "a.csv": b"id,text\na.txt,red fox\n",
@@ -27,6 +22,8 @@ FILES = {
     "a.ndjson": b'{"id": "a.txt", "text": "red fox"}\n',
     "a.xlsx": workbook(first=[["id", "text"], ["a.txt", "red fox"]]),
     "a.parquet": parquet({"id": ["a.txt"], "text": ["red fox"]}),
+    "a.arrow": ipc({"id": ["a.txt"], "text": ["red fox"]}, compression="lz4"),
+    "a.feather": ipc({"id": ["a.txt"], "text": ["red fox"]}, pa.ipc.new_file),
     "a.zip": zipped({"a.txt": "red fox"}),
 }
 
@@ -38,6 +35,14 @@ def test_every_format_is_read_named_or_not_and_gzipped_or_not(name):
     assert documents(FILES[name], media_type="application/x-www-form-urlencoded") == EXPECTED
     assert documents(packed, name + ".gz") == EXPECTED
     assert documents(packed, media_type="application/gzip") == EXPECTED
+
+
+@pytest.mark.parametrize(("extension", "compress"), COMPRESSORS.items())
+def test_other_compressions_are_read_whole_and_within_the_limit(extension, compress):
+    content = compress(b"key,body\n") + compress(b"a,fox\n")
+    assert documents(content, f"a.csv.{extension}") == [{"key": "a", "body": "fox"}]
+    assert problem(content[:-3], f"a.csv.{extension}").code is Code.INVALID_FILE
+    assert problem(compress(bytes(LIMIT // 8)) * 9).code is Code.TOO_LARGE
 
 
 @pytest.mark.parametrize("media_type", ["text/csv", "Text/CSV; charset=utf-8", "application/vnd.ms-excel"])
@@ -102,7 +107,7 @@ def test_a_sheet_keeps_its_types_and_row_numbers():
         {"ID": "007", "text": "fox", "seen": "2024-02-01", "score": 1.5},
         {"ID": 7, "text": "", "seen": "2024-02-01T09:30:00", "score": True},
     ]
-    assert records(content).rows[1].as_py().startswith(b'{"ID":7,')
+    assert repr(documents(content)[1]["ID"]) == "7"
     assert records(content).place(1) == "row 6"
 
 

@@ -5,11 +5,13 @@ import json
 import numpy as np
 import openpyxl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nearkin.formats.columns import as_struct
 from nearkin.formats.json_text import as_json_column
 from nearkin.formats.matrices import dense_matrix, term_matrix
 from nearkin.formats.writing import json_rows, write_table
@@ -85,9 +87,31 @@ def test_neighbours_spread_over_columns():
     ]
 
 
+def test_parquet_has_the_columns_of_the_csv_with_their_types():
+    table = pq.ParquetFile(io.BytesIO(written("parquet", NEIGHBORS[:1], NEIGHBORS[1:]))).read()
+    assert table.to_pydict() == {
+        "id": ["a", "7", "c"],
+        "neighbor_1": ["7", None, "a"],
+        "score_1": [1.0, None, 0.5],
+        "neighbor_2": ["c", None, None],
+        "score_2": [0.25, None, None],
+    }
+    table = pa.ipc.open_file(written("arrow", MIXED)).read_all()
+    assert table.drop_columns(["id", "members"]) == pa.table(MIXED).drop_columns(["id", "members"])
+    assert table["members"].to_pylist() == [["1", "b"], []]
+
+
+def test_a_table_too_large_to_keep_is_read_again(monkeypatch):
+    batches = NEIGHBORS[:1], NEIGHBORS[1:]
+    expected = [written(format, *batches) for format in ("csv", "arrow")]
+    monkeypatch.setattr("nearkin.formats.flat_table._KEPT_BYTES", batches[0].nbytes)
+    assert [written(format, *batches) for format in ("csv", "arrow")] == expected
+
+
 def test_an_empty_table_has_only_its_header():
     assert written("ndjson", NEIGHBORS[:0]) == b""
     assert csv_rows(NEIGHBORS[:0]) == [["id", "neighbor_1", "score_1"]]
+    assert pa.ipc.open_file(written("arrow", NEIGHBORS[:0])).schema.names == ["id", "neighbor_1", "score_1"]
     assert list(sheet(NEIGHBORS[:0]).values) == [("id", "neighbor_1", "score_1")]
 
 
@@ -120,6 +144,19 @@ def test_text_never_becomes_a_formula(text):
     assert csv_rows(batch) == [["label", f"'{text}", "n"], [f"'{text}", f"'{text}", "-1.5"]]
     cells = [(cell.value, cell.data_type) for cell in sheet(batch)[2]]
     assert cells == [(text, "s"), (text, "s"), (-1.5, "n")]
+
+
+@pytest.mark.parametrize("width", [2, 40])
+def test_pythons_csv_module_reads_any_text_back(width):
+    generator = np.random.default_rng(width)
+    rows = [
+        ["".join(generator.choice(list('a語 ",;\n\r\t='), generator.integers(4))) for _ in range(width)]
+        for _ in range(30)
+    ]
+    structs = pa.array([{f"c{at}": cell for at, cell in enumerate(row)} for row in rows])
+    batch = pa.record_batch({"document": as_struct(pa.Table.from_struct_array(structs)).chunk(0)})
+    guarded = [["'" + cell if cell.startswith(("=", "\t", "\r")) else cell for cell in row] for row in rows]
+    assert csv_rows(batch[:7], batch[7:])[1:] == guarded
 
 
 def test_a_negative_number_from_a_csv_file_goes_back_unchanged():

@@ -5,10 +5,13 @@ import json
 import zipfile
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from nearkin.documents.table import Documents
 from nearkin.formats.reading import Upload, read_upload
+from nearkin.formats.writing import write_table
 from nearkin.schema.errors import Problem
 
 LIMIT = 1 << 22
@@ -29,6 +32,24 @@ def problem(content, filename="", **details):
     with pytest.raises(Problem) as raised:
         records(content, filename, **details)
     return raised.value
+
+
+def exported(found, format, page_rows=1000):
+    pages = pa.table({"document": found.rows}).to_batches(page_rows)
+    return b"".join(write_table(format, lambda: iter(pages)))
+
+
+def parquet(columns, **options):
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file, **options)
+    return file.getvalue()
+
+
+def ipc(columns, new=pa.ipc.new_stream, **options):
+    table, file = pa.table(columns), io.BytesIO()
+    with new(file, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table, max_chunksize=1000)
+    return file.getvalue()
 
 
 def zipped(files):

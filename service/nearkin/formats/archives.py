@@ -1,16 +1,27 @@
-"""Unpacks gzip and zip, never beyond the size limit."""
+"""Unpacks gzip, xz, bzip2, zstd and zip, never beyond the size limit."""
 
+import bz2
 import gzip
 import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
+import pyarrow as pa
+
+from nearkin.formats.detection import Format
 from nearkin.formats.upload import check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
+_OPENERS: dict[Format, Callable[[io.BytesIO], Any]] = {
+    Format.GZIP: gzip.open,
+    Format.XZ: lzma.open,
+    Format.BZIP2: bz2.open,
+    Format.ZSTD: lambda file: pa.CompressedInputStream(pa.BufferReader(file.getvalue()), "zstd"),
+}
 _CHUNK_BYTES = 1 << 20
 _UTF8_NAME_FLAG = 0x800
 _FOLDER_NOTES = {"__macosx", "thumbs.db", "desktop.ini"}
@@ -26,9 +37,9 @@ _DAMAGE = (
 )
 
 
-def gunzip(content: bytes, max_unpacked_bytes: int) -> bytes:
+def decompress(content: bytes, format: Format, max_unpacked_bytes: int) -> bytes:
     unpacked = io.BytesIO()
-    with _damage_reported("gzip"), gzip.open(io.BytesIO(content)) as file:
+    with _damage_reported(format.name.lower()), _OPENERS[format](io.BytesIO(content)) as file:
         while chunk := file.read(_CHUNK_BYTES):
             unpacked.write(chunk)
             check_unpacked_size(unpacked.tell(), max_unpacked_bytes)

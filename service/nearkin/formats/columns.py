@@ -13,10 +13,14 @@ import pyarrow.compute as pc
 
 from nearkin.formats import categories
 from nearkin.formats.nested import child_types, children_of, with_children
+from nearkin.formats.table_metadata import assembled, shares
 from nearkin.schema.errors import Code, Problem, shown
 
 CELL_DETAILS = pa.struct({"number": pa.float64(), "format": pa.large_string(), "link": pa.large_string()})
 """What a workbook's cell has beside its value: the number behind a date or a code, its number format, and its link."""
+
+ERROR_FORMAT = "#error"
+"""Stands for the format of a cell whose value is an error such as #N/A, and no text."""
 
 _ORIGINAL = b"nearkin:original"
 _STRINGS = (pa.string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
@@ -26,7 +30,7 @@ _JSON = pa.json_(pa.large_string())
 def as_struct(table: pa.Table) -> pa.ChunkedArray:
     """Gives each row as a struct with a field for each column."""
     fields, columns = [], []
-    for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+    for field, column, share in zip(table.schema, table.columns, shares(table.schema), strict=True):
         try:
             stored = pa.chunked_array(_stored(column.chunks or [pa.nulls(0, column.type)]))
             restored(stored.chunk(0)[:0], field.type)
@@ -34,8 +38,7 @@ def as_struct(table: pa.Table) -> pa.ChunkedArray:
             detail = f"The column {shown(field.name)} has the type {shown(str(field.type))}, which cannot be read."
             raise Problem(Code.INVALID_FILE, f"{detail} Convert it to text, or leave it out.") from None
         metadata = categories.listed(column) if pa.types.is_dictionary(field.type) else {}
-        # The table's own metadata, in which pandas notes its types and its index, rides with the first column.
-        original = pa.schema([field], None if position else table.schema.metadata)
+        original = pa.schema([field], share or None)
         if not original.equals(pa.schema([(field.name, stored.type)]), check_metadata=True):
             metadata[_ORIGINAL] = base64.b64encode(original.serialize())
         fields.append(pa.field(field.name, stored.type, metadata=metadata or None))
@@ -53,8 +56,8 @@ def as_table(structs: pa.Array | pa.ChunkedArray) -> pa.Table:
         dictionary = categories.dictionary_of([stored], values) if pa.types.is_dictionary(field.type) else None
         fields.append(field)
         columns.append(pa.chunked_array([restored(each, field.type, dictionary) for each in values.chunks], field.type))
-        metadata |= original.metadata or {}
-    return pa.table(columns, schema=pa.schema(fields, metadata or None))
+        metadata[field.name] = original.metadata or {}
+    return pa.table(columns, schema=pa.schema(fields, assembled(metadata)))
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -76,7 +79,7 @@ def without_categories(structs: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def original_schema(stored: pa.Field) -> pa.Schema:
-    """Gives the one field that a struct's field came as, with whatever it carries of its table's metadata."""
+    """Gives the one field that a struct's field came as, with its share of its table's metadata."""
     if is_cells(stored.type):
         return pa.schema([(stored.name, stored.type["value"].type)])
     if encoded := (stored.metadata or {}).get(_ORIGINAL):

@@ -2,9 +2,11 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nearkin.formats.header import Row, find_header, first_rows
+from nearkin.formats.header import find_header, first_rows
+from nearkin.formats.header_signs import Row
 from nearkin.schema.errors import Code, Problem
 
 SEPARATORS = ",;\t|"
@@ -18,6 +20,7 @@ class Layout:
     separator: str
     header: Row
     is_recognised: bool
+    first_rows: Sequence[Row]
 
     header_row: int
     """Counted from 1."""
@@ -69,11 +72,12 @@ def _layout(lines: list[bytes], separator: str, wanted_columns: tuple[str, ...])
     header = find_header(rows, wanted_columns)
     if header is None:
         return None
-    names, below = rows[header.position], [row for row in rows[header.position + 1 :] if row]
+    names, below = header.cells, header.below
     return Layout(
         separator,
         names,
         header.is_recognised,
+        below,
         header_row=header.position + 1,
         body_start=sum(map(len, lines[: last_lines[header.position]])),
         evenness=sum(len(row) == len(names) for row in below) / max(len(below), 1),

@@ -33,7 +33,7 @@ def read_csv(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...],
     if layout is None:
         return Records.of_table(pa.table({}), "row {}".format)
     if not layout.is_recognised:
-        check_is_header(layout.header, f"row {layout.header_row}")
+        check_is_header(layout.header, layout.first_rows, f"row {layout.header_row}")
     try:
         (table, numbers), place = _read_body(text, layout, max_unpacked_bytes)
     except pa.ArrowInvalid as error:

@@ -1,56 +1,77 @@
-"""Lays a result table out as plain columns, for CSV and xlsx, with one row for each of its rows."""
+"""Lays a result table out as plain columns, with one row for each of its rows, for every file but NDJSON."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.formats.json_text import JSON, as_json_column, is_list, joined, json_texts
+from nearkin.engine.arrays import Array
+from nearkin.formats.json_fields import JsonFields
+from nearkin.formats.json_text import JSON, as_json_column, is_list
+from nearkin.formats.overlap import in_order
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 Pages = Callable[[], Iterator[pa.RecordBatch]]
 """Gives a table's batches, at least one, from the start each time that it is called."""
+Piece = TypeVar("Piece")
 
 FORMULA_STARTS = "=+-@\t\r"
 """A spreadsheet may run a text that starts with one of these."""
 
-_DOCUMENTS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
+_KEPT_BYTES = 64 << 20
+"""A table up to this size stays in memory after the survey, and is not read again."""
+
+
+class Part(NamedTuple):
+    """One column of a page, or one field of its documents or of its matches."""
+
+    field: pa.Field
+    values: pa.Array
+
+
+class Group(NamedTuple):
+    """What one column of a page spreads into."""
+
+    parts: dict[str, Part]
+
+    lengths: Array | None = None
+    """For lists of matches, how many each row has. The parts then hold the matches of all rows."""
 
 
 @dataclass(frozen=True)
 class FlatTable:
     pages: Pages
-    schema: pa.Schema
     row_count: int
 
-    fields: dict[str, dict[str, None]]
-    """For each column of documents, the names of their fields in order of first appearance."""
+    parts: dict[str, dict[str, None]]
+    """For each column of the pages, the names of its parts in order of first appearance."""
 
     widths: dict[str, int]
     """For each column of lists of matches, the length of the longest."""
 
     @classmethod
-    def survey(cls, pages: Pages) -> "FlatTable":
-        """Passes over the table once, as any row may bring a column that the header needs."""
-        fields: dict[str, dict[str, None]] = {}
+    def survey(cls, pages: Pages, inspect: Callable[[str, Part], None] | None = None) -> "FlatTable":
+        """Passes over the table once, as any row may bring a column. `inspect` is shown each part, in order."""
+        parts: dict[str, dict[str, None]] = {}
         widths: dict[str, int] = {}
-        row_count = 0
-        for batch in pages():
-            row_count += batch.num_rows
-            for name, column in zip(batch.schema.names, batch.columns, strict=True):
-                if name in DOCUMENT_COLUMNS and (column.type == JSON or pa.types.is_struct(column.type)):
-                    names = dict.fromkeys(key for document in _documents(column) for key in document)
-                    fields.setdefault(name, {}).update(names)
-                elif is_list(column.type) and pa.types.is_struct(column.type.value_type):
-                    longest = pc.max(pc.list_value_length(column)).as_py() or 0
-                    widths[name] = max(widths.get(name, 1), longest)
-        return cls(pages, batch.schema, row_count, fields, widths)
+        kept, size, row_count = list[pa.RecordBatch](), 0, 0
+        for page, groups in in_order(lambda page: (page, _groups(page, with_values=bool(inspect))), pages()):
+            size, row_count = size + page.nbytes, row_count + page.num_rows
+            kept = [*kept, page] if size <= _KEPT_BYTES else []
+            for name, group in groups.items():
+                parts.setdefault(name, {}).update(dict.fromkeys(group.parts))
+                if group.lengths is not None:
+                    widths[name] = int(group.lengths.max(initial=widths.get(name, 1)))
+                if inspect:
+                    for part in group.parts.values():
+                        inspect(name, part)
+        return cls((lambda: iter(kept)) if kept else pages, row_count, parts, widths)
 
     def header(self) -> list[str]:
-        names = {column.name: self._names(column) for column in self.schema}
+        names = {column: self._names(column) for column in self.parts}
         if "document" in names:
             taken = {name.casefold() for column in names if column != "document" for name in names[column]}
             own = set(names["document"])
@@ -62,40 +83,67 @@ class FlatTable:
                     own.add(name)
         return [name for group in names.values() for name in group]
 
-    def batches(self) -> Iterator[list[pa.Array]]:
-        """Each batch's columns, in the header's order. They hold text, numbers, booleans or JSON."""
-        for batch in self.pages():
-            if columns := [flat for name in self.schema.names for flat in self._spread(name, batch[name])]:
-                yield columns
+    def sources(self) -> list[tuple[str, str]]:
+        """Names the page's column and the part behind each column of the header."""
+        return [
+            (column, part)
+            for column, parts in self.parts.items()
+            for _ in range(self.widths.get(column, 1))
+            for part in parts
+        ]
 
-    def _names(self, column: pa.Field) -> list[str]:
-        if column.name in self.fields:
-            return [DOCUMENT_COLUMNS[column.name] + key for key in self.fields[column.name]]
-        if column.name in self.widths:
-            item = column.name.removesuffix("s")
-            parts = [item if part.name == "id" else part.name for part in column.type.value_type]
-            return [f"{part}_{rank + 1}" for rank in range(self.widths[column.name]) for part in parts]
-        return [column.name]
+    def map(self, render: Callable[[dict[str, Group]], Piece]) -> Iterator[Piece]:
+        """Renders the pages that have cells, on several threads. A part that a page lacks is there as nulls."""
 
-    def _spread(self, name: str, column: pa.Array) -> Iterator[pa.Array]:
-        if name in self.fields:
-            documents = _documents(column)
-            for key in self.fields[name]:
-                values = [bytes(document.get(key, b"null")) for document in documents]
-                yield as_json_column(pa.array(values, pa.large_binary()))
-        elif name in self.widths:
-            starts = column.offsets.to_numpy()[:-1]
-            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-            for rank in range(self.widths[name]):
-                items = column.values.take(pa.array(starts + rank, mask=np.less_equal(lengths, rank)))
-                yield from map(_one_cell_each, items.flatten())
+        def completed(page: pa.RecordBatch) -> Piece:
+            groups, absent = _groups(page), pa.nulls(page.num_rows)
+            for column, names in self.parts.items():
+                own = groups[column].parts
+                parts = {name: own.get(name) or Part(pa.field(name, absent.type), absent) for name in names}
+                groups[column] = groups[column]._replace(parts=parts)
+            return render(groups)
+
+        return in_order(completed, filter(len, self.pages() if any(self.parts.values()) else []))
+
+    def columns(self, groups: dict[str, Group], convert: Callable[[str, Part], pa.Array]) -> list[pa.Array]:
+        """Gives a page's columns in the header's order. Matches are converted at once, and then spread by rank."""
+        columns = []
+        for name, (parts, lengths) in groups.items():
+            converted = [convert(name, part) for part in parts.values()]
+            if lengths is not None:
+                ranks, rows = np.arange(self.widths[name])[:, None], len(lengths)
+                places = pa.array((np.cumsum(lengths) - lengths + ranks).ravel(), mask=(ranks >= lengths).ravel())
+                by_rank = [values.take(places) for values in converted]
+                converted = [values.slice(rank * rows, rows) for rank in range(len(ranks)) for values in by_rank]
+            columns += converted
+        return columns
+
+    def _names(self, column: str) -> list[str]:
+        if column in self.widths:
+            parts = [column.removesuffix("s") if part == "id" else part for part in self.parts[column]]
+            return [f"{part}_{rank + 1}" for rank in range(self.widths[column]) for part in parts]
+        return [DOCUMENT_COLUMNS.get(column, "") + part for part in self.parts[column]]
+
+
+def _groups(page: pa.RecordBatch, with_values: bool = True) -> dict[str, Group]:
+    groups = {}
+    for field, column in zip(page.schema, page.columns, strict=True):
+        if field.name in DOCUMENT_COLUMNS and field.type == JSON:
+            groups[field.name] = Group(_members(JsonFields(column), with_values))
+        elif field.name in DOCUMENT_COLUMNS and pa.types.is_struct(field.type):
+            groups[field.name] = Group(_fields(column))
+        elif is_list(field.type) and pa.types.is_struct(field.type.value_type):
+            lengths = pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)
+            groups[field.name] = Group(_fields(column.flatten()), lengths)
         else:
-            yield _one_cell_each(column)
+            groups[field.name] = Group({field.name: Part(field, column)})
+    return groups
 
 
-def _one_cell_each(column: pa.Array) -> pa.Array:
-    return as_json_column(json_texts(column)) if pa.types.is_nested(column.type) else column
+def _members(documents: JsonFields, with_values: bool) -> dict[str, Part]:
+    columns = documents.columns() if with_values else ((name, documents.texts[:0]) for name in documents.names)
+    return {name: Part(pa.field(name, JSON), as_json_column(values)) for name, values in columns}
 
 
-def _documents(column: pa.Array) -> list[dict[str, msgspec.Raw]]:
-    return [document or {} for document in _DOCUMENTS.decode_lines(joined(json_texts(column), "\n"))]
+def _fields(structs: pa.Array) -> dict[str, Part]:
+    return {field.name: Part(field, values) for field, values in zip(structs.type, structs.flatten(), strict=True)}

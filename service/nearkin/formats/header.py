@@ -1,20 +1,23 @@
 """Finds a table's header below whatever was written above it, and names the columns."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
+from nearkin.formats.header_signs import Row, first_value, is_second_header_row
 from nearkin.schema.errors import Code, Problem, shown
 
 _HEAD_ROWS = 50
 _USUAL_NAMES = frozenset({"id", "text"})
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-
-Row = Sequence[str]
 
 
 class Header(NamedTuple):
     position: int
+    """Of its last row, where it has two."""
+    cells: Row
+    below: Sequence[Row]
+    """The first rows of the table."""
     is_recognised: bool
     """Whether it has a column called id or text, or one that the user named."""
 
@@ -57,21 +60,21 @@ def find_header(head: Sequence[Row], wanted_columns: Sequence[str]) -> Header | 
         or (names[position] & _USUAL_NAMES and is_below_title(position))
     ]
     if recognised:
-        return Header(max(recognised, key=strength), is_recognised=True)
+        return _header_at(head, max(recognised, key=strength), wanted | _USUAL_NAMES)
 
     widest_above = _width(head[filled[0]])
     for position in filled[1:]:
         row, below = head[position], [head[later] for later in filled if later > position]
         is_set_off = widest_above == 1 or starts_block(position)
         if is_set_off and _width(row) > widest_above and _could_head(row, below):
-            return Header(position, is_recognised=False)
+            return _header_at(head, position, set())
         widest_above = max(widest_above, _width(row))
-    return Header(filled[0], is_recognised=False)
+    return _header_at(head, filled[0], set())
 
 
-def check_is_header(row: Row, place: str) -> None:
-    """For a header that was not recognised: where a file has none, its first document would be lost."""
-    if (cell := _first_value(row)) is not None:
+def check_is_header(row: Row, below: Sequence[Row], place: str) -> None:
+    """Checks a header that was not recognised. Where a file has none, its first document would be lost."""
+    if (cell := first_value(row, below)) is not None:
         raise Problem(
             Code.INVALID_FILE,
             f"The table seems to have no header: {place} has {shown(cell)} where a column's name belongs. "
@@ -100,6 +103,21 @@ def column_names(cells: dict[int, str], wanted_columns: Sequence[str]) -> list[s
     return list(numbers)
 
 
+def _header_at(head: Sequence[Row], position: int, known_names: set[str]) -> Header:
+    """Takes the next row too, if this one only names groups of columns. `known_names` are what recognised it."""
+    upper, below = head[position], head[position + 1 :]
+    if not below or not is_second_header_row(upper, below[0], below[1:]):
+        return Header(position, upper, [row for row in below if row], bool(known_names))
+    pairs = [(top.strip(), own.strip()) for top, own in zip_longest(upper, below[0], fillvalue="")]
+    groups = accumulate([top for top, _ in pairs], lambda before, top: top or before)
+    counts = Counter(own for _, own in pairs)
+    cells = [
+        top if not own or _folded(top) in known_names else f"{group} {own}".strip() if counts[own] > 1 else own
+        for (top, own), group in zip(pairs, groups, strict=True)
+    ]
+    return Header(position + 1, cells, [row for row in below[1:] if row], bool(known_names))
+
+
 def _folded(name: str) -> str:
     return name.strip().casefold()
 
@@ -112,16 +130,5 @@ def _width(row: Row) -> int:
 
 def _could_head(row: Row, below: list[Row]) -> bool:
     # Prose that was split at its commas has a space at the start of a cell.
-    is_names = _first_value(row) is None and not any(cell.startswith(" ") for cell in row)
+    is_names = first_value(row) is None and not any(cell.startswith(" ") for cell in row)
     return is_names and 2 * sum(_width(later) > 1 for later in below) > len(below)
-
-
-def _first_value(row: Row) -> str | None:
-    """A cell that is no likely name: a number in the first column, or a sentence that asks nothing."""
-    if _NUMBER.fullmatch(row[0].strip()):
-        return row[0]
-    for cell in row:
-        words = cell.split()
-        if "?" not in cell and (len(words) >= 8 or (len(words) >= 3 and words[-1].endswith((".", "!")))):
-            return cell
-    return None

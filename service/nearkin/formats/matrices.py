@@ -1,6 +1,5 @@
 """A vectorize job's rows as the CSR matrix that `scipy.sparse.load_npz` opens."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from zipfile import ZipFile
@@ -10,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.formats.overlap import in_order
+from nearkin.formats.outbox import Outbox
+from nearkin.formats.overlap import grouped, in_order
 
 Column = Callable[[], Iterable[pa.Array]]
 """Gives a column's pieces, from the start each time that it is called."""
@@ -30,7 +30,8 @@ def term_matrix(maps: Column, vocabulary: Column) -> Iterator[bytes]:
         return sizes, columns[order], weights.to_numpy()[order]
 
     # Each lookup hashes the whole vocabulary again, so it should have a good deal more than that to look up.
-    sizes, columns, weights = zip(*in_order(numbered, _grouped(maps(), 4 * known.nbytes + (4 << 20))), strict=True)
+    groups = map(pa.chunked_array, grouped(maps(), 4 * known.nbytes + (4 << 20)))
+    sizes, columns, weights = zip(*in_order(numbered, groups), strict=True)
     return _npz(np.concatenate(sizes), len(known), columns, weights)
 
 
@@ -40,35 +41,9 @@ def dense_matrix(vectors: Column, rows: int) -> Iterator[bytes]:
     return _npz(np.full(rows, width), width, columns, (piece.flatten().to_numpy() for piece in vectors()))
 
 
-def _grouped(pieces: Iterable[pa.Array], least_bytes: int) -> Iterator[pa.ChunkedArray]:
-    group, size = list[pa.Array](), 0
-    for piece in pieces:
-        if size >= least_bytes:
-            yield pa.chunked_array(group)
-            group, size = [], 0
-        group.append(piece)
-        size += piece.nbytes
-    yield pa.chunked_array(group)
-
-
-class _Outbox(io.RawIOBase):
-    """A file that cannot seek, so `ZipFile` never goes back to what has been sent."""
-
-    def __init__(self) -> None:
-        self.unsent: list[bytes] = []
-
-    def write(self, content: Any) -> int:
-        self.unsent.append(bytes(content))
-        return len(self.unsent[-1])
-
-    def emptied(self) -> bytes:
-        content, self.unsent = b"".join(self.unsent), []
-        return content
-
-
 def _npz(sizes: NDArray[Any], width: int, columns: Pieces, weights: Pieces) -> Iterator[bytes]:
     """Weights hardly compress, so they are stored. `np.savez` would need all of them in memory, twice."""
-    entries, outbox = int(sizes.sum()), _Outbox()
+    entries, outbox = int(sizes.sum()), Outbox()
     offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32 if entries < 2**31 else np.int64)
     with ZipFile(outbox, "w") as archive:
         for name, array in {

@@ -1,5 +1,7 @@
 """Takes structs, lists and maps apart and builds them again. Arrow's own casts miss many of these types."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +31,22 @@ def with_children(nested: pa.Array, children: list[pa.Array], kind: pa.DataType)
 
 def child_types(kind: pa.DataType) -> list[pa.DataType]:
     return [kind.field(position).type for position in range(kind.num_fields)]
+
+
+def has_part(kind: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
+    """Tells whether the type, or one inside it, passes the test."""
+    return test(kind) or any(has_part(child, test) for child in child_types(kind))
+
+
+def lacks_required(values: pa.Array, kind: pa.DataType) -> bool:
+    """Tells whether a nested value is null where `kind`, a type of the same shape, allows none."""
+    if not kind.num_fields or not values.type.num_fields:
+        return False
+    children = values.drop_null().flatten() if pa.types.is_struct(kind) else [_lists(values).flatten()]
+    return any(
+        (child.null_count and not kind.field(position).nullable) or lacks_required(child, kind.field(position).type)
+        for position, child in enumerate(children)
+    )
 
 
 def _lists(nested: pa.Array) -> pa.Array:

@@ -6,10 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
+import pyarrow as pa
+
 from nearkin.settings import usable_cores
 
 Batch = TypeVar("Batch")
 Piece = TypeVar("Piece")
+Sized = TypeVar("Sized", bound=pa.Array | pa.RecordBatch)
 MOST_THREADS = 4
 
 
@@ -27,3 +30,15 @@ def in_order(render: Callable[[Batch], Piece], batches: Iterable[Batch]) -> Iter
             if len(waiting) > threads:
                 yield waiting.popleft().result()
         yield from (piece.result() for piece in waiting)
+
+
+def grouped(pieces: Iterable[Sized], least_bytes: int) -> Iterator[list[Sized]]:
+    """Gathers small pieces, for work that has a cost for each call."""
+    group, size = list[Sized](), 0
+    for piece in pieces:
+        group.append(piece)
+        if (size := size + piece.nbytes) >= least_bytes:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

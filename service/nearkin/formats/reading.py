@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
-from nearkin.formats.archives import gunzip, is_hidden, unzip
+from nearkin.formats.archives import decompress, is_hidden, unzip
+from nearkin.formats.arrow_reader import read_arrow
 from nearkin.formats.csv_layout import SEPARATORS, find_layout
 from nearkin.formats.csv_quotes import offset_place
 from nearkin.formats.decoding import as_utf8, last_line
-from nearkin.formats.detection import Format, binary_format, declared_format, unsupported
+from nearkin.formats.detection import COMPRESSIONS, Format, binary_format, declared_format, unsupported
 from nearkin.formats.json_reader import decode_json, read_json, read_json_rows, read_ndjson
 from nearkin.formats.records import Records
 from nearkin.formats.text_reader import read_text, read_text_files
@@ -26,8 +27,8 @@ _UTF16_START = re.compile(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}")
 
 
 def read_upload(upload: Upload, max_unpacked_bytes: int) -> Records:
-    if binary_format(upload.content) is Format.GZIP:
-        upload = replace(upload, content=gunzip(upload.content, max_unpacked_bytes))
+    if (format := binary_format(upload.content)) and format in COMPRESSIONS:
+        upload = replace(upload, content=decompress(upload.content, format, max_unpacked_bytes))
     if binary_format(upload.content) is Format.ZIP:
         return _read_zip(upload, max_unpacked_bytes)
     return _read_unpacked(upload, max_unpacked_bytes)
@@ -37,11 +38,13 @@ def _read_zip(upload: Upload, max_unpacked_bytes: int) -> Records:
     files = unzip(upload.content, max_unpacked_bytes)
     paths = {path for path, _ in files}
     if "xl/workbook.xml" in paths:
-        from nearkin.formats.xlsx_reader import read_xlsx
+        from nearkin.formats.workbook_reader import read_xlsx
 
         return read_xlsx(upload, dict(files), max_unpacked_bytes)
+    if dict(files).get("mimetype", b"").startswith(Format.ODS.media_types[0].encode()):
+        return _read_other_workbook(upload, max_unpacked_bytes)
     if paths & {"[Content_Types].xml", "META-INF/manifest.xml"}:
-        raise unsupported("The file is an office document, but no xlsx workbook.")
+        raise unsupported("The file is an office document, but no xlsx, xls or ods workbook.")
     files = [(path, content) for path, content in files if not is_hidden(path)]
     if len(files) == 1:
         # People zip a large table to send it, and do not mean it as one document.
@@ -57,17 +60,23 @@ def _read_zip(upload: Upload, max_unpacked_bytes: int) -> Records:
 
 def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
     binary = binary_format(upload.content)
-    if binary in (Format.GZIP, Format.ZIP):
+    if binary in (*COMPRESSIONS, Format.ZIP):
         raise unsupported("The file is packed twice: take it out of its archive.")
+    if binary is Format.XLS:
+        return _read_other_workbook(upload, max_unpacked_bytes)
     _refuse_sheet(upload)
     if binary is Format.PARQUET:
         from nearkin.formats.parquet_reader import read_parquet
 
         return read_parquet(upload, max_unpacked_bytes)
+    if binary is Format.ARROW:
+        return read_arrow(upload, max_unpacked_bytes)
     declared = declared_format(upload)
+    if declared is Format.XLS:  # Many programs give this name to the tab-separated text that they export.
+        declared = None
     if not upload.content and declared not in (Format.CSV, Format.TSV, Format.NDJSON, Format.TEXT):
         raise Problem(Code.INVALID_FILE, "The file is empty. Save it again, and check the path that was sent.")
-    if declared in (Format.XLSX, Format.PARQUET, Format.ZIP):
+    if declared in (Format.XLSX, Format.ODS, Format.PARQUET, Format.ARROW, Format.ZIP):
         raise Problem(
             Code.INVALID_FILE,
             f"The file is sent as {declared.extensions[0]} but is something else. Correct its name or its "
@@ -96,6 +105,12 @@ def _read_unpacked(upload: Upload, max_unpacked_bytes: int) -> Records:
     from nearkin.formats.csv_reader import read_csv
 
     return read_csv(text, _USUAL_SEPARATORS.get(format, "\t"), upload.wanted_columns, max_unpacked_bytes)
+
+
+def _read_other_workbook(upload: Upload, max_unpacked_bytes: int) -> Records:
+    from nearkin.formats.workbook_reader import read_other_workbook
+
+    return read_other_workbook(upload, max_unpacked_bytes)
 
 
 def _without_code_fence(text: bytes) -> bytes:
@@ -128,4 +143,4 @@ def _last_row(text: bytes) -> str:
 
 def _refuse_sheet(upload: Upload) -> None:
     if upload.sheet is not None:
-        raise Problem(Code.INVALID_PARAMETER, "`sheet`: The file is not an xlsx workbook. Leave `sheet` out.")
+        raise Problem(Code.INVALID_PARAMETER, "`sheet`: The file is not a workbook. Leave `sheet` out.")

@@ -1,5 +1,6 @@
 """A file as it arrived, with what its sender said about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nearkin.schema.errors import Code, Problem
@@ -28,6 +29,11 @@ def check_unpacked_size(size: int, max_unpacked_bytes: int) -> None:
             Code.TOO_LARGE,
             f"The file unpacks to more than the limit of {max_unpacked_bytes:,} bytes. Send it in parts.",
         )
+
+
+def check_repeated_names(names: Iterable[str], row_count: int, max_unpacked_bytes: int) -> None:
+    """As JSON, each row repeats the header, so a long one can make a small file huge."""
+    check_unpacked_size(row_count * sum(map(len, names)), max_unpacked_bytes)
 
 
 def check_separators(text: bytes, max_unpacked_bytes: int) -> None:

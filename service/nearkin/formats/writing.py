@@ -5,17 +5,21 @@ from typing import Literal
 
 import pyarrow as pa
 
+from nearkin.formats.arrow_writer import write_arrow, write_parquet
 from nearkin.formats.csv_writer import write_csv
 from nearkin.formats.flat_table import FlatTable, Pages
 from nearkin.formats.json_text import concatenate, joined, json_texts
 from nearkin.formats.overlap import in_order
+from nearkin.formats.typed_table import TypedTable
 
-__all__ = ["OUTPUT_MEDIA_TYPES", "Pages", "json_rows", "write_table"]
+__all__ = ["OUTPUT_MEDIA_TYPES", "Pages", "arrow_table", "json_rows", "write_table"]
 
 OUTPUT_MEDIA_TYPES = {
     "ndjson": "application/x-ndjson",
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.file",
     "npz": "application/octet-stream",
 }
 
@@ -25,12 +29,22 @@ def json_rows(batch: pa.RecordBatch) -> pa.Array:
     return json_texts(batch["document"] if batch.schema.names == ["document"] else batch.to_struct_array())
 
 
-def write_table(format: Literal["ndjson", "csv", "xlsx"], pages: Pages) -> Iterator[bytes]:
+def arrow_table(pages: Pages) -> pa.Table:
+    """Gives the table that `format=arrow` and `format=parquet` write."""
+    table = TypedTable(pages)
+    return pa.Table.from_batches(table.batches(), table.schema)
+
+
+def write_table(format: Literal["ndjson", "csv", "xlsx", "parquet", "arrow"], pages: Pages) -> Iterator[bytes]:
     """The file, in pieces. A problem is raised by this call, while an error can still be the answer."""
     if format == "ndjson":
         return in_order(lambda batch: joined(concatenate(json_rows(batch), "\n"), ""), pages())
     if format == "csv":
         return write_csv(FlatTable.survey(pages))
+    if format == "arrow":
+        return write_arrow(pages)
+    if format == "parquet":
+        return write_parquet(pages)
     from nearkin.formats.xlsx_writer import write_xlsx
 
     return iter([write_xlsx(FlatTable.survey(pages))])

@@ -1,0 +1,85 @@
+"""Reads Arrow's IPC stream and file formats (Feather), never beyond the size limit."""
+
+import struct
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from nearkin.formats.records import Records
+from nearkin.formats.table_reader import expanded_size, field_names, read_table
+from nearkin.formats.upload import Upload, check_repeated_names, check_unpacked_size
+from nearkin.schema.errors import Code, Problem
+
+_FILE_MARK = b"ARROW1"
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+# The positions of fields in the tables of Arrow's File.fbs and Message.fbs.
+_FOOTER_BLOCKS, _MESSAGE_HEADER, _DICTIONARY_DATA, _BATCH_BUFFERS, _BATCH_COMPRESSION = (2, 3), 2, 1, 2, 3
+
+
+def read_arrow(upload: Upload, max_unpacked_bytes: int) -> Records:
+    try:
+        table = _read(upload.content, max_unpacked_bytes)
+    except (pa.ArrowException, struct.error, EOFError, OSError, OverflowError, IndexError, ValueError) as error:
+        raise Problem(
+            Code.INVALID_FILE, f"The Arrow file cannot be read ({str(error)[:200]}). Write it again."
+        ) from None
+    check_repeated_names(field_names(table.schema), table.num_rows, max_unpacked_bytes)
+    return read_table(table, upload.wanted_columns)
+
+
+def _read(content: bytes, limit: int) -> pa.Table:
+    is_file, size = content.startswith(_FILE_MARK), 0
+    if not is_file and not content.endswith(_END_OF_STREAM):
+        # A stream that was cut between two batches would read as a shorter table.
+        raise ValueError("its stream has no end")
+    for message in _file_messages(content) if is_file else pa.ipc.MessageReader.open_stream(content):
+        check_unpacked_size(size := size + _unpacked_size(message), limit)
+    table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
+    size = 0
+    for column in table.columns:
+        for chunk in column.chunks:
+            chunk.validate(full=True)
+            check_unpacked_size(size := size + expanded_size(chunk, limit), limit)
+    return table
+
+
+def _unpacked_size(message: pa.ipc.Message) -> int:
+    """Arrow allocates whatever a compressed buffer claims to need, and offers no way to ask first."""
+    if message.type not in ("record batch", "dictionary"):
+        return 0
+    metadata, body = message.metadata.to_pybytes(), message.body or b""
+    batch = _follow(metadata, _root(metadata), _MESSAGE_HEADER)
+    if message.type == "dictionary":
+        batch = _follow(metadata, batch, _DICTIONARY_DATA)
+    if not _follow(metadata, batch, _BATCH_COMPRESSION) and b"experimental_compression" not in metadata:
+        return sum(max(length, 0) for _, length in _vector(metadata, batch, _BATCH_BUFFERS, "<qq"))
+    buffers = _vector(metadata, batch, _BATCH_BUFFERS, "<qq")
+    return sum(max(struct.unpack_from("<q", body, start)[0], length, 0) for start, length in buffers if length)
+
+
+def _file_messages(content: bytes) -> Iterator[pa.ipc.Message]:
+    end = len(content) - len(_FILE_MARK) - 4
+    footer = content[end - struct.unpack_from("<i", content, end)[0] : end]
+    for field in _FOOTER_BLOCKS:
+        for start, _, _ in _vector(footer, _root(footer), field, "<qi4xq"):
+            yield pa.ipc.read_message(pa.py_buffer(content).slice(start))
+
+
+def _root(flatbuffer: bytes) -> int:
+    return int.from_bytes(flatbuffer[:4], "little")
+
+
+def _follow(flatbuffer: bytes, table: int, field: int) -> int:
+    """Finds the table or vector that a FlatBuffers table's field points to, or gives 0 if the field is absent."""
+    vtable, slot = table - struct.unpack_from("<i", flatbuffer, table)[0], 4 + 2 * field
+    if slot >= struct.unpack_from("<H", flatbuffer, vtable)[0]:
+        return 0
+    offset = struct.unpack_from("<H", flatbuffer, vtable + slot)[0]
+    return int(offset and table + offset + struct.unpack_from("<I", flatbuffer, table + offset)[0])
+
+
+def _vector(flatbuffer: bytes, table: int, field: int, layout: str) -> Iterator[tuple[int, ...]]:
+    start = _follow(flatbuffer, table, field)
+    count = start and struct.unpack_from("<I", flatbuffer, start)[0]
+    return struct.iter_unpack(layout, flatbuffer[start + 4 : start + 4 + count * struct.calcsize(layout)])

@@ -1,0 +1,45 @@
+"""Writes a typed table as an Arrow or a Parquet file, a batch at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nearkin.formats.flat_table import Pages
+from nearkin.formats.nested import has_part
+from nearkin.formats.outbox import Outbox
+from nearkin.formats.typed_table import TypedTable
+from nearkin.schema.errors import Code, Problem
+
+
+def write_arrow(pages: Pages) -> Iterator[bytes]:
+    """Writes the IPC file format, the only one that pandas and polars open. After 8 bytes it is an IPC stream too."""
+    # A file has one dictionary for all its batches, and only a column's own categories are gathered in advance.
+    table, outbox = TypedTable(pages, lambda kind: has_part(kind, pa.types.is_dictionary)), Outbox()
+    return _pieces(table, pa.ipc.new_file(outbox, table.schema), outbox)
+
+
+def write_parquet(pages: Pages) -> Iterator[bytes]:
+    table, outbox = TypedTable(pages, _is_beyond_parquet), Outbox()
+    try:
+        writer = pq.ParquetWriter(outbox, table.schema)
+    except pa.ArrowNotImplementedError as error:
+        detail = f"`format`: Parquet lacks the type of a column ({str(error)[:200]}). Use `format=arrow`."
+        raise Problem(Code.INVALID_PARAMETER, detail) from None
+    return _pieces(table, writer, outbox)
+
+
+def _is_beyond_parquet(kind: pa.DataType) -> bool:
+    """Arrow's writer has no runs, and fails on views inside a struct or a list."""
+    views = (pa.string_view(), pa.binary_view())
+    return has_part(kind, pa.types.is_run_end_encoded) or (kind not in views and has_part(kind, views.__contains__))
+
+
+def _pieces(
+    table: TypedTable, writer: pq.ParquetWriter | pa.ipc.RecordBatchFileWriter, outbox: Outbox
+) -> Iterator[bytes]:
+    with writer:
+        for batch in table.batches():
+            writer.write_batch(batch)
+            yield outbox.emptied()
+    yield outbox.emptied()

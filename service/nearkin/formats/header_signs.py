@@ -1,0 +1,109 @@
+"""Tells a row of column names from a row of values, by how it differs from the rows below it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median
+
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_SHAPES = {
+    "number": re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,]* ?[%$€£¥)]?"),
+    "time": re.compile(r"\d{1,4}[-/.:]\d\d?[\d\s/.:+TZ-]*(?:[AP]M)?.{0,7}"),
+    "email": re.compile(r"\S+@\S+\.\S+"),
+    "link": re.compile(r"\w+://\S+"),
+    "truth": re.compile(r"true|false|yes|no", re.IGNORECASE),
+    "code": re.compile(r"[\w#-]*\d[\w-]*", re.ASCII),
+}
+_NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "tbd"})
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_HEADING_WORDS = """
+    id key code sku no nr number name title text body subject description summary content message comment review note
+    feedback question answer response product item category type kind label tag status date time timestamp address city
+    country email phone company customer user author price amount total score rating value column field
+    titel beschreibung bezeichnung kommentar frage antwort datum preis produkt nom titre texte commentaire produit prix
+    nombre título texto descripción comentario producto fecha precio nome descrição produto titolo testo descrizione
+    naam omschrijving название текст описание имя
+"""
+_HEADINGS = frozenset(word + ending for word in _HEADING_WORDS.split() for ending in ("", "s"))
+
+
+def first_value(row: Row, below: Sequence[Row] = ()) -> str | None:
+    """Finds a cell that shows the row to be a document, unless another shows it to be a header."""
+    if _NUMBER.fullmatch(row[0].strip()):
+        return row[0]
+    columns = _columns(row, below)
+    if any(_stands_out(cell, values) for cell, values in columns):
+        return None
+    if recurring := [cell for cell, values in columns if cell.casefold() in map(str.casefold, values)]:
+        return recurring[0]
+    if any(is_heading(cell) for cell, _ in columns):
+        return None
+    signs = [cell for cell, values in columns if is_sentence(cell) or _has_shape_of(cell, values)]
+    if all(_blends_in(cell, values) for cell, values in columns):
+        signs += [cell for cell, _ in columns if " " in cell]
+    return next(iter(signs), None)
+
+
+def is_second_header_row(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
+    """Tells whether `upper` only names groups of the columns that `lower` names. That takes clear evidence."""
+    upper = [*(cell.strip() for cell in upper), *[""] * (len(lower) - len(upper))]
+    grouped = [cell for at, cell in enumerate(lower) if at and cell.strip() and upper[at] in ("", upper[at - 1])]
+    columns = _columns(lower, below)
+    if not grouped or any(_shape(cell) or is_sentence(cell) for cell, _ in columns):
+        return False
+    signs = [cell for cell, values in columns if _stands_out(cell, values) or is_heading(cell)]
+    return len(signs) >= 2 and 2 * len(signs) >= len(columns) and any(cell.strip() in signs for cell in grouped)
+
+
+def is_heading(cell: str) -> bool:
+    """Knows the words that short headings most often start or end with."""
+    words = _WORD.findall(cell.casefold() if cell.isupper() else cell)
+    if not 0 < len(words) <= 3 or is_sentence(cell):
+        return False
+    has_particle = len(words) == 3 and len(words[1]) <= 3  # as in "date of birth"
+    return words[-1].casefold() in _HEADINGS or (has_particle and words[0].casefold() in _HEADINGS)
+
+
+def is_sentence(cell: str) -> bool:
+    """A question does not count, since surveys head their columns with them."""
+    words = cell.split()
+    return "?" not in cell and (len(words) >= 8 or (len(words) >= 3 and words[-1].endswith((".", "!"))))
+
+
+def _columns(row: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
+    """Pairs each filled cell with the values below it. Joined files repeat their header, which is no value."""
+    others = [later for later in below if later != row]
+    return [
+        (cell.strip(), [later[at].strip() for later in others if at < len(later) and later[at].strip()])
+        for at, cell in enumerate(row)
+        if cell.strip()
+    ]
+
+
+def _shape(cell: str) -> str | None:
+    return next((name for name, shape in _SHAPES.items() if len(cell) < 200 and shape.fullmatch(cell)), None)
+
+
+def _usual_shape(values: list[str]) -> str | None:
+    shapes = Counter(_shape(value) for value in values if value.casefold() not in _NO_VALUE)
+    return next((shape for shape, count in shapes.items() if count >= 0.8 * shapes.total()), None)
+
+
+def _stands_out(cell: str, values: list[str]) -> bool:
+    """A word above numbers or dates is their name."""
+    return cell.casefold() not in _NO_VALUE and _usual_shape(values) not in (None, _shape(cell))
+
+
+def _has_shape_of(cell: str, values: list[str]) -> bool:
+    """A year may head a column of numbers."""
+    return _shape(cell) is not None and _shape(cell) == _usual_shape(values) and not re.fullmatch(r"(19|20)\d\d", cell)
+
+
+def _blends_in(cell: str, values: list[str]) -> bool:
+    is_only_question = "?" in cell and not any("?" in value for value in values)
+    if not values or "_" in cell or is_only_question:
+        return False
+    has_like_case = any(value[0].isupper() == cell[0].isupper() for value in values)
+    return has_like_case and 2 * len(cell) >= median(map(len, values))
