@@ -12,6 +12,9 @@ x-nearkin: &nearkin
   env_file:
     - path: .env
       required: false
+  # It is used with NEARKIN_STORAGE_URL=file:///home/nearkin/blobs.
+  volumes:
+    - blobs:/home/nearkin/blobs
   depends_on:
     redis:
       condition: service_healthy
@@ -79,4 +82,5 @@ services:
           assert has_worker(Store(Settings()))
 
 volumes:
+  blobs:
   data:

@@ -12,6 +12,8 @@ ENV PATH=/opt/nearkin/bin:$PATH \
     PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/nearkin
+# A volume that is mounted here takes this folder's owner.
+RUN mkdir blobs
 # Compiled here, the kernels do not hold up each container's start.
 RUN python -c "from nearkin.analyses.warm_up import warm_up; warm_up()"
 EXPOSE 8000

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from nearkin.local.data_folder import storage_url
 from nearkin.local.redis_server import running_redis
 from tests.service import NEARKIN, environment_with, ok, running_api, running_worker
 
@@ -22,9 +23,9 @@ def unpacked(release, folder):
     return folder
 
 
-def assert_answers_as_it_did(release, url):
+def assert_answers_as_it_did(release, url, **settings):
     expected = json.loads((release / "answers.json").read_text())
-    with running_api(url) as api, running_worker(url, 1, 1):
+    with running_api(url, **settings) as api, running_worker(url, 1, 1, **settings):
         for method, path, body, answer in expected["requests"]:
             found = ok(api.request(method, path, json=body))
             assert {name: found[name] for name in answer} == answer, path
@@ -47,7 +48,7 @@ class TestReleasedStores:
         assert nearkin("restore", backup, "--data-dir", new).stdout == saved.stdout.replace("Saved", "Restored") != ""
         assert "empty" in nearkin("restore", backup, "--data-dir", new).stderr
         with running_redis(new) as url:
-            assert_answers_as_it_did(release, url)
+            assert_answers_as_it_did(release, url, storage_url=storage_url(new))
 
 
 def test_a_tilde_in_a_path_is_the_home_folder(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import msgspec
 from redis import RedisError
 
 from nearkin.errors import CannotRun
-from nearkin.local.data_folder import data_path
+from nearkin.local.data_folder import data_path, storage_url
 from nearkin.local.redis_server import running_redis, url_if_running
 from nearkin.schema.errors import Problem
 from nearkin.settings import Settings
@@ -51,8 +51,11 @@ def _store(settings: Settings, data_dir: Path | None) -> Iterator[Store]:
     folder = data_path(data_dir)
     try:
         with ExitStack() as stack:
-            url = settings.redis_url or url_if_running(folder) or stack.enter_context(running_redis(folder))
-            yield stack.enter_context(closing(Store(settings.model_copy(update={"redis_url": url}))))
+            if not settings.redis_url:
+                redis_url = url_if_running(folder) or stack.enter_context(running_redis(folder))
+                urls = {"redis_url": redis_url, "storage_url": settings.storage_url or storage_url(folder)}
+                settings = settings.model_copy(update=urls)
+            yield stack.enter_context(closing(Store(settings)))
     except (Problem, RedisError, OSError) as error:
         raise CannotRun(str(error)) from None
 

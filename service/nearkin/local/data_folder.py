@@ -18,13 +18,18 @@ LOCK_PATIENCE_SECONDS = 3.0
 class DataFolder(NamedTuple):
     root: Path
     store: Path
-    """The server's files, which only their owner can reach."""
+    """The server's files and the blobs, which only their owner can reach."""
     lock_descriptor: int
     """The lock is held for as long as any process has this file open."""
 
 
 def data_path(chosen: Path | None = None) -> Path:
     return (chosen or user_data_path("nearkin")).expanduser()
+
+
+def storage_url(path: Path) -> str:
+    """Returns the NEARKIN_STORAGE_URL of a data folder. The store does not note it, so the folder can be moved."""
+    return (path.absolute() / "store" / "blobs").as_uri()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from nearkin.errors import CannotRun
 from nearkin.local.child import Child
 from nearkin.local.data_folder import DataFolder, is_locked, locked_data_folder
 from nearkin.local.redis_program import redis_program
+from nearkin.local.reserve import Reserve
 from nearkin.settings import usable_memory
 
 SOCKET_NAME = "redis.sock"
@@ -40,6 +41,7 @@ def running_redis(data_dir: Path) -> Iterator[str]:
 @contextmanager
 def starting_redis(folder: DataFolder) -> Iterator[RedisServer]:
     """As `running_redis`, but without waiting for the server to answer."""
+    Reserve(folder.store).make_room()
     program = redis_program(folder.root)
     with _socket_path(folder.store) as socket_path:
         child = Child(

@@ -12,9 +12,10 @@ from typing import NoReturn
 from nearkin.errors import CannotRun
 from nearkin.local.address import own_url, require_free_port, require_key_beyond_loopback
 from nearkin.local.child import Child
-from nearkin.local.data_folder import data_path, locked_data_folder
+from nearkin.local.data_folder import data_path, locked_data_folder, storage_url
 from nearkin.local.demo import show_demo
 from nearkin.local.redis_server import require_reachable, starting_redis
+from nearkin.local.reserve import Reserve
 from nearkin.local.supervisor import keep_running, wait_until_ready
 from nearkin.settings import Settings
 
@@ -31,8 +32,9 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
 
     # The stack stops them in reverse: the API, so that no new work arrives, then the worker, then Redis.
     with ExitStack() as stack:
-        children, environment = [], {"NEARKIN_LOG_LEVEL": "warning", **os.environ}
+        children, tasks, environment = [], [], {"NEARKIN_LOG_LEVEL": "warning", **os.environ}
         if redis_url := settings.redis_url:
+            # Other machines may share that server, so nothing may be stored in a folder that only this one sees.
             if not settings.redis_sentinels:
                 require_reachable(redis_url)
             require_free_port(host, port)
@@ -42,6 +44,8 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
             require_free_port(host, port)
             server, redis_url = stack.enter_context(starting_redis(folder))
             children.append(server)
+            tasks.append(Reserve(folder.store).tend)
+            environment["NEARKIN_STORAGE_URL"] = settings.storage_url or storage_url(folder.root)
             environment["NEARKIN_INDEX_DIR"] = str(settings.index_dir or folder.root / "indexes")
             print(f"Starting Nearkin, with its data in {folder.root}.", flush=True)
         environment["NEARKIN_REDIS_URL"] = redis_url
@@ -49,12 +53,12 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
         children.append(stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], environment)))
 
         url = own_url(host, port)
-        wait_until_ready(children, url)
+        wait_until_ready(children, url, tasks)
         print(f"Nearkin is ready at {url}, with its API described at {url}/docs. Ctrl-C stops it.", flush=True)
         if demo:
             key = settings.api_keys[0] if settings.api_keys else None
             Thread(target=show_demo, args=(url, key), daemon=True).start()
-        keep_running(children)
+        keep_running(children, tasks)
 
 
 def _role(name: str, arguments: list[str], environment: dict[str, str]) -> Child:

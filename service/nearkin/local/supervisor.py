@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import httpx
@@ -17,13 +17,18 @@ MAX_SHORT_LIVES = 5
 LATER_START_SECONDS = 6
 FIRST_START_SECONDS = 60
 
+Tasks = Sequence[Callable[[], None]]
+"""Each is called several times a second."""
 
-def wait_until_ready(children: Sequence[Child], url: str) -> None:
+
+def wait_until_ready(children: Sequence[Child], url: str, tasks: Tasks) -> None:
     """Returns once /readyz is 200. A child that dies before then is not tried again."""
     started_at = time.monotonic()
     explained = None
     with httpx.Client(base_url=url, timeout=3, trust_env=False) as client:
         while obstacle := _obstacle(client):
+            for task in tasks:
+                task()
             for child in children:
                 if ending := child.ending():
                     raise CannotRun(f"Could not start. {ending}")
@@ -35,10 +40,12 @@ def wait_until_ready(children: Sequence[Child], url: str) -> None:
             time.sleep(0.1)
 
 
-def keep_running(children: Sequence[Child]) -> NoReturn:
+def keep_running(children: Sequence[Child], tasks: Tasks = ()) -> NoReturn:
     short_lives: Counter[str] = Counter()
     while True:
         time.sleep(0.25)
+        for task in tasks:
+            task()
         for child in children:
             if not (ending := child.ending()):
                 continue
