@@ -15,7 +15,7 @@ from nearkin.formats.csv_layout import Layout, find_layout
 from nearkin.formats.csv_quotes import row_place, uses_quotes, without_padding
 from nearkin.formats.header import check_is_header, column_names
 from nearkin.formats.records import Records
-from nearkin.formats.upload import check_unpacked_size
+from nearkin.formats.upload import check_repeated_names, check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
 _MAX_COLUMNS = 16_384
@@ -45,8 +45,7 @@ def read_csv(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...],
     table = table.select(kept)
     if not (has_content := filled.any(axis=0)).all():
         table, numbers = table.filter(has_content), numbers[has_content]
-    # As JSON, each row repeats the header, so a long one can make a small file huge.
-    check_unpacked_size(len(table) * sum(map(len, names)), max_unpacked_bytes)
+    check_repeated_names(names, len(table), max_unpacked_bytes)
     return Records.of_table(table.rename_columns(names), lambda index: place(int(numbers[index])))
 
 
