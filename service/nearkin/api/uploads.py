@@ -15,7 +15,8 @@ from werkzeug.formparser import MultiPartParser
 from nearkin.api.body import read_body
 from nearkin.api.guards import bearer_key
 from nearkin.api.service import service
-from nearkin.formats.archives import gunzip
+from nearkin.formats.archives import decompress
+from nearkin.formats.detection import Format
 from nearkin.formats.reading import Upload, decode_json, read_json_rows, read_upload
 from nearkin.formats.records import Records
 from nearkin.formats.upload import check_separators
@@ -92,7 +93,7 @@ class Sent:
         if is_json and not self.options:
             content = self.files["file"].content
             if request.content_encoding == "gzip":
-                content = gunzip(content, service().settings.max_unpacked_bytes)
+                content = decompress(content, Format.GZIP, service().settings.max_unpacked_bytes)
             if not _ARRAY_START.match(content):
                 check_separators(content, service().settings.max_unpacked_bytes)
                 return _read_envelope(content, parse)
