@@ -16,22 +16,23 @@ from statistics import median
 import psutil
 
 from benchmarks.harness import Corpus, Timing, best_of, peak_megabytes
-from tests.service import NEARKIN, Api, environment_with, free_port, ok
+from tests.service import NEARKIN, Api, environment_with, eventually, free_port, ok
 
 NDJSON = "application/x-ndjson"
 WAIT = {"Prefer": "wait=60"}
 
 
 @contextmanager
-def serving(**settings: object) -> Iterator[Api]:
+def serving(variables: dict[str, str] | None = None, **settings: object) -> Iterator[Api]:
     """The client also has the server's `process`, and the seconds that it took to be ready, `start_seconds`."""
     port, started = free_port(), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, Api(port) as api:
         words = [*NEARKIN, "serve", "--port", str(port), "--data-dir", folder]
-        env = environment_with(**settings)
-        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env) as api.process:
+        env = environment_with(**settings) | (variables or {})
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, env=env) as api.process:
             try:
-                api.wait_until_ready()
+                eventually(lambda: api.answers("/readyz") or api.process.poll() is not None, 300)
+                assert api.process.poll() is None, "`nearkin serve` did not start."
                 api.start_seconds = time.perf_counter() - started
                 yield api
             finally:
