@@ -134,6 +134,11 @@ def test_fields_keep_their_pandas_types_under_other_names():
     assert (dtypes["count"], dtypes["document.count"]) == ("float64", "Int64")
 
 
+def test_categories_that_arrow_cannot_make_come_back_as_their_values():
+    table = as_table(as_struct(pa.Table.from_pandas(pd.DataFrame({"size": pd.cut([1, 5], [0, 2, 9])}))))
+    assert table.to_pandas()["size"].tolist() == [{"left": 0, "right": 2}, {"left": 2, "right": 9}]
+
+
 def test_an_arrow_file_opens_in_polars_and_as_a_stream():
     content = exported(records(FRAME.to_parquet()), "arrow", page_rows=1)
     assert pl.read_ipc(content)["level"].to_list() == ["high", "low", None]

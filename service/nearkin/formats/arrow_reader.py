@@ -10,6 +10,7 @@ from nearkin.formats.table_reader import expanded_size, field_names, read_table
 from nearkin.formats.upload import Upload, check_repeated_names, check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
+_MOST_REPEATS = 16
 _FILE_MARK = b"ARROW1"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
@@ -36,6 +37,9 @@ def _read(content: bytes, limit: int) -> pa.Table:
     for message in _file_messages(content) if is_file else pa.ipc.MessageReader.open_stream(content):
         check_unpacked_size(size := size + _unpacked_size(message), limit)
     table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
+    # A dictionary is checked again for each batch that shares it.
+    shared = sum(chunk.get_total_buffer_size() for column in table.columns for chunk in column.chunks)
+    check_unpacked_size(shared // _MOST_REPEATS, limit)
     size = 0
     for column in table.columns:
         for chunk in column.chunks:

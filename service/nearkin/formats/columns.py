@@ -33,12 +33,13 @@ def as_struct(table: pa.Table) -> pa.ChunkedArray:
     for field, column, share in zip(table.schema, table.columns, shares(table.schema), strict=True):
         try:
             stored = pa.chunked_array(_stored(column.chunks or [pa.nulls(0, column.type)]))
-            restored(stored.chunk(0)[:0], field.type)
         except (pa.ArrowNotImplementedError, msgspec.DecodeError):
             detail = f"The column {shown(field.name)} has the type {shown(str(field.type))}, which cannot be read."
             raise Problem(Code.INVALID_FILE, f"{detail} Convert it to text, or leave it out.") from None
         metadata = categories.listed(column) if pa.types.is_dictionary(field.type) else {}
-        original = pa.schema([field], share or None)
+        original = pa.schema(
+            [field if _can_restore(stored, field.type) else field.with_type(stored.type)], share or None
+        )
         if not original.equals(pa.schema([(field.name, stored.type)]), check_metadata=True):
             metadata[_ORIGINAL] = base64.b64encode(original.serialize())
         fields.append(pa.field(field.name, stored.type, metadata=metadata or None))
@@ -104,6 +105,14 @@ def restored(values: pa.Array, kind: pa.DataType, dictionary: pa.Array | None = 
     if pa.types.is_nested(kind):
         return with_children(values, list(map(restored, children_of(values), child_types(kind))), kind)
     return values.cast(kind)
+
+
+def _can_restore(stored: pa.ChunkedArray, kind: pa.DataType) -> bool:
+    """Arrow cannot make categories of nested values, such as the intervals of `pandas.cut`."""
+    with suppress(pa.ArrowNotImplementedError):
+        restored(stored.chunk(0)[:0], kind)
+        return True
+    return False
 
 
 def _stored(chunks: list[pa.Array]) -> list[pa.Array]:

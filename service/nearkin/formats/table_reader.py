@@ -42,7 +42,7 @@ def expanded_size(values: pa.Array, max_unpacked_bytes: int) -> int:
 def _shares_values(kind: pa.DataType) -> bool:
     """Tells the types in which few bytes can stand for many values."""
     sharing = pa.DictionaryType | pa.RunEndEncodedType | pa.ListViewType | pa.LargeListViewType | pa.BaseExtensionType
-    is_weightless = kind in (pa.null(), pa.struct([]), pa.binary(0)) or pa.types.is_fixed_size_list(kind)
+    is_weightless = kind in (pa.null(), pa.struct([]), pa.binary(0)) or getattr(kind, "list_size", None) == 0
     return isinstance(kind, sharing) or kind in _VIEWS or is_weightless
 
 
@@ -74,7 +74,7 @@ def _sizes(values: pa.Array, limit: int) -> Any:
         return sizes + lengths * np.asarray(values.is_valid())
     if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         return sizes + pc.binary_length(values).fill_null(0).to_numpy()
-    return sizes + kind.bit_width // 8
+    return np.maximum(sizes, kind.bit_width // 8)
 
 
 def _bounds(lists: pa.Array) -> tuple[Array, Array]:
