@@ -73,8 +73,8 @@ class Sent:
         return self.files.pop(name)
 
     def records(self, options: FileOptions, wanted_columns: tuple[str, ...], name: str = "file") -> Records:
-        reading = {"encoding": options.encoding or self.files[name].encoding, "sheet": options.sheet}
-        upload = replace(self.take(name), wanted_columns=wanted_columns, **reading)
+        encoding = options.encoding or self.files[name].encoding
+        upload = replace(self.take(name), encoding=encoding, sheet=options.sheet, wanted_columns=wanted_columns)
         return _within_limit(read_upload(upload, service().settings.max_unpacked_bytes))
 
     def other_side(self) -> OtherSide | None:

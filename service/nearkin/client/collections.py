@@ -1,7 +1,7 @@
 """A collection on the service: its documents, and immediate lookups."""
 
 from collections.abc import Iterable
-from typing import Self, Unpack
+from typing import Literal, Self, Unpack
 
 from nearkin.client.connection import Connection
 from nearkin.client.tables import RemoteTable
@@ -31,7 +31,7 @@ class Collection:
         *,
         vectorizer: Settings | None = None,
         text_fields: Fields | None = None,
-        id_field: str | None = None,
+        id_field: str | Literal[False] | None = None,
         public_fields: Fields | None = None,
     ) -> Self:
         """Creates the collection, or changes these settings. It keeps its documents.

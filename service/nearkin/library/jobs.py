@@ -39,7 +39,7 @@ class InProcessJob:
         if earlier is not None and not isinstance(earlier, HeldResult):
             detail = "With no service, it takes the result of an earlier call, and no job's id."
             raise Problem(Code.INVALID_PARAMETER, f"`from_job`: {detail}")
-        self._catalog = FileCatalog(earlier and earlier.results)
+        self._catalog = FileCatalog(earlier.results if earlier else None)
 
         # As text, which is how the client sends them, so that both accept the very same.
         texts = as_query(

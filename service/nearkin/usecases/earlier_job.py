@@ -1,6 +1,7 @@
 """The documents that `from_job` stands for."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import pyarrow as pa
 
@@ -21,9 +22,8 @@ def documents_of(earlier: EarlierJob, job: JobParameters) -> tuple[JobParameters
     not_text = list(job.other_fields().values())
     inherited = [each for each in before.text_fields or [] if not key_for(TextField.parse(each).name, not_text)]
     if job.id_field in (None, before.id_field) and (job.text_fields or inherited):
-        collection = Collection.model_construct(
-            documents=earlier.documents, id_field=before.id_field, text_fields=inherited, vectorizer=Vectorizer()
-        )
+        settings: dict[str, Any] = {"id_field": before.id_field, "text_fields": inherited, "vectorizer": Vectorizer()}
+        collection = Collection.model_construct(documents=earlier.documents, **settings)
         return job.model_copy(update={"id_field": None}), StoredDocuments(collection, earlier.pieces)
 
     fields = {

@@ -23,6 +23,7 @@ _HEADERS = {
     "Idempotency-Key": "The same key with the same request gives the first answer again, for 24 hours.",
 }
 _FILE = {"type": "string", "format": "binary"}
+_AGAINST = _FILE | {"description": "A second file, or the name of a collection."}
 
 
 @route("GET", "/openapi.json", Access.PUBLIC)
@@ -92,7 +93,9 @@ def _operation(each: Route, components: Schema) -> Schema:
     if each.body is not None:
         content = {"application/json": {"schema": _schema(each.body, components)}}
         if each.file_options:
-            form = {"type": "object", "required": ["file"], "properties": {"file": _FILE, **options}}
+            form: Schema = {"type": "object", "required": ["file"], "properties": {"file": _FILE, **options}}
+            if "against" in options:  # the other side is a collection's name or a file, and the job's own may be stored
+                form = {"type": "object", "properties": form["properties"] | {"against": _AGAINST}}
             content = content | {kind: {"schema": _FILE} for kind in MEDIA_TYPES if kind not in content}
             content["multipart/form-data"] = {"schema": form}
         operation["requestBody"] = {"required": True, "content": content}
