@@ -170,3 +170,25 @@ def test_analyze_shows_the_terms_in_order(api):
     body = {"text": "The Foxes ran", "vectorizer": {"stem": True, "stop_words": "english"}}
     assert ok(api.post("/v1/analyze", json=body)) == {"terms": ["fox", "ran"]}
     assert ok(api.post("/v1/analyze", json={"text": ""})) == {"terms": []}
+
+
+def test_a_second_file_is_the_other_side_and_documents_outlive_their_first_job(api, name):
+    ours, theirs = ("new.csv", b"text\nred fox\n"), ("old.csv", b"code,title\nc1,blue hen\nc2,red fox\n")
+    form, headers = {"type": "duplicates", "against_id_field": "code"}, {"Prefer": "wait=30", "Idempotency-Key": name}
+
+    def send(**files):
+        return api.post("/v1/jobs", data=form, files=files, headers=headers)
+
+    first = ok(send(file=ours, against=theirs))
+    assert (first["params"]["against"], api.rows(first)[0]["duplicate_of"]) == ("(documents)", "c2")
+    assert ok(send(against=theirs, file=ours))["id"] == first["id"]
+    assert send(file=ours, against=ours).json()["code"] == "idempotency_mismatch"
+    del headers["Idempotency-Key"]
+    assert "In 'new.csv'" in send(file=ours, against=ours).json()["detail"]
+    assert api.post("/v1/jobs", json=first["params"] | {"documents": ["a"]}).status_code == 422
+
+    form["from_job"] = first["id"]
+    second = ok(send(against=theirs))
+    api.delete(f"/v1/jobs/{first['id']}")
+    assert api.rows(second, fields="*") == [api.rows(second)[0] | {"document": {"text": "red fox"}}]
+    assert send(against=theirs).status_code == 404

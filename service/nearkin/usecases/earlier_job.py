@@ -21,16 +21,13 @@ def documents_of(earlier: EarlierJob, job: JobParameters) -> tuple[JobParameters
     # The field that the new job learns, or groups by, must not be a part of its text.
     not_text = list(job.other_fields().values())
     inherited = [each for each in before.text_fields or [] if not key_for(TextField.parse(each).name, not_text)]
-    if job.id_field in (None, before.id_field) and (job.text_fields or inherited):
-        settings: dict[str, Any] = {"id_field": before.id_field, "text_fields": inherited, "vectorizer": Vectorizer()}
-        collection = Collection.model_construct(documents=earlier.documents, **settings)
-        return job.model_copy(update={"id_field": None}), StoredDocuments(collection, earlier.pieces)
-
-    fields = {
-        "id_field": before.id_field if job.id_field is None else job.id_field,
-        "text_fields": job.text_fields or (None if job.reads_model() else inherited or None),
-    }
-    return job.model_copy(update=fields), records_in(earlier.pieces())
+    id_field = before.id_field if job.id_field is None else job.id_field
+    text_fields = job.text_fields or (None if job.reads_model() else inherited or None)  # a model brings its own
+    job = job.model_copy(update={"id_field": id_field, "text_fields": text_fields})
+    if id_field != before.id_field or not (text_fields or inherited):
+        return job, records_in(earlier.pieces())
+    settings: dict[str, Any] = {"id_field": id_field, "text_fields": inherited, "vectorizer": Vectorizer()}
+    return job, StoredDocuments(Collection.model_construct(documents=earlier.documents, **settings), earlier.pieces)
 
 
 def records_in(pieces: Iterable[pa.Table]) -> Records:
