@@ -44,15 +44,22 @@ def _message(error: Exception) -> str | None:
 def _in_options(detail: str) -> str:
     """The service names `text_fields` and `encoding=X`, where a command takes `--text-fields` and `--encoding X`."""
     from nearkin.schema.job_types import JOB_TYPES
+    from nearkin.schema.options import options_of
 
-    parameters = {name for job in JOB_TYPES.values() for name in job.model_fields} - {"type"}
-    names = {"sheet", "encoding", "fields", "breakdown", *parameters}
+    options = [option for job in JOB_TYPES.values() for option in options_of(job)]
+    names = {"sheet", "encoding", "fields", "breakdown", *(option.name for option in options)}
+    switches = {option.name for option in options if option.is_switch}
 
     def option(found: re.Match[str]) -> str:
-        value = shlex.quote(found[2]) if found[2] else ""
-        return f"`--{found[1].replace('_', '-')} {value}".rstrip() + "`" if found[1] in names else found[0]
+        name, value = found[1], found[2] or found[3]
+        if name not in names:
+            return found[0]
+        flag = name.replace("_", "-")
+        if name in switches and value in ("true", "false"):
+            return f"`--{'no-' * (value == 'false')}{flag}`"
+        return f"`--{flag} {shlex.quote(value)}`" if value else f"`--{flag}`"
 
-    return re.sub(r"`(\w+)(?:=([^`]*))?`", option, detail)
+    return re.sub(r"`(\w+)(?:=([^`]*)|: (\w+))?`", option, detail)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from nearkin.schema.vectorizer import Vectorizer
 
 _PLACEHOLDERS = {"integer": "N", "number": "X", "array": "A,B", "object": "JSON", "string": "NAME"}
 _LOCAL_MEANINGS = {
-    "against": "A file, unless the service at --url has a collection of this name.",
+    "against": "Where there is no such collection, or no --url, it is a file.",
     "model": "Without --url: a name, or the path of a .nearkin file.",
     "collection": "Needs --url.",
     "from_job": "Needs --url.",
@@ -134,7 +134,7 @@ def _typed(value: str | bool) -> Any:
 
 def _is_switch_with_value(option: Option) -> bool:
     """Tells a switch that may also take JSON, such as --tune, which typer has no form for."""
-    return "boolean" in option.kinds and "object" in option.kinds
+    return option.is_switch and len(option.kinds) > 1
 
 
 def _is_value(word: str) -> bool:

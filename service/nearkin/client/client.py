@@ -59,7 +59,7 @@ class Client(Verbs[Job]):
         files = given({"file": documents, "against": parameters.pop("against", None)})
         if isinstance(documents, Collection):
             parameters["collection"] = files.pop("file").name
-        if name := self._collection_name(files.get("against")):
+        if (name := self._collection_name(files.get("against"))) is not None:
             parameters["against"] = name
             del files["against"]
         if isinstance(earlier := parameters.get("from_job"), Result):

@@ -87,6 +87,8 @@ def _write(documents: Any, file: IO[bytes]) -> str:
     """Gives the media type of what it wrote."""
     if isinstance(documents, str | os.PathLike):
         path = Path(documents).expanduser()
+        if documents == "":  # which `Path` takes for the current folder
+            raise NearkinError("invalid_file", "The path is empty. Put a single document in a list.")
         if path.is_dir():
             return _write_folder(path, file)
         with path.open("rb") as source:  # a pipe, as the shell's <(...) gives

@@ -18,7 +18,9 @@ def table_of(frame: Any) -> pa.Table:
     try:
         if hasattr(frame, "iloc"):
             return _from_pandas(frame)
-        return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+        table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+        table.validate(full=True)
+        return table
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise NearkinError("invalid_document", f"The data frame cannot be read: {error}") from None
 

@@ -1,6 +1,5 @@
 """A schema's parameters as the options of a command or the inputs of a form, where every value is text."""
 
-import json
 from typing import Any, NamedTuple
 
 from nearkin.schema.jobs import JobParameters
@@ -20,6 +19,11 @@ class Option(NamedTuple):
         return self.kinds in (("string",), ("boolean",)) and bool(self.choices)
 
     @property
+    def is_switch(self) -> bool:
+        """Tells an option that can be turned on. One that takes a name or `false` cannot."""
+        return "boolean" in self.kinds and "string" not in self.kinds
+
+    @property
     def shown_default(self) -> str:
         return str(self.default) if type(self.default) in (int, float, str) else ""
 
@@ -36,7 +40,7 @@ def options_of(job: type[JobParameters]) -> list[Option]:
 def _option(name: str, schema: dict[str, Any], is_required: bool) -> Option:
     forms = [form for form in schema.get("anyOf", [schema]) if form.get("type") != "null"]
     listed = [choice for form in forms for choice in form.get("enum", [form["const"]] if "const" in form else [])]
-    choices = [choice if isinstance(choice, str) else json.dumps(choice) for choice in listed]
+    choices = [choice for choice in listed if isinstance(choice, str)]
     kinds = tuple(dict.fromkeys(form.get("type", "object") for form in forms))
     if kinds == ("boolean",) and schema.get("default") is None:
         choices = ["true", "false"]  # a tick cannot say "automatic" too

@@ -32,7 +32,7 @@ class VectorizeJob(JobParameters):
 
 class MatchingJob(JobParameters, Grouping):
     against: Annotated[Name, WrapValidator(lambda name, check: name if name == SENT else check(name))] | None = Field(
-        None, description="Matches with this collection, under its vectorizer and idf, or with a second file."
+        None, description="Matches with this collection, under its vectorizer and idf."
     )
     against_id_field: IdField | None = Field(None, description="The id field in `against`, where it differs.")
     against_text_fields: TextFields | None = Field(None, description="The text fields in `against`, where they differ.")

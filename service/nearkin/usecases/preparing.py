@@ -79,5 +79,5 @@ def _check(request: JobRequest, catalog: Catalog) -> None:
     if job.matches_against() == SENT and not request.against:
         raise Problem(Code.INVALID_PARAMETER, "`against`: Name a collection, or send a file of this name in the form.")
     if (saved := job.saves_model()) and not saved.overwrite and catalog.has_model(saved.name):
-        detail = f"{shown(saved.name)} is taken. Choose another name, or add `overwrite`."
+        detail = f"{shown(saved.name)} is taken. Choose another name, or add `overwrite: true`."
         raise Problem(Code.CONFLICT, f"`model`: {detail}")
