@@ -94,12 +94,10 @@ def _write(documents: Any, file: IO[bytes]) -> str:
         with path.open("rb") as source:  # a pipe, as the shell's <(...) gives
             return _write(source, file)
     if is_frame(documents):
-        import pyarrow.parquet as pq
+        from nearkin.interface.frames import write_frame
 
-        from nearkin.interface.frames import table_of
-
-        pq.write_table(table_of(documents), file)
-        return "application/vnd.apache.parquet"
+        write_frame(documents, file)
+        return "application/vnd.apache.arrow.stream"
     if hasattr(type(documents), "read"):
         source = getattr(documents, "buffer", documents)
         if isinstance(source.read(0), str):

@@ -7,6 +7,7 @@ import pyarrow as pa
 from nearkin.formats.json_text import json_texts, whole
 from nearkin.formats.reading import Upload, read_upload
 from nearkin.formats.records import Records
+from nearkin.formats.table_reader import read_table
 from nearkin.interface.bodies import body_of, is_frame
 from nearkin.interface.frames import table_of, texts_of
 from nearkin.schema.documents import FieldChoice, FileOptions
@@ -19,7 +20,7 @@ def records_of(documents: Any, choice: FieldChoice, options: FileOptions, *, is_
     """A job `is_alone` if it has no model and no other side, from which it could take the names of its fields."""
     if options == FileOptions():  # otherwise the readers of files refuse the options
         if is_frame(documents):
-            return Records.of_table(table_of(documents), _PLACE)
+            return read_table(table_of(documents), choice.field_names())
         if (texts := texts_of(documents)) is not None:
             if is_alone and not choice.named_fields():
                 return Records.of_table(pa.table({"text": texts}), _PLACE)

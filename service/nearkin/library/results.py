@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nearkin.documents.results import Results
 from nearkin.formats.json_text import joined
-from nearkin.formats.writing import json_rows
+from nearkin.formats.writing import arrow_table, json_rows
 from nearkin.interface.encoding import Fields, Json, Settings, as_query
 from nearkin.interface.results import Result
 from nearkin.interface.tables import Table
@@ -66,9 +66,7 @@ class HeldTable(Table):
 
     @public_errors()
     def to_arrow(self) -> pa.Table:
-        return pa.ipc.open_file(
-            b"".join(self._results.file(self._name, self._fields, "arrow", self._filter))
-        ).read_all()
+        return arrow_table(self._results.typed_pages(self._name, self._fields, self._filter))
 
     @public_errors()
     def write(self, file: IO[bytes], format: str) -> None:

@@ -13,6 +13,7 @@ from nearkin.documents.patching import patched
 from nearkin.documents.preparation import FIRST_DOCUMENTS, chunks_of, known_fields
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
+from nearkin.formats.columns import without_categories
 from nearkin.formats.json_text import joined
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Removal, Removed, WriteOptions, check_name, with_stored_fields
@@ -44,13 +45,18 @@ def add_documents(writer: Writer, options: WriteOptions, read: Callable[[FieldCh
     if all_text and choice.text_fields and not options.replace_all:
         intake = _under_stored_fields(intake, choice.text_fields)
 
-    answer = writer.write(intake, choice.id_field, replace_all=options.replace_all, note=prefix)
+    answer = writer.write(_for_keeping(intake), choice.id_field, replace_all=options.replace_all, note=prefix)
     written = {field: answer[field] for field in ("added", "replaced", "documents")}
     if intake.unnamed.any():
         ids = joined(intake.documents.ids().storage, ",")
         # The prefixes differ only if a twin of this request got there first.
         written["ids"] = msgspec.Raw(b"[%b]" % ids.replace(prefix.encode(), answer["note"].encode()))
     return written
+
+
+def _for_keeping(intake: Intake) -> Intake:
+    documents = intake.documents
+    return replace(intake, documents=documents.with_rows(without_categories(documents.table["document"])))
 
 
 def _under_stored_fields(intake: Intake, stored: list[str]) -> Intake:
