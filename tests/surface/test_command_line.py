@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("kernels")
         "neighbors --k 2 --within channel --fields * --format csv",
         "duplicates --threshold 0.5 --table pairs --fields text",
         "duplicates --threshold 0.5 --no-verify --table members",
-        "cluster --k 3",
+        'cluster --k 3 --id-field false --where {"cluster":1}',
         "train --tune --target channel",
     ],
 )
@@ -71,6 +71,14 @@ def test_against_a_file_is_as_against_a_collection(url, name, tmp_path):
     assert here[0]["neighbors"][0]["id"].startswith("T-")
 
 
+def test_an_earlier_jobs_documents_are_matched_with_a_file_and_saved_with_their_types(client, url, tmp_path):
+    earlier = client.vectorize(pd.DataFrame({"code": ["007", "008"], "text": ["red fox", "blue hen"]}), id_field="code")
+    (tmp_path / "theirs.csv").write_text("code,text\nt1,blue hen\n")
+    words = f"duplicates --from-job {earlier.id} --against theirs.csv --table kept -o kept.parquet --url {url}"
+    rows_from(*words.split(), cwd=tmp_path)
+    assert pd.read_parquet(tmp_path / "kept.parquet").to_dict("list") == {"code": ["007"], "text": ["red fox"]}
+
+
 def test_a_model_saved_here_predicts_as_one_on_a_service(client, name, tmp_path):
     client.train(TICKETS, target="channel", model=name)
     rows_from("train", SAMPLE, "--target", "channel", "--model", name)
@@ -113,6 +121,7 @@ def test_jobs_and_collections(url, name, monkeypatch):
         ("neighbors missing.csv -o out.npz", "only for a matrix"),
         ("neighbors missing.csv -o out.html --breakdown text", "`--breakdown`"),
         ("neighbors", "empty"),
+        ("neighbors missing.csv --where [1]", "--where"),
         ("--nonsense", "No such option"),
         ("neighbors in.csv --stop-words english -o out.csv", "stop_words"),
         ("jobs list --url http://127.0.0.1:{port}", "Is Nearkin running?"),

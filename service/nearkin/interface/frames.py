@@ -52,19 +52,22 @@ def _from_pandas(frame: Any) -> pa.Table:
     """Counts an index as a column if it has a name. The metadata has the dtypes, in the form that pandas reads."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    # Arrow shares a numeric column's memory, in which the caller may change values later.
-    table = pa.table([_column(values.copy()) for _, values in frame.items()], names=list(map(str, frame.columns)))
+    columns = [_column(values) for _, values in frame.items()]
+    table = pa.table([array for array, _ in columns], names=list(map(str, frame.columns)))
     if len(set(table.column_names)) < table.num_columns:
-        return table
-    empty = frame.iloc[:0].set_axis(table.column_names, axis="columns")
+        return table  # its reader refuses it
+    empty = type(frame)({name: values.iloc[:0] for name, (_, values) in zip(table.column_names, columns, strict=True)})
     return table.replace_schema_metadata(pa.Table.from_pandas(empty, table.schema, False).schema.metadata)
 
 
-def _column(values: Any) -> pa.Array:
+def _column(values: Any) -> tuple[pa.Array, Any]:
+    """Gives a series as Arrow, and as Arrow took it."""
     try:
-        return pa.array(values, from_pandas=True)
+        # Arrow would share a numeric column's memory, in which the caller may change values later.
+        return pa.array(values.copy(), from_pandas=True), values
     except (pa.ArrowException, OverflowError):  # mixed types, as in a text column that holds the number 42
-        return pa.array(values.map(str, na_action="ignore"), from_pandas=True)
+        texts = values.map(str, na_action="ignore")
+        return pa.array(texts, from_pandas=True), texts.astype(object)
 
 
 def as_pandas(table: pa.Table) -> "pd.DataFrame":
@@ -101,6 +104,13 @@ def _series(column: pa.ChunkedArray, dtype_name: str | None) -> Any:
 
 
 def as_polars(table: pa.Table) -> "pl.DataFrame":
+    """Gives `terms` as lists of `{key, value}` and JSON as strings, which every release of polars can work with."""
     import polars as pl
 
+    for place, (name, kind) in enumerate(zip(table.column_names, table.schema.types, strict=True)):
+        if isinstance(kind, pa.JsonType):
+            table = table.set_column(place, name, table[place].cast(kind.storage_type))
+        elif name == "terms" and pa.types.is_map(kind):
+            entries = pa.large_list(pa.struct({"key": kind.key_type, "value": kind.item_type}))
+            table = table.set_column(place, name, table[place].cast(entries))
     return pl.DataFrame(table)

@@ -61,8 +61,9 @@ class HeldTable(Table):
     def __repr__(self) -> str:
         return f"<Table {self._name}>"
 
+    @public_errors()
     def head(self, rows: int = 10) -> list[Json]:
-        return list(self._rows(rows))
+        return list(self._rows(ResultsQuery.parse({"limit": rows}, typed=False).limit))
 
     @public_errors()
     def to_arrow(self) -> pa.Table:
