@@ -62,6 +62,8 @@ def test_a_value_called_text_is_no_header(header):
         "1,red fox\n2,blue hen\n",
         "The fox is red.\nThe hen is blue.\n",
         "red fox\nblue hen\ngrey owl\n",
+        "狐は赤いです。\n鶏は青いです。\n",
+        "doc:1.txt,fox\ndoc:2.txt,hen\n",
         "A1,fox\nA2,hen\n",
         "fox,12.5\nhen,3\n",
         "2024-01-01,fox\n2024-01-02,hen\n",

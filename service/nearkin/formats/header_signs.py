@@ -14,8 +14,9 @@ _SHAPES = {
     "email": re.compile(r"\S+@\S+\.\S+"),
     "link": re.compile(r"\w+://\S+"),
     "truth": re.compile(r"true|false|yes|no", re.IGNORECASE),
-    "code": re.compile(r"[\w#-]*\d[\w-]*", re.ASCII),
+    "code": re.compile(r"[\w#:/.-]*\d[\w:/.-]*", re.ASCII),
 }
+_LONGEST_QUESTION = 200
 _NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "tbd"})
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _HEADING_WORDS = """
@@ -67,8 +68,10 @@ def is_heading(cell: str) -> bool:
 
 
 def is_sentence(cell: str) -> bool:
-    """A question does not count, since surveys head their columns with them."""
+    """A question counts only if it is very long, since surveys head their columns with them."""
     words = cell.split()
+    if len(cell) > _LONGEST_QUESTION or cell.endswith(("。", "！", "।")):
+        return True
     return "?" not in cell and (len(words) >= 8 or (len(words) >= 3 and words[-1].endswith((".", "!"))))
 
 
@@ -93,7 +96,8 @@ def _usual_shape(values: list[str]) -> str | None:
 
 def _stands_out(cell: str, values: list[str]) -> bool:
     """A word above numbers or dates is their name."""
-    return cell.casefold() not in _NO_VALUE and _usual_shape(values) not in (None, _shape(cell))
+    is_word = cell.casefold() not in _NO_VALUE and sum(map(str.isdigit, cell)) <= sum(map(str.isalpha, cell))
+    return is_word and _usual_shape(values) not in (None, _shape(cell))
 
 
 def _has_shape_of(cell: str, values: list[str]) -> bool:
