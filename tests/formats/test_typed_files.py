@@ -165,6 +165,7 @@ def test_stored_rows_carry_no_text_of_other_rows():
         (["1", "2.50", "0.30000000000000004", "1E2"], pa.float64(), [1, 2.5, 0.1 + 0.2, 100]),
         (["9007199254740993", "0.5"], pa.large_string(), ["9007199254740993", "0.5"]),
         (["0.12345678901234567890", "1"], pa.large_string(), ["0.12345678901234567890", "1"]),
+        ([str(10**30)], pa.large_string(), [str(10**30)]),
         (["1e-999", "1"], pa.large_string(), ["1e-999", "1"]),
         (["7", r'"a\né"', "true"], pa.large_string(), ["7", "a\né", "true"]),
         (["true", "false"], pa.bool_(), [True, False]),

@@ -1,9 +1,9 @@
 """Writes a typed table as an Arrow or a Parquet file, a batch at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nearkin.formats.flat_table import Pages
 from nearkin.formats.nested import has_part
@@ -20,6 +20,8 @@ def write_arrow(pages: Pages) -> Iterator[bytes]:
 
 
 def write_parquet(pages: Pages) -> Iterator[bytes]:
+    import pyarrow.parquet as pq  # It would slow every start of the command.
+
     table, outbox = TypedTable(pages, _is_beyond_parquet), Outbox()
     try:
         writer = pq.ParquetWriter(outbox, table.schema)
@@ -35,9 +37,7 @@ def _is_beyond_parquet(kind: pa.DataType) -> bool:
     return has_part(kind, pa.types.is_run_end_encoded) or (kind not in views and has_part(kind, views.__contains__))
 
 
-def _pieces(
-    table: TypedTable, writer: pq.ParquetWriter | pa.ipc.RecordBatchFileWriter, outbox: Outbox
-) -> Iterator[bytes]:
+def _pieces(table: TypedTable, writer: Any, outbox: Outbox) -> Iterator[bytes]:
     with writer:
         for batch in table.batches():
             writer.write_batch(batch)

@@ -109,7 +109,7 @@ def _header_at(head: Sequence[Row], position: int, known_names: set[str]) -> Hea
     if not below or not is_second_header_row(upper, below[0], below[1:]):
         return Header(position, upper, [row for row in below if row], bool(known_names))
     pairs = [(top.strip(), own.strip()) for top, own in zip_longest(upper, below[0], fillvalue="")]
-    groups = accumulate([top for top, _ in pairs], lambda before, top: top or before)
+    groups: Iterable[str] = accumulate([top for top, _ in pairs], lambda before, top: top or before)
     counts = Counter(own for _, own in pairs)
     cells = [
         top if not own or _folded(top) in known_names else f"{group} {own}".strip() if counts[own] > 1 else own

@@ -35,13 +35,15 @@ def first_value(row: Row, below: Sequence[Row] = ()) -> str | None:
     if _NUMBER.fullmatch(row[0].strip()):
         return row[0]
     columns = _columns(row, below)
-    if any(_stands_out(cell, values) for cell, values in columns):
+    recurring = [cell for cell, values in columns if cell.casefold() in map(str.casefold, values)]
+    shaped = [cell for cell, values in columns if _has_shape_of(cell, values)]
+    if sum(_stands_out(cell, values) for cell, values in columns) >= max(len({*recurring, *shaped}), 1):
         return None
-    if recurring := [cell for cell, values in columns if cell.casefold() in map(str.casefold, values)]:
+    if recurring:
         return recurring[0]
     if any(is_heading(cell) for cell, _ in columns):
         return None
-    signs = [cell for cell, values in columns if is_sentence(cell) or _has_shape_of(cell, values)]
+    signs = shaped + [cell for cell, _ in columns if is_sentence(cell)]
     if all(_blends_in(cell, values) for cell, values in columns):
         signs += [cell for cell, _ in columns if " " in cell]
     return next(iter(signs), None)

@@ -22,6 +22,7 @@ _KIND_OF_BYTE[list(b"0123456789")], _KIND_OF_BYTE[ord("f")], _KIND_OF_BYTE[0] = 
 _PYTHON_TYPES = {pa.duration("s").id: timedelta, pa.large_binary().id: bytes, pa.uuid().id: UUID}
 """For the types that Arrow cannot parse."""
 _EXACT_DIGITS = 15
+_LONG_INTEGER = r"^-?\d{17,}$"
 _ALL_BUT_DIGITS = r"^[-0.]+|0*\.?0*([eE].*)?$|\."
 
 
@@ -122,15 +123,20 @@ def _plain(texts: pa.Array, kind: pa.DataType) -> pa.Array:
         # Milliseconds are written with six digits, which Arrow refuses for their own type.
         return moments.cast(pa.timestamp("ns" if kind.unit == "ns" else "us", getattr(kind, "tz", None))).cast(kind)
     values = as_text(texts).cast(kind)
-    if pa.types.is_floating(kind):
-        is_sure = pc.and_(
-            pc.less_equal(pc.binary_length(texts), _EXACT_DIGITS),
-            pc.invert(pc.match_substring(texts, "e", ignore_case=True)),
-        )
-        doubtful = pc.invert(pc.and_(is_sure, kind == pa.float64()))
-        if not _digits(json_texts(values.filter(doubtful))).equals(_digits(texts.filter(doubtful))):
-            raise MisfitError
+    if pa.types.is_floating(kind) and _is_rounded(texts, values):
+        raise MisfitError
     return values
+
+
+def _is_rounded(texts: pa.Array, floats: pa.Array) -> bool:
+    """A number is kept if its float is written with the same digits, and it is no integer beyond what floats count."""
+    if floats.type == pa.float64():
+        has_exponent = pc.match_substring(texts, "e", ignore_case=True)
+        is_doubtful = pc.or_(pc.greater(pc.binary_length(texts), _EXACT_DIGITS), has_exponent)
+        texts, floats = texts.filter(is_doubtful), floats.filter(is_doubtful)
+    if pc.any(pc.match_substring_regex(texts, _LONG_INTEGER)).as_py():
+        return True
+    return not _digits(json_texts(floats).filter(floats.is_valid())).equals(_digits(texts.drop_null()))
 
 
 def _nested(values: JsonFields, is_null: Array, kind: pa.DataType, lax: bool) -> pa.Array:
