@@ -22,7 +22,7 @@ from nearkin.formats.records import Records
 from nearkin.formats.upload import check_separators
 from nearkin.schema.base import single_values
 from nearkin.schema.documents import FieldChoice, FileOptions
-from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.errors import Code, Problem
 from nearkin.schema.similarity import SENT
 from nearkin.store.connection import Idempotency
 from nearkin.usecases.preparing import OtherSide
@@ -82,7 +82,7 @@ class Sent:
             return None
         name = self.files["against"].filename
         return OtherSide(
-            "the other side" if name == "against" else shown(name, 200),
+            None if name == "against" else name,  # the client gives a list or a frame the name of its part
             lambda choice: self.records(FileOptions(), choice.field_names(), "against"),
         )
 

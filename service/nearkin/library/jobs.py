@@ -16,7 +16,7 @@ from nearkin.library.inputs import records_of
 from nearkin.library.model_files import is_path, require_savable, save_model
 from nearkin.library.results import HeldResult, table_query
 from nearkin.schema.documents import FileOptions
-from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.errors import Code, Problem
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.similarity import SENT
 from nearkin.settings import usable_cores
@@ -42,9 +42,8 @@ class InProcessJob:
         self._catalog = FileCatalog(earlier.results if earlier else None)
 
         # As text, which is how the client sends them, so that both accept the very same.
-        texts = as_query(
-            values | {"against": None if self._against is None else SENT, "from_job": earlier and "earlier"}
-        )
+        markers = {"against": None if self._against is None else SENT, "from_job": "earlier" if earlier else None}
+        texts = as_query(values | markers)
         self._file_options = FileOptions.parse({name: texts.pop(name, None) for name in FileOptions.model_fields})
         # The schema knows a model only by a name.
         path = {"model": texts["model"]} if is_path(texts.get("model", "")) else {}
@@ -58,11 +57,7 @@ class InProcessJob:
     def run(self, documents: Any, watch: Watcher | None) -> HeldResult:
         job, against = self._job, None
         if self._against is not None:
-            name = (
-                shown(os.fspath(self._against), 200)
-                if isinstance(self._against, str | os.PathLike)
-                else "the other side"
-            )
+            name = os.fspath(self._against) if isinstance(self._against, str | os.PathLike) else None
             against = OtherSide(name, lambda choice: records_of(self._against, choice, FileOptions()))
         is_alone = not (against or job.reads_model())
         read = None if documents is None else lambda: records_of(documents, job, self._file_options, is_alone=is_alone)

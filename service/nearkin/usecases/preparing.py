@@ -21,8 +21,7 @@ _FIRST_PIECES = 10
 class OtherSide(NamedTuple):
     """The documents that are sent as `against`."""
 
-    name: str
-    """Names them in a message."""
+    filename: str | None
     read: Callable[[FieldChoice], Records]
 
 
@@ -65,7 +64,7 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
 
     if isinstance(job, MatchingJob) and request.against:
         first = own if isinstance(own, Records) else records_in(islice(filter(len, own.pieces()), _FIRST_PIECES))
-        with naming_other_side(request.against.name):
+        with naming_other_side(shown(file, 200) if (file := request.against.filename) else "the other side"):
             job, counterpart, against_intake = against_file(job, request.against.read(job.against_columns()), first)
     if isinstance(own, Records):
         return PreparedJob(*prepare(job, own, counterpart), against_intake)
