@@ -42,7 +42,7 @@ def top_ten(corpus: Corpus) -> Timing:
 
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
     texts = _texts(corpus)
-    vectors, column = _vectors(texts), Strings.of(texts)
+    vectors, column = _vectors(texts), Strings.of(texts).arrow()
     return best_of(lambda: _duplicates(vectors, column, threshold))
 
 
@@ -61,8 +61,8 @@ def approximate(corpus: Corpus, recall: float) -> Timing:
 
 def duplicates_from_text(corpus: Corpus, threshold: float) -> Timing:
     texts = _texts(corpus)
-    return best_of(lambda: _duplicates(_vectors(texts), Strings.of(texts), threshold))
+    return best_of(lambda: _duplicates(_vectors(texts), Strings.of(texts).arrow(), threshold))
 
 
 def _duplicates(vectors: Vectors, texts, threshold: float):
-    return find_duplicates(Join.of(vectors), counting.Corpus(texts), threshold, 1_000_000, None, TEAM)
+    return find_duplicates(Join.of(vectors), lambda rows: [texts.take(rows)], threshold, 1_000_000, None, TEAM)

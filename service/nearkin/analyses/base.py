@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from nearkin.analyses.model import Model
@@ -55,9 +56,14 @@ class Side:
         weights = tuple(field.weight for field in self.text_fields)
         return Corpus(Strings.of(self.documents.texts(self.text_fields)), weights)
 
+    def texts_at(self, rows: Array) -> list[pa.Array]:
+        """Gives a column for each text field."""
+        texts, fields = self.documents.take(rows).texts(self.text_fields), len(self.text_fields)
+        return [texts.take(np.arange(field, len(texts), fields)) for field in range(fields)]
+
     def ids_at(self, rows: Array, missing: Array | None = None) -> pa.Array:
-        """Gives a column that may name a document many times."""
-        return self.ids.take(pa.array(rows, mask=missing))
+        """Gives a column that may name a document many times, and holds its id once."""
+        return pa.DictionaryArray.from_arrays(pa.array(rows, pa.int32(), mask=missing), self.ids)
 
 
 @dataclass(frozen=True)
@@ -82,8 +88,10 @@ class Context:
         """The side in which the job's own documents find their matches."""
         return self.reference or self.own
 
-    def read_texts(self) -> tuple[Corpus, Corpus | None]:
-        return self.own.read_texts(), self.reference.read_texts() if self.reference else None
+    @property
+    def sides(self) -> list[Side]:
+        """The sides in the order in which a join has their rows."""
+        return [self.reference, self.own] if self.reference else [self.own]
 
     def row_table(self, **columns: Any) -> pa.Table:
         return pa.table({"id": self.own.ids, **columns, "document": self.own.sequences})

@@ -8,36 +8,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.base import Context, Outcome, lists
+from nearkin.analyses.base import Context, Outcome, Side, lists
 from nearkin.analyses.encoding import ENCODING_SHARE, join_sides
 from nearkin.documents.left_out import disagreements, verified_texts
 from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.duplicates.histogram import count_best_scores
 from nearkin.engine.duplicates.keeping import KEPT
 from nearkin.engine.duplicates.search import Duplicates, find_duplicates
 from nearkin.engine.join import Join
-from nearkin.engine.neighbors.search import best_scores
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus
 from nearkin.engine.verification.wording import Wording, read_wording
 from nearkin.formats.json_text import TEXT
 from nearkin.schema.errors import shown
 from nearkin.schema.similarity import DuplicatesJob
 
-WARM_UP = [{"threshold": 0.5, "within": ["label"]}]
+WARM_UP = [{"threshold": 0.5, "within": ["label"]}, {"threshold": 0.5, "vectorizer": {"lsa": 2}}]
 HISTOGRAM_BINS, HISTOGRAM_SAMPLE = 20, 1000
 DISAGREEMENT_SAMPLE, MOST_FIELDS = 5000, 10
 
 
 def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
-    own, reference = context.read_texts()
-    (join, summary), team = join_sides(context, job, own, reference), context.team.stage(ENCODING_SHARE, 1)
+    (join, summary), team = join_sides(context, job), context.team.stage(ENCODING_SHARE, 1)
     read = partial(_wording, context, job) if job.vectorizer.verifies(job.verify) else None
-    found = find_duplicates(join, own, job.threshold, job.max_pairs, read, team.stage(0, 0.8))
+    found = find_duplicates(join, context.own.texts_at, job.threshold, job.max_pairs, read, team.stage(0, 0.8))
     kept = found.duplicate_of == KEPT
     rows = context.row_table(
         duplicate_of=context.searched.ids_at(found.duplicate_of, kept),
         score=pa.array(found.scores, mask=kept),
-        identical=pa.array(_has_same_text(own, reference or own, found.duplicate_of), mask=kept),
+        identical=pa.array(_has_same_text(context, found.duplicate_of), mask=kept),
     )
     tables = {
         "pairs": _pairs(context, found.pairs, {}),
@@ -87,13 +85,13 @@ def _disagreements(context: Context, job: DuplicatesJob, duplicate_of: Array) ->
     return counts
 
 
-def _has_same_text(own: Corpus, searched: Corpus, duplicate_of: Array) -> Array:
-    def whole_texts(texts: Corpus, rows: Array) -> pa.Array:
+def _has_same_text(context: Context, duplicate_of: Array) -> Array:
+    def whole_texts(side: Side, rows: Array) -> pa.Array:
         # Two sides may keep their text in different fields.
-        return pc.utf8_trim(pc.binary_join_element_wise(*texts.fields_at(rows), pa.scalar("\0", TEXT)), "\0")
+        return pc.utf8_trim(pc.binary_join_element_wise(*side.texts_at(rows), pa.scalar("\0", TEXT)), "\0")
 
     same, matched = np.zeros(len(duplicate_of), np.bool_), np.flatnonzero(duplicate_of != KEPT)
-    same[matched] = pc.equal(whole_texts(own, matched), whole_texts(searched, duplicate_of[matched]))
+    same[matched] = pc.equal(whole_texts(context.own, matched), whole_texts(context.searched, duplicate_of[matched]))
     return same
 
 
@@ -137,5 +135,5 @@ def _histogram(join: Join, team: Team) -> dict[str, Any]:
     """Counts the documents by their best score, below the threshold too. Many are sampled evenly."""
     sample = _evenly(join.filled_queries(), HISTOGRAM_SAMPLE)
     edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS
-    counts = np.histogram(best_scores(join, sample, team), edges)[0]
+    counts = count_best_scores(join, sample, edges, team)
     return {"edges": edges.tolist(), "counts": counts.tolist(), "documents": len(sample)}

@@ -11,6 +11,7 @@ from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.encoder import Encoder, Encoding
 from nearkin.engine.join import Join
 from nearkin.engine.text.counting import Corpus
+from nearkin.memory import give_memory_back
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.similarity import MatchingJob
 from nearkin.schema.vectorizer import Vectorizer
@@ -19,19 +20,16 @@ ENCODING_SHARE = 0.15
 """Of a job's progress."""
 
 
-def encode(context: Context, options: Vectorizer, own: Corpus, reference: Corpus | None = None) -> Encoding:
-    """Fits on the reference texts, if there are any. The job's own are the queries either way."""
-    corpus, queries = (own, None) if reference is None else (reference, own)
+def encode(context: Context, options: Vectorizer, corpus: Corpus, queries: Corpus | None = None) -> Encoding:
     encoding = Encoder.fit(corpus, options, context.team.stage(0, ENCODING_SHARE), queries)
     context.warnings.extend(fitting_warnings(options, _of_queries(encoding), encoding.encoder.components))
     return encoding
 
 
-def join_sides(
-    context: Context, job: MatchingJob, own: Corpus, reference: Corpus | None
-) -> tuple[Join, dict[str, Any]]:
-    """Gives what a search is to compare, and the start of the job's summary."""
-    encoding = encode(context, job.vectorizer, own, reference)
+def join_sides(context: Context, job: MatchingJob) -> tuple[Join, dict[str, Any]]:
+    """Gives what a search is to compare, with the job's own documents as its queries, and the start of the summary."""
+    encoding = encode(context, job.vectorizer, *(side.read_texts() for side in context.sides))
+    give_memory_back(encoding.term_vectors.matrix.values.nbytes)  # the texts were about as large
     summary = term_summary(_of_queries(encoding), encoding.frequencies)
     if job.within is None:
         return encoding.join, summary
@@ -66,8 +64,7 @@ def _groups(context: Context, fields: list[str]) -> tuple[Array, int]:
     for name in fields:
         if not has_field(context.own.documents, name):  # submission saw them unfiltered
             raise Problem(Code.INVALID_PARAMETER, f"`within`: No document that passes `filter` has {shown(name)}.")
-    sides = [side.documents for side in (context.reference, context.own) if side]
-    groups, is_alone = groups_of([[documents.column(name) for documents in sides] for name in fields])
+    groups, is_alone = groups_of([[side.documents.column(name) for side in context.sides] for name in fields])
     if lacking := int(is_alone[-len(context.own.documents) :].sum()):
         names = " or ".join(map(shown, fields))
         context.warnings.append(f"`within`: {lacking:,} of the documents lack {names}, and were compared with none.")

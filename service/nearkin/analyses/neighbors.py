@@ -6,15 +6,13 @@ from nearkin.analyses.base import Context, Outcome, lists
 from nearkin.analyses.encoding import ENCODING_SHARE, join_sides
 from nearkin.engine.neighbors.approximate import approximate_neighbors
 from nearkin.engine.neighbors.search import nearest_neighbors
-from nearkin.memory import give_memory_back
 from nearkin.schema.similarity import NeighborsJob
 
-WARM_UP = [{"k": 2}]
+WARM_UP = [{"k": 2}, {"k": 2, "vectorizer": {"lsa": 2}}]
 
 
 def neighbors(context: Context, job: NeighborsJob) -> Outcome:
-    join, summary = join_sides(context, job, *context.read_texts())
-    give_memory_back(context.searched.documents.table.nbytes)  # the texts were about as large
+    join, summary = join_sides(context, job)
     team = context.team.stage(ENCODING_SHARE, 1)
     if job.recall < 1:
         found, recall = approximate_neighbors(join, job.k, job.min_score, job.recall, team)

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.analyses.base import Context, Outcome, lists
 from nearkin.analyses.encoding import fitting_warnings, term_summary
-from nearkin.engine.export import fit_export, heaviest_first
+from nearkin.engine.export import alphabetical, fit_export, heaviest_first
 from nearkin.engine.lsa import project
 from nearkin.engine.team import row_ranges
 from nearkin.schema.similarity import VectorizeJob
@@ -26,14 +25,13 @@ def vectorize(context: Context, job: VectorizeJob) -> Outcome:
     )
     context.warnings.extend(fitting_warnings(job.vectorizer, weights, components))
     terms = vectorizer.terms
-    by_term = pc.sort_indices(terms).to_numpy()
+    by_term, ranks = alphabetical(terms)
     vocabulary = pa.table({"term": terms, "df": frequencies, "idf": vectorizer.idf}).take(by_term)
-    ranks = np.empty_like(by_term)
-    ranks[by_term] = np.arange(len(by_term))
 
     def term_maps(rows: tuple[int, int]) -> pa.Array:
         shown = heaviest_first(weights.between(*rows), ranks, job.top_terms or len(ranks))
-        return pa.MapArray.from_arrays(shown.offsets.astype(np.int32), terms.take(shown.terms), shown.values)
+        keys = pa.DictionaryArray.from_arrays(shown.terms, terms, safe=False)
+        return pa.MapArray.from_arrays(shown.offsets.astype(np.int32), keys, shown.values)
 
     columns = {"terms": pa.chunked_array(team.map(term_maps, row_ranges(weights.offsets, 1 << 17)))}
     if components is not None:

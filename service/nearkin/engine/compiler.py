@@ -1,10 +1,12 @@
 """How kernels are compiled."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import InTreeCacheLocator
+from numba.extending import overload
 
 from nearkin.engine.cache import CACHE_FOLDER, Function
 
@@ -38,6 +40,20 @@ def routine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compiles a small function that only kernels call."""
     return _for_kernels(function, forceinline=True)
+
+
+def by_class(versions: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
+    """Makes a function for kernels that calls the version for the class of its first argument, a named tuple."""
+
+    def chosen(*arguments: Any) -> Any:
+        return versions[type(arguments[0])](*arguments)
+
+    def compiled(*arguments: Any) -> Callable[..., Any]:
+        version = versions[arguments[0].instance_class]
+        return lambda *arguments: version(*arguments)
+
+    overload(chosen, jit_options=_OPTIONS | {"forceinline": True})(compiled)
+    return chosen
 
 
 def _for_kernels(function: Function, forceinline: bool) -> Function:

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import inlined, kernel
@@ -10,6 +12,7 @@ from nearkin.engine.lsa import fit_components
 from nearkin.engine.score import row_of, unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import FittedVectorizer, fit_tfidf
 from nearkin.schema.vectorizer import Vectorizer
 
@@ -38,6 +41,24 @@ def normalized(weights: Matrix, norm: str | None, team: Team) -> Matrix:
         sums = np.bincount(rows, weights.values)
         np.divide(weights.values, np.where(sums > 0, sums, 1)[rows], out=weights.values)
     return weights
+
+
+def alphabetical(terms: pa.Array) -> tuple[Array, Array]:
+    """Gives the terms' numbers in the order of their code points, and each term's rank in that order.
+
+    Sorting their first eight bytes as numbers settles most, several times as fast as Arrow compares strings.
+    """
+    data, offsets = Strings.of(terms).piece()
+    heads = np.ndarray(len(data) - 7, ">u8", data, strides=(1,))[offsets[:-1]].astype(np.uint64)
+    spare = (64 - 8 * np.minimum(np.diff(offsets), 8)).astype(np.uint64)
+    heads = heads >> spare << spare
+    order = np.argsort(heads)
+    is_tied = np.diff(heads[order]) == 0
+    places = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
+    order[places] = order[places][pc.sort_indices(terms.take(order[places])).to_numpy()]
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    return order, ranks
 
 
 def heaviest_first(weights: Matrix, term_ranks: Array, most: int) -> Matrix:

@@ -9,6 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+WINDOW = 64
+"""The bytes that `bytes_between` looks at."""
 _BITS = ir.IntType(64)
 
 
@@ -55,6 +57,18 @@ def load_word(builder: Any, data: Any, index: Any) -> Any:
 @operation(types.void, None, types.intp, types.uint64)
 def store_word(builder: Any, data: Any, index: Any, word: Any) -> Any:
     return builder.store(word, address_of(builder, data, index, _BITS), align=1)
+
+
+@operation(types.uint64, None, types.intp, types.uint8, types.uint8)
+def bytes_between(builder: Any, data: Any, index: Any, lowest: Any, highest: Any) -> Any:
+    """A bit for each of WINDOW bytes that is in this range, the first one lowest."""
+    kind, first = ir.VectorType(ir.IntType(8), WINDOW), ir.VectorType(ir.IntType(32), WINDOW)(None)
+
+    def each(byte: Any) -> Any:
+        return builder.shuffle_vector(builder.insert_element(kind(None), byte, ir.IntType(32)(0)), kind(None), first)
+
+    above = builder.sub(builder.load(address_of(builder, data, index, kind), align=1), each(lowest))
+    return builder.bitcast(builder.icmp_unsigned("<=", above, each(builder.sub(highest, lowest))), _BITS)
 
 
 @operation(types.intp, types.uint64)

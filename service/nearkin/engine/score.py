@@ -35,6 +35,11 @@ def unit_vectors(weights: Matrix, width: int, team: Team) -> Vectors:
     return Vectors(weights, squares, width)
 
 
+def estimate_errors(sizes: Array) -> Array:
+    """A sum of n float32 products of unit vectors is off by at most n + 2 roundings. This allows twice that."""
+    return np.asarray((sizes + 4) * 2.0**-23, np.float32)
+
+
 @inlined
 def fixed(product: float) -> np.int64:
     return np.int64(product * ONE)
@@ -64,6 +69,11 @@ def cosine(terms: Array, weights: Array, square: int, other: Array, other_square
     dot = np.int64(0)
     for entry in range(len(terms)):
         dot += fixed(weights[entry] * other[np.uint32(terms[entry])])
+    return rounded_cosine(dot, square, other_square)
+
+
+@inlined
+def rounded_cosine(dot: np.int64, square: int, other_square: int) -> float:
     if dot == 0:
         return 0.0
     return min(1.0, float(np.rint(dot / math.sqrt(float(square) * float(other_square)) * 1e12) / 1e12))

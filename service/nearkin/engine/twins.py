@@ -1,20 +1,35 @@
 """Finds rows that have the same weights on the same terms, and among those, the same text."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.dense import AnyVectors
 from nearkin.engine.score import Vectors, clear, fixed, row_of, spread
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.vocabulary import mixed
 
 
-def first_equals(values: Array) -> Array:
+def first_equals(values: Array | pa.Array) -> Array:
     """Gives, for each value, the place of the first that equals it."""
-    _, firsts, groups = np.unique(values, return_index=True, return_inverse=True)
-    places: Array = firsts[groups]
+    codes = pa.array(values).dictionary_encode().indices.to_numpy()  # numbered as they first appear
+    places: Array = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
     return places
+
+
+def first_identical(vectors: AnyVectors, team: Team) -> Array:
+    """Gives, for each row, the first row with the same vector."""
+    if isinstance(vectors, Vectors):
+        return first_twins(vectors, np.ones(vectors.width, np.bool_), team)
+    twins = first_equals(np.ascontiguousarray(vectors.values[:, 0]))
+    rows = _in_sets(twins)  # only these can have a twin, and are compared whole
+    whole = np.column_stack([vectors.values[rows], vectors.groups[rows]])
+    as_bytes = pa.Array.from_buffers(pa.binary(whole.shape[1] * whole.itemsize), len(rows), [None, pa.py_buffer(whole)])
+    twins[rows] = rows[first_equals(as_bytes)]
+    return twins
 
 
 def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
@@ -26,16 +41,20 @@ def first_twins(vectors: Vectors, compared: Array, team: Team) -> Array:
     return twins
 
 
-def first_copies(texts: Corpus, vectors: Vectors, team: Team) -> Array:
-    """For each row, the first row with the same vector and the same text."""
-    twins = first_twins(vectors, np.ones(vectors.width, np.bool_), team)
-    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
-    codes = [field.dictionary_encode().indices.to_numpy() for field in texts.fields_at(rows)]
+def first_copies(vectors: AnyVectors, texts_at: Callable[[Array], list[pa.Array]], team: Team) -> Array:
+    """Gives, for each row, the first row with the same vector and the same texts. `texts_at` reads rows' fields."""
+    twins = first_identical(vectors, team)
+    rows = _in_sets(twins)
+    codes = [field.dictionary_encode().indices.to_numpy() for field in texts_at(rows)]
     _, firsts, groups = np.unique(
         np.stack([twins[rows], *codes], axis=1), axis=0, return_index=True, return_inverse=True
     )
     twins[rows] = rows[firsts[groups.ravel()]]
     return twins
+
+
+def _in_sets(twins: Array) -> Array:
+    return np.flatnonzero(np.bincount(twins)[twins] > 1)
 
 
 @kernel

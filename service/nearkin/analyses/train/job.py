@@ -21,7 +21,7 @@ from nearkin.engine.learning.training import Trained, train_recipe
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Counted
-from nearkin.engine.twins import first_twins
+from nearkin.engine.twins import first_identical
 from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import FEWEST_DOCUMENTS, Recipe, TrainJob
@@ -102,7 +102,7 @@ def _split(context: Context, job: TrainJob, target: Target, groups: Array) -> Sp
 def _copies(words: Counted, team: Team) -> Array:
     """For each row, the first that has the same words, whatever their order, letter case and punctuation."""
     counts, width = words.matrix._replace(values=words.matrix.values.astype(np.float64)), len(words.terms)
-    return first_twins(unit_vectors(counts, width, team), np.ones(width, np.bool_), team)
+    return first_identical(unit_vectors(counts, width, team), team)
 
 
 def _quality(target: Target, split: Split, trained: Trained) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from nearkin.engine.clusters.topics import find_topics
 from nearkin.engine.score import Vectors, products_with
 from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
 from nearkin.engine.team import Team
-from nearkin.engine.twins import first_twins
+from nearkin.engine.twins import first_identical
 
 NO_CLUSTER = -1
 
@@ -29,7 +29,7 @@ class Distinct:
     """The distinct vectors that are not all zeros. Equal vectors move as one."""
 
     def __init__(self, vectors: Vectors, team: Team) -> None:
-        twins = first_twins(vectors, np.ones(vectors.width, np.bool_), team)
+        twins = first_identical(vectors, team)
         self.vectors, self._usable = vectors, np.flatnonzero(vectors.squares > 0)
         self.rows, self._places, self.copies = np.unique(twins[self._usable], return_inverse=True, return_counts=True)
 

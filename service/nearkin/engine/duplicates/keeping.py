@@ -5,12 +5,14 @@ form may stay, though each is close to every other. Such *variants* go into an i
 form's terms, and in which only the most promising few are scored.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
+from nearkin.engine.dense import AnyVectors
 from nearkin.engine.duplicates.index import (
     Index,
     Probe,
@@ -53,11 +55,11 @@ class Verifier(NamedTuple):
     first_equals: Array  # int32 (rows): most likely the first row with the same words
 
     @classmethod
-    def of(cls, wording: Wording, rows: Array, vectors: Vectors) -> "Verifier":
+    def of(cls, wording: Wording, rows: Array, vectors: AnyVectors) -> "Verifier":
         """`wording` is that of these rows, which ascend."""
-        texts, equals = np.zeros(vectors.matrix.rows, np.int32), np.arange(vectors.matrix.rows, dtype=np.int32)
-        hashes = np.empty(len(rows), np.uint64)
-        _hash_words(wording.offsets, wording.words, rows, vectors, hashes)
+        texts, equals = np.zeros(len(vectors.squares), np.int32), np.arange(len(vectors.squares), dtype=np.int32)
+        hashes = _group_marks(vectors, rows).astype(np.uint64)
+        _hash_words(wording.offsets, wording.words, hashes)
         texts[rows], equals[rows] = np.arange(len(rows)), rows[first_equals(hashes)]
         return cls(wording, texts, equals)
 
@@ -86,7 +88,7 @@ class _Search(NamedTuple):
     variant_probe: Probe
 
 
-class _Findings(NamedTuple):
+class Findings(NamedTuple):
     matches: Matches
     rivals: Rivals
     is_reworded: Array  # bool (rows): its match let replaced words or figures pass
@@ -106,31 +108,42 @@ def keep_firsts(
     """Gives each suspect its best earlier kept row, if that beats the match that it has. A row with none is kept.
 
     Only the `involved` rows, which ascend, can match or be matched.
+    """
+
+    def run(space: Workspace, found: Findings, team: Team) -> None:
+        firsts, indexed = Index.empty(prefixes), first_query or vectors.matrix.rows
+        variants = Index(firsts.lists.copy(), np.empty_like(firsts.postings))
+        search = _Search(vectors, prefixes, threshold, indexed, firsts, Probe.of(vectors), variants, Probe.of(vectors))
+        for start in team.tracked(range(0, len(involved), _CHUNK)):
+            _keep_firsts(involved[start : start + _CHUNK], suspects, search, verifier, space, found)
+
+    return keep_in_rounds(run, verifier, matches, team)
+
+
+def keep_in_rounds(
+    run: Callable[[Workspace, Findings, Team], None], verifier: Verifier, matches: Matches, team: Team
+) -> Rivals:
+    """Has `run` decide on every row, and writes the outcome to `matches`.
 
     One text cannot show whether it is an article or a template, but many versions of it do. Those are marked as forms
     in the verifier's wording, and all is decided again.
     """
-    rows, space = vectors.matrix.rows, Workspace.of(verifier.wording)
+    rows, space = len(matches.scores), Workspace.of(verifier.wording)
 
-    def decide(team: Team) -> _Findings:
-        firsts = Index.empty(prefixes)
-        variants = Index(firsts.lists.copy(), np.empty_like(firsts.postings))
-        probes = Probe.of(vectors), Probe.of(vectors)
-        search = _Search(vectors, prefixes, threshold, first_query or rows, firsts, probes[0], variants, probes[1])
-        found = _Findings(Matches(*map(np.copy, matches)), Rivals(*Matches.none(rows)), np.zeros(rows, np.bool_))
-        for start in team.tracked(range(0, len(involved), _CHUNK)):
-            _keep_firsts(involved[start : start + _CHUNK], suspects, search, verifier, space, found)
+    def one_round(team: Team) -> Findings:
+        found = Findings(Matches(*map(np.copy, matches)), Rivals(*Matches.none(rows)), np.zeros(rows, np.bool_))
+        run(space, found, team)
         return found
 
-    found = decide(team.stage(0, 0.7))
+    found = one_round(team.stage(0, 0.7))
     if len(fillings := _fillings_of_templates(found, verifier)):
         verifier.wording.is_form[verifier.texts[fillings]] = True
-        found = decide(team.stage(0.7, 1))
+        found = one_round(team.stage(0.7, 1))
     matches.duplicate_of[:], matches.scores[:] = found.matches
     return found.rivals
 
 
-def _fillings_of_templates(found: _Findings, verifier: Verifier) -> Array:
+def _fillings_of_templates(found: Findings, verifier: Verifier) -> Array:
     """Finds the rows of the groups that have too many different versions."""
     duplicate_of, reworded = found.matches.duplicate_of, np.flatnonzero(found.is_reworded)
     kept, versions = np.unique(duplicate_of[reworded[verifier.first_equals[reworded] == reworded]], return_counts=True)
@@ -138,12 +151,21 @@ def _fillings_of_templates(found: _Findings, verifier: Verifier) -> Array:
     return np.append(templates, np.flatnonzero(np.isin(duplicate_of, templates))) if len(templates) else templates
 
 
+def _group_marks(vectors: AnyVectors, rows: Array) -> Array:
+    """Gives numbers that differ between the groups of `within`, as a sparse row's first term does."""
+    if not isinstance(vectors, Vectors):
+        return np.take(vectors.groups, rows)
+    starts, marks = vectors.matrix.offsets[rows], np.zeros(len(rows), np.int32)
+    filled = starts < vectors.matrix.offsets[rows + 1]
+    marks[filled] = vectors.matrix.terms[starts[filled]]
+    return marks
+
+
 @kernel
-def _hash_words(offsets: Array, words: Array, rows: Array, vectors: Vectors, hashes: Array) -> None:
-    """Takes in the vector's first term too, which differs between the groups of `within`."""
-    for text, row in enumerate(rows):
-        start = vectors.matrix.offsets[row]
-        total = np.uint64(vectors.matrix.terms[start] if start < vectors.matrix.offsets[row + 1] else 0)
+def _hash_words(offsets: Array, words: Array, hashes: Array) -> None:
+    """Mixes each text's words into its hash."""
+    for text in range(len(hashes)):
+        total = hashes[text]
         for word in words[offsets[text] : offsets[text + 1]]:
             total = mixed(total + np.uint64(1)) ^ np.uint64(word)
         hashes[text] = total
@@ -175,20 +197,56 @@ def _nominate_variants(row: int, prefixes: Prefixes, variants: Index, probe: Pro
 
 
 @inlined
-def _beats(other: int, score: float, rival: int, rival_score: float) -> bool:
+def beats(other: int, score: float, rival: int, rival_score: float) -> bool:
     return score > rival_score or (score == rival_score and other < rival)
 
 
 @inlined
-def _take_best(probe: Probe, count: int) -> tuple[int, float]:
+def _take_best(rows: Array, scores: Array, count: int) -> tuple[int, float]:
     """Leaves the others in the first `count` - 1 places."""
     best = 0
     for place in range(1, count):
-        if _beats(probe.rows[place], probe.scores[place], probe.rows[best], probe.scores[best]):
+        if beats(rows[place], scores[place], rows[best], scores[best]):
             best = place
-    other, score = probe.rows[best], probe.scores[best]
-    probe.rows[best], probe.scores[best] = probe.rows[count - 1], probe.scores[count - 1]
+    other, score = rows[best], scores[best]
+    rows[best], scores[best] = rows[count - 1], scores[count - 1]
     return other, score
+
+
+@inlined
+def kept_equal(row: int, indexed: int, verifier: Verifier, found: Findings) -> int:
+    """Gives the earlier row with the same words, if there is one and it has stayed. Else it gives KEPT."""
+    equal = verifier.first_equals[row] if len(verifier.texts) else row
+    return int(equal) if equal < min(row, indexed) and found.matches.duplicate_of[equal] == KEPT else KEPT
+
+
+@inlined
+def decide(
+    row: int,
+    equal: int,
+    nominees: Array,
+    nominee_scores: Array,
+    threshold: float,
+    verifier: Verifier,
+    space: Workspace,
+    found: Findings,
+) -> int:
+    """Verifies the nominees, the closest first, and counts the conflicts. After MOST_CONFLICTS, it tries `equal`."""
+    (duplicate_of, scores), texts, conflicts = found.matches, verifier.texts, 0
+    for left in range(len(nominees), 0, -1):
+        other, score = _take_best(nominees, nominee_scores, left)
+        if not beats(other, score, duplicate_of[row], scores[row]) or (conflicts >= MOST_CONFLICTS and equal == KEPT):
+            break
+        if conflicts >= MOST_CONFLICTS and other != equal:
+            continue
+        verdict = compare(verifier.wording, texts[other], texts[row], threshold, space)[0] if len(texts) else HARMLESS
+        if verdict <= HARMLESS:
+            duplicate_of[row], scores[row], found.is_reworded[row] = other, score, verdict == REWORDED
+            break
+        if not conflicts:
+            found.rivals.rows[row], found.rivals.scores[row] = other, score
+        conflicts += 1
+    return conflicts
 
 
 @inlined
@@ -205,30 +263,14 @@ def _nominate(row: int, equal: int, search: _Search) -> int:
 
 @kernel
 def _keep_firsts(
-    rows: Array, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: _Findings
+    rows: Array, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: Findings
 ) -> None:
-    """Verifies each row's nominees, the closest first. After MOST_CONFLICTS, only one with its very words counts."""
-    (duplicate_of, scores), texts = found.matches, verifier.texts
+    probe = search.probe
     for row in rows:
-        equal, conflicts = verifier.first_equals[row] if len(texts) else row, 0
-        if equal >= min(row, search.indexed) or duplicate_of[equal] != KEPT:
-            equal = KEPT
-        for left in range(_nominate(row, equal, search) if suspects[row] else 0, 0, -1):
-            other, score = _take_best(search.probe, left)
-            if not _beats(other, score, duplicate_of[row], scores[row]) or (conflicts >= MOST_CONFLICTS and equal < 0):
-                break
-            if conflicts >= MOST_CONFLICTS and other != equal:
-                continue
-            verdict = HARMLESS
-            if len(texts):
-                verdict = compare(verifier.wording, texts[other], texts[row], search.threshold, space)[0]
-            if verdict <= HARMLESS:
-                duplicate_of[row], scores[row], found.is_reworded[row] = other, score, verdict == REWORDED
-                break
-            if not conflicts:
-                found.rivals.rows[row], found.rivals.scores[row] = other, score
-            conflicts += 1
-        if duplicate_of[row] == KEPT and row < search.indexed:
+        equal = kept_equal(row, search.indexed, verifier, found)
+        count = _nominate(row, equal, search) if suspects[row] else 0
+        conflicts = decide(row, equal, probe.rows[:count], probe.scores, search.threshold, verifier, space, found)
+        if found.matches.duplicate_of[row] == KEPT and row < search.indexed:
             if conflicts < MOST_CONFLICTS:
                 insert(search.firsts, search.prefixes, row)
             else:

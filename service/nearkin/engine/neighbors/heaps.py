@@ -10,8 +10,9 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
+from nearkin.engine.dense import AnyVectors, pair_score
 from nearkin.engine.neighbors.tiles import STRIP
-from nearkin.engine.score import STEP, Vectors, clear, score, spread
+from nearkin.engine.score import STEP, estimate_errors
 from nearkin.engine.team import Piece
 
 NOBODY = -1
@@ -30,13 +31,11 @@ class Heaps(NamedTuple):
     signed: bool  # with negative weights, an error does not shrink with the score
 
 
-def empty_heaps(vectors: Vectors, rows: Array, first_query: int, k: int, min_score: float, signed: bool) -> Heaps:
-    """An empty place counts as an entry just below `min_score`."""
-    offsets, floors = vectors.matrix.offsets, np.full(len(rows) + STRIP, np.inf, np.float32)
+def empty_heaps(rows: Array, sizes: Array, first_query: int, k: int, min_score: float, signed: bool) -> Heaps:
+    """An empty place counts as an entry just below `min_score`. `sizes` has each row's number of entries."""
+    errors, floors = estimate_errors(sizes), np.full(len(rows) + STRIP, np.inf, np.float32)
     entries = np.empty((len(rows) - first_query, k), ENTRY)
     entries["score"], entries["row"], entries["exact"] = max(min_score, STEP) - STEP / 4, NOBODY, True
-    # A sum of n float32 products is off by at most n + 2 roundings. This allows twice that.
-    errors = ((offsets[rows + 1] - offsets[rows] + 4) * 2.0**-23).astype(np.float32)
     floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
     floors[:first_query] = np.inf
     return Heaps(entries, rows, errors, floors, first_query, signed)
@@ -55,15 +54,13 @@ def _doubt(heaps: Heaps, place: int, estimate: float) -> float:
 
 
 @routine
-def _settle(entry: Any, vectors: Vectors, row: int, scratch: Array) -> None:
+def _settle(entry: Any, vectors: AnyVectors, row: int, scratch: Array) -> None:
     if not entry.exact:
-        spread(vectors.matrix, row, scratch)
-        entry.score, entry.exact = score(vectors, row, scratch, entry.row), True
-        clear(vectors.matrix, row, scratch)
+        entry.score, entry.exact = pair_score(vectors, row, entry.row, scratch), True
 
 
 @inlined
-def _is_worse(left: Any, right: Any, doubt: float, vectors: Vectors, row: int, scratch: Array) -> bool:
+def _is_worse(left: Any, right: Any, doubt: float, vectors: AnyVectors, row: int, scratch: Array) -> bool:
     if abs(left.score - right.score) > 2 * doubt:
         return bool(left.score < right.score)
     _settle(left, vectors, row, scratch)
@@ -72,7 +69,7 @@ def _is_worse(left: Any, right: Any, doubt: float, vectors: Vectors, row: int, s
 
 
 @routine
-def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, spare: Array) -> None:
+def admit(nominations: Array, heaps: Heaps, vectors: AnyVectors, scratch: Array, spare: Array) -> None:
     k, newcomer = heaps.entries.shape[1], spare[0]
     for nomination in nominations:
         place = nomination.place
@@ -103,11 +100,7 @@ def admit(nominations: Array, heaps: Heaps, vectors: Vectors, scratch: Array, sp
 
 
 @kernel
-def settle_all(heaps: Heaps, start: int, stop: int, vectors: Vectors, scratch: Array) -> None:
+def settle_all(heaps: Heaps, start: int, stop: int, vectors: AnyVectors, scratch: Array) -> None:
     for query in range(start, stop):
-        row = heaps.rows[heaps.first_query + query]
-        spread(vectors.matrix, row, scratch)
         for entry in heaps.entries[query]:
-            if not entry.exact:
-                entry.score = score(vectors, row, scratch, entry.row)
-        clear(vectors.matrix, row, scratch)
+            _settle(entry, vectors, heaps.rows[heaps.first_query + query], scratch)

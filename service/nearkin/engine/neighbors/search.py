@@ -1,27 +1,24 @@
-"""Scans the lower triangle of all pairs, block by block, on all threads."""
+"""Finds each query's nearest neighbours exactly, by comparing it with the whole corpus."""
 
-import threading
-from contextlib import nullcontext
-from itertools import pairwise
+from collections.abc import Callable
 
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import kernel
-from nearkin.engine.dense import as_sparse
-from nearkin.engine.join import Join, blocked
+from nearkin.engine.dense import DenseVectors
+from nearkin.engine.join import Join
+from nearkin.engine.neighbors.blocks import representatives, scan_blocks
+from nearkin.engine.neighbors.dense import dense_neighbors
 from nearkin.engine.neighbors.heaps import (
     ENTRY,
     NOBODY,
     NOMINATION,
     Heaps,
     admit,
-    best_in_order,
     empty_heaps,
-    settle_all,
 )
 from nearkin.engine.neighbors.tiles import (
-    BLOCK,
     STRIP,
     TILE_ROWS,
     Columns,
@@ -44,16 +41,16 @@ NOMINATIONS = 2 * TILE_ROWS * STRIP + 1
 
 def nearest_neighbors(join: Join, k: int, min_score: float, team: Team) -> Matrix:
     """Gives each query's neighbours (as `terms`) and their scores, best first and then in input order."""
-    vectors = _sparse(join)
-    if not join.is_self_join:
-        return neighbors_of(
-            vectors, np.arange(join.queries.start, join.queries.stop), len(join.corpus), k, min_score, team
-        )
+    vectors, queries = join.vectors, None if join.is_self_join else np.arange(join.queries.start, join.queries.stop)
+    if isinstance(vectors, DenseVectors):
+        return as_matrix(dense_neighbors(vectors, queries, len(join.corpus), k, min_score, team), slice(None))
+    if queries is not None:
+        return neighbors_of(vectors, queries, len(join.corpus), k, min_score, team)
     frequencies = document_frequencies(vectors.matrix, vectors.width, team)
-    stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team), k)
-    rows = np.flatnonzero(stand_ins == np.arange(len(stand_ins)))
+    chosen = representatives(first_twins(vectors, frequencies > 1, team), k)
+    rows = np.flatnonzero(chosen == np.arange(len(chosen)))
     entries = best_entries(vectors, frequencies, rows, 0, min(k, len(rows) - 1), min_score, team)
-    return as_matrix(entries, np.searchsorted(rows, stand_ins))
+    return as_matrix(entries, np.searchsorted(rows, chosen))
 
 
 def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_score: float, team: Team) -> Matrix:
@@ -63,26 +60,12 @@ def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_
         submatrix(vectors.matrix, queries, np.arange(vectors.width, dtype=np.int32), team), vectors.width, team
     )
     frequencies[asked == 0] = 0  # a term that no query has adds to no score
-    stand_ins = _stand_ins(first_twins(vectors, frequencies > 1, team)[:candidates], k)
-    rows = np.flatnonzero(stand_ins == np.arange(candidates))
+    chosen = representatives(first_twins(vectors, frequencies > 1, team)[:candidates], k)
+    rows = np.flatnonzero(chosen == np.arange(candidates))
     entries = best_entries(
         vectors, frequencies, np.concatenate([rows, queries]), len(rows), min(k, len(rows)), min_score, team
     )
     return as_matrix(entries, slice(None))
-
-
-def _sparse(join: Join) -> Vectors:
-    if isinstance(join.vectors, Vectors):
-        return join.vectors
-    return blocked(as_sparse(join.vectors), join.vectors.groups)
-
-
-def best_scores(join: Join, queries: Array, team: Team) -> Array:
-    """Gives the best score that each of these queries has with another row of the corpus."""
-    found = neighbors_of(_sparse(join), join.queries.start + queries, len(join.corpus), 1, 0.0, team)
-    best = np.zeros(len(queries))
-    best[np.diff(found.offsets) > 0] = found.values
-    return best
 
 
 def best_entries(
@@ -90,39 +73,20 @@ def best_entries(
 ) -> Piece:
     """For `rows[first_query:]`, the best `row`s and their exact `score`s, in order."""
     split, k = _split_rows(vectors, rows, frequencies, team), max(k, 1)
-    signed = any(part.values.min(initial=0) < 0 for part in (split.common, split.rare))
-    heaps = empty_heaps(vectors, rows, first_query, k, min_score, signed)
-    scan = _Scan(split, heaps, vectors, team)
+    heaps = empty_heaps(rows, np.diff(vectors.matrix.offsets)[rows], first_query, k, min_score, signed=False)
 
-    def settled() -> Piece:
-        team.share(
-            lambda start, stop: settle_all(heaps, start, stop, vectors, np.zeros(vectors.width)),
-            np.arange(len(heaps.entries) + 1) * k,
-        )
-        return {name: heaps.entries[name] for name in ("row", "score")}
+    def scanner(start: int, stop: int) -> Callable[[int, int], None]:
+        columns = columns_of(split, start, stop)
+        buffers = np.zeros(vectors.width), new_tile(columns), np.empty(NOMINATIONS, NOMINATION), np.empty(1, ENTRY)
+        return lambda first, last: _scan(split, first, last, columns, heaps, vectors, *buffers)
 
-    pieces = team.divide(scan, scan.parts, settled)
-    others, scores = (np.hstack([piece[name] for piece in pieces]) for name in ("row", "score"))
-    return best_in_order(others, scores, k)
+    return scan_blocks(scanner, heaps, vectors, team)
 
 
 def as_matrix(entries: Piece, places: Array | slice) -> Matrix:
     others, scores = entries["row"][places], entries["score"][places]
     found = others != NOBODY
     return Matrix(offsets_of(found.sum(axis=1)), others[found], scores[found])
-
-
-def _stand_ins(twins: Array, k: int) -> Array:
-    """Copies and templated rows tie with each other everywhere, and ties are slow to settle.
-
-    But only the first k + 1 of a set of twins can be anyone's neighbours, and all later ones have the
-    neighbours of the last of those. So that one stands in for them.
-    """
-    order = np.argsort(twins, kind="stable")
-    set_starts = offsets_of(np.bincount(twins))[twins[order]]
-    stand_ins = np.empty_like(twins)
-    stand_ins[order] = order[np.minimum(np.arange(len(twins)), set_starts + k)]
-    return stand_ins
 
 
 def _split_rows(vectors: Vectors, rows: Array, frequencies: Array, team: Team) -> SplitRows:
@@ -133,35 +97,6 @@ def _split_rows(vectors: Vectors, rows: Array, frequencies: Array, team: Team) -
     rare = (frequencies > 1) & ~common
     parts = (submatrix(vectors.matrix, rows, numbering_of(kept), team) for kept in (common, rare))
     return SplitRows(next(parts), next(parts), int(common.sum()), int(rare.sum()))
-
-
-class _Scan:
-    """A part is one block of queries. It meets itself and the blocks before it, or else those of the candidates."""
-
-    def __init__(self, rows: SplitRows, heaps: Heaps, vectors: Vectors, team: Team) -> None:
-        self._rows, self._heaps, self._vectors, self._team = rows, heaps, vectors, team
-        first_query, places = heaps.first_query, len(heaps.rows)
-        edges = [*range(0, first_query, BLOCK), *range(first_query, places, BLOCK), places]
-        self._blocks, self._first_block = list(pairwise(edges)), edges.index(first_query)
-        self._locks = [threading.RLock() for _ in self._blocks]
-        self.parts = len(self._blocks) - self._first_block
-
-    def __call__(self, part: int) -> None:
-        block = self._first_block + part
-        partners = range(self._first_block) or [block, *range(block)]
-        columns = columns_of(self._rows, *self._blocks[block])
-        buffers = (
-            np.zeros(self._vectors.width),
-            new_tile(columns),
-            np.empty(NOMINATIONS, NOMINATION),
-            np.empty(1, ENTRY),
-        )
-        # A score feeds the heaps of both its blocks. Taking the later block's lock first rules out a deadlock.
-        with self._locks[block]:
-            for done, partner in enumerate(partners):
-                self._team.report(((part + done / len(partners)) / self.parts) ** (1 if self._first_block else 2))
-                with self._locks[partner] if not self._first_block else nullcontext():
-                    _scan(self._rows, *self._blocks[partner], columns, self._heaps, self._vectors, *buffers)
 
 
 @kernel

@@ -94,7 +94,7 @@ def _add_rare_terms(rare: Matrix, row: int, columns: Columns, sums: Array) -> No
 
 
 @inlined
-def _nominate(place: int, other: int, estimate: float, floors: Array, nominations: Array, count: int) -> int:
+def nominate(place: int, other: int, estimate: float, floors: Array, nominations: Array, count: int) -> int:
     nomination = nominations[np.uintp(count)]
     nomination.place, nomination.other, nomination.estimate = place, other, estimate
     return count + int(estimate >= floors[np.uintp(place)])
@@ -138,8 +138,8 @@ def scan_strip(
                 high &= high - np.uint64(1)
                 # Within one block a pair comes up twice. Each pair counts once, for both of its rows.
                 if row < first + lane < columns.stop:
-                    count = _nominate(row, first + lane, tile[at + lane], floors, nominations, count)
-                    count = _nominate(first + lane, row, tile[at + lane], floors, nominations, count)
+                    count = nominate(row, first + lane, tile[at + lane], floors, nominations, count)
+                    count = nominate(first + lane, row, tile[at + lane], floors, nominations, count)
         store(tile, at, zeros)
         store(tile, at + LANES, zeros)
     return count

@@ -6,12 +6,11 @@ from functools import lru_cache
 import numpy as np
 import regex
 
-from nearkin.engine.arrays import Array
 from nearkin.engine.cache import remembered
 from nearkin.engine.text.characters import character_kinds, characters_of
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.text.substitution import substituted
-from nearkin.engine.text.words import find_words_with
+from nearkin.engine.text.words import Letters, find_words_with
 
 # Unicode does not take these apart into a letter and a mark.
 _WHOLE = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
@@ -63,7 +62,5 @@ def bare_letters() -> dict[int, str]:
 
 
 @remembered
-def _accented() -> Array:
-    accented = np.zeros(len(character_kinds()), np.bool_)
-    accented[list(bare_letters())] = True
-    return accented
+def _accented() -> Letters:
+    return Letters.of(bare_letters())

@@ -32,11 +32,6 @@ class Corpus(NamedTuple):
     def size(self) -> int:
         return self.texts.size // len(self.field_weights)
 
-    def fields_at(self, rows: Array) -> list[pa.Array]:
-        """Gives a column for each field, with these documents' texts."""
-        fields, texts = len(self.field_weights), self.texts.arrow()
-        return [texts.take(rows.astype(np.int64) * fields + field) for field in range(fields)]
-
 
 class Counted(NamedTuple):
     matrix: Matrix

@@ -4,13 +4,10 @@ import re
 from functools import cache, lru_cache
 from itertools import pairwise
 
-import numpy as np
-
-from nearkin.engine.arrays import Array
 from nearkin.engine.text.characters import character_kinds
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.text.substitution import substituted
-from nearkin.engine.text.words import find_words_with
+from nearkin.engine.text.words import Letters, find_words_with
 
 _HANGUL = re.compile("[가-힣]+")
 _ENDINGS = """은 는 을 를 에서 에게 한테 으로 부터 까지 처럼 보다 에는 에도 이나 이랑 하고 습니다
@@ -39,7 +36,5 @@ def _terms_of_run(run: re.Match[str]) -> str:
 
 
 @cache
-def _syllables() -> Array:
-    syllables = np.zeros(len(character_kinds()), np.bool_)
-    syllables[ord("가") : ord("힣") + 1] = True
-    return syllables
+def _syllables() -> Letters:
+    return Letters.of(range(ord("가"), ord("힣") + 1))

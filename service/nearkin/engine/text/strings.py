@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined
+from nearkin.engine.machine import WINDOW
 
-PADDING = 16
-"""Spare bytes after a buffer's last string, so that kernels may read and write eight bytes at a time."""
+PADDING = WINDOW
+"""Spare bytes after a buffer's last string, so that kernels may read a window and write eight bytes at a time."""
 EVERY_BYTE = 0x0101010101010101
 HIGH_BITS = np.uint64(0x80 * EVERY_BYTE)
 

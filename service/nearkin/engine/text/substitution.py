@@ -6,12 +6,12 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.machine import load_word, store_word, trailing_zeros
-from nearkin.engine.text.strings import EVERY_BYTE, HIGH_BITS, PADDING, Strings, Tokens
+from nearkin.engine.machine import WINDOW, bytes_between, load_word, store_word, trailing_zeros
+from nearkin.engine.text.strings import PADDING, Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
 
 
-def substituted(texts: Strings, find: Callable[..., int], replace: Callable[[str], str], *tables: Array) -> Strings:
+def substituted(texts: Strings, find: Callable[..., int], replace: Callable[[str], str], *tables: object) -> Strings:
     """The kernel `find(texts, parts, *tables)` lists spans that do not overlap, in order, and gives their number."""
     parts = Tokens.room(texts.data, int(texts.offsets[-1]), 1)
     parts.offsets[1] = find(texts, parts, *tables)
@@ -29,15 +29,19 @@ def replaced(texts: Strings, parts: Tokens, replace: Callable[[str], str]) -> St
 
 
 @inlined
-def next_byte(data: Array, at: int, end: int, byte: int) -> int:
-    """Searches eight bytes at a time, and gives `end` if the byte is not there."""
+def next_between(data: Array, at: int, end: int, lowest: int, highest: int) -> int:
+    """Finds the next byte in this range, and gives `end` if there is none."""
     while at < end:
-        word = load_word(data, at) ^ np.uint64(byte * EVERY_BYTE)
-        zeros = (word - np.uint64(EVERY_BYTE)) & ~word & HIGH_BITS
-        if zeros:
-            return min(at + (int(trailing_zeros(zeros)) >> 3), end)
-        at += 8
+        found = bytes_between(data, at, lowest, highest)
+        if found:
+            return min(at + int(trailing_zeros(found)), end)
+        at += WINDOW
     return end
+
+
+@inlined
+def next_byte(data: Array, at: int, end: int, byte: int) -> int:
+    return next_between(data, at, end, byte, byte)
 
 
 @inlined

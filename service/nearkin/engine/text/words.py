@@ -1,10 +1,13 @@
 """Cuts folded text into words: Nearkin's way, for every script, or scikit-learn's."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.machine import load_word, trailing_zeros
+from nearkin.engine.machine import WINDOW, bytes_between, load_word, trailing_zeros
 from nearkin.engine.text.characters import (
     DIGIT,
     FLAG_HALF,
@@ -21,6 +24,7 @@ from nearkin.engine.text.characters import (
     character_kinds,
 )
 from nearkin.engine.text.strings import EVERY_BYTE, HIGH_BITS, Strings, Tokens, add_token, code_point_at, start_before
+from nearkin.engine.text.substitution import next_between
 
 _BLANK, _BANG, _HASH, _OPEN, _CLOSE, _PLUS, _COMMA, _MINUS, _POINT = b" !#()+,-."
 _SLASH, _COLON, _EQUALS, _UNDERSCORE = b"/:=_"
@@ -40,20 +44,30 @@ def blank_numbers(texts: Strings) -> None:
     _blank_numbers(split_words(texts, like_sklearn=False), character_kinds())
 
 
+class Letters(NamedTuple):
+    """Some code points, none of which is ASCII, and the range of their first bytes."""
+
+    has: Array  # bool (code points)
+    lowest: int
+    highest: int
+
+    @classmethod
+    def of(cls, points: Collection[int]) -> "Letters":
+        has = np.zeros(len(character_kinds()), np.bool_)
+        has[list(points)] = True
+        return cls(has, chr(min(points)).encode()[0], chr(max(points)).encode()[0])
+
+
 @kernel
-def find_words_with(texts: Strings, parts: Tokens, wanted: Array, kinds: Array) -> int:
-    """Lists the runs of letters that have one of the `wanted` code points, none of which is ASCII."""
+def find_words_with(texts: Strings, parts: Tokens, wanted: Letters, kinds: Array) -> int:
+    """Lists the runs of letters that have one of the `wanted`."""
     data, count = texts.data, 0
     for text in range(len(texts.offsets) - 1):
-        at = done = texts.offsets[text]
-        end = texts.offsets[text + 1]
+        done, end = texts.offsets[text], texts.offsets[text + 1]
+        at = next_between(data, done, end, wanted.lowest, wanted.highest)
         while at < end:
-            high = load_word(data, at) & HIGH_BITS
-            at += int(trailing_zeros(high)) >> 3
-            if not high or at >= end:
-                continue
             point, following = code_point_at(data, at)
-            if wanted[point]:
+            if wanted.has[point]:
                 start, stop = at, following
                 while start > at - LONGEST_WORD and kind_before(data, kinds, start, done) in (LETTER, MARK):
                     start = start_before(data, start)
@@ -61,7 +75,7 @@ def find_words_with(texts: Strings, parts: Tokens, wanted: Array, kinds: Array) 
                     stop = kind_at(data, kinds, stop, end)[1]
                 count = add_token(parts, count, start, stop)
                 following = done = stop
-            at = following
+            at = next_between(data, following, end, wanted.lowest, wanted.highest)
     return count
 
 
@@ -81,6 +95,55 @@ def _skip_ascii_word(data: Array, at: int, end: int) -> int:
     return end
 
 
+@inlined
+def _among(data: Array, at: int, first: int, last: int) -> np.uint64:
+    bits: np.uint64 = bytes_between(data, at, first, last)
+    return bits
+
+
+@inlined
+def _ascii_word_bits(data: Array, at: int) -> np.uint64:
+    return _among(data, at, ord("a"), ord("z")) | _among(data, at, ord("A"), ord("Z")) | _digit_bits(data, at)
+
+
+@inlined
+def _digit_bits(data: Array, at: int) -> np.uint64:
+    return _among(data, at, ord("0"), ord("9"))
+
+
+@inlined
+def _doubtful_bits(data: Array, at: int) -> np.uint64:
+    """Marks the bytes that may do more than part two words: all that `_split` has a rule for, and a few between."""
+    other_scripts = _among(data, at, 0x80, 0xFF)
+    before_digit = (_digit_bits(data, at) | other_scripts) >> np.uint64(1) | np.uint64(1 << WINDOW - 1)
+    marks = _among(data, at, _BANG, _BANG) | _among(data, at, _HASH, ord("%")) | _among(data, at, _PLUS, _PLUS)
+    marks |= _among(data, at, _MINUS, _MINUS) | _among(data, at, _COLON, ord(">"))
+    marks |= _among(data, at, _UNDERSCORE, _UNDERSCORE) | _among(data, at, _COMMA, _SLASH) & before_digit
+    return marks | other_scripts
+
+
+@inlined
+def _add_plain_words(
+    letters: np.uint64, doubtful: np.uint64, shortest: int, at: int, end: int, tokens: Tokens, count: int
+) -> tuple[int, int, bool]:
+    """Adds a window's runs of `letters` up to its first `doubtful` byte, with no branch that depends on a word.
+
+    Gives where the rest starts, the new count, and whether that rest starts with something for the full rules.
+    """
+    if end - at < WINDOW:
+        inside = (np.uint64(1) << np.uint64(end - at)) - np.uint64(1)
+        letters, doubtful = letters & inside, doubtful & inside
+    plain, after_letter = (doubtful - np.uint64(1)) & ~doubtful, letters << np.uint64(1)
+    starts, stops = letters & ~after_letter, after_letter & ~letters & plain
+    while stops:
+        start, stop = trailing_zeros(starts), trailing_zeros(stops)
+        add_token(tokens, count, at + start, at + stop)
+        count += stop - start >= shortest
+        starts, stops = starts & starts - np.uint64(1), stops & stops - np.uint64(1)
+    step = trailing_zeros(starts | doubtful)
+    return at + step, count, bool(doubtful) or not step
+
+
 @kernel
 def _split_like_sklearn(texts: Strings, kinds: Array, tokens: Tokens) -> None:
     """Runs of two or more word characters."""
@@ -88,6 +151,12 @@ def _split_like_sklearn(texts: Strings, kinds: Array, tokens: Tokens) -> None:
     for text in range(len(texts.offsets) - 1):
         start, end = texts.offsets[text], texts.offsets[text + 1]
         while start < end:
+            if data[np.uintp(start)] < 0x80:
+                letters = _ascii_word_bits(data, start) | _among(data, start, _UNDERSCORE, _UNDERSCORE)
+                other_scripts = _among(data, start, 0x80, 0xFF)
+                start, count, is_stuck = _add_plain_words(letters, other_scripts, 2, start, end, tokens, count)
+                if not is_stuck:
+                    continue
             point, second = code_point_at(data, start)
             if not kinds[np.uintp(point)] & PYTHON_WORD:
                 start = second
@@ -208,6 +277,11 @@ def _split(texts: Strings, kinds: Array, tokens: Tokens) -> None:
         at = start = texts.offsets[text]
         end = texts.offsets[text + 1]
         while at < end:
+            if data[np.uintp(at)] < 0x80:
+                letters, doubtful = _ascii_word_bits(data, at), _doubtful_bits(data, at)
+                at, count, is_stuck = _add_plain_words(letters, doubtful, 1, at, end, tokens, count)
+                if not is_stuck:
+                    continue
             kind, following = kind_at(data, kinds, at, end)
             if LETTER <= kind <= DIGIT:
                 following = _end_of_word(data, kinds, at, end)
