@@ -15,10 +15,14 @@ from nearkin.schema.tables import DOCUMENT_COLUMNS
 from nearkin.schema.vectorizer import Vectorizer
 
 
-def run(type, documents, threads=2, **parameters):
+def analysed(type, documents, threads=2, **parameters):
     job = parse_job({"type": type, **parameters})
     job, intake = prepare(job, Records.of_json([json.dumps(document).encode() for document in documents], str))
-    result = analyse(Inputs(intake.documents), job, Team(threads))
+    return analyse(Inputs(intake.documents), job, Team(threads))
+
+
+def run(type, documents, threads=2, **parameters):
+    result = analysed(type, documents, threads, **parameters)
     tables = {name: _rows(table) for name, table in result.tables.items()}
     return SimpleNamespace(summary=result.summary, warnings=result.warnings, **tables)
 

@@ -5,6 +5,7 @@ from nearkin.client.models import Model as Model
 from nearkin.interface.errors import NearkinError as NearkinError
 from nearkin.interface.results import Result as Result
 from nearkin.interface.tables import Table as Table
+from nearkin.library.vectorizer import Vectorizer as Vectorizer
 from nearkin.library.verbs import cluster as cluster
 from nearkin.library.verbs import duplicates as duplicates
 from nearkin.library.verbs import neighbors as neighbors

@@ -254,3 +254,10 @@ def test_distinct_terms_are_never_merged(words, fillers):
     assert vocabulary.add(Tokens.whole(Strings.of(words).piece())).tolist() == [expected[word] for word in words]
     assert vocabulary.terms().decoded() == list(expected)
     assert vocabulary.find(Tokens.whole(Strings.of(["unseen"]).piece())).tolist() == [UNKNOWN]
+
+
+@given(st.lists(st.text("ab1 .,-+#:/_!=$(é٣", max_size=12), max_size=12), st.sampled_from(["default", "sklearn"]))
+def test_terms_do_not_depend_on_where_in_a_long_text_they_stand(parts, preset):
+    options = {"preset": preset, "strip": []}
+    expected = [term for part in parts for term in terms(part, **options)]
+    assert terms("  ".join(parts), **options) == expected

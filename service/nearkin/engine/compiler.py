@@ -42,18 +42,9 @@ def inlined(function: Function) -> Function:
     return _for_kernels(function, forceinline=True)
 
 
-def by_class(versions: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
-    """Makes a function for kernels that calls the version for the class of its first argument, a named tuple."""
-
-    def chosen(*arguments: Any) -> Any:
-        return versions[type(arguments[0])](*arguments)
-
-    def compiled(*arguments: Any) -> Callable[..., Any]:
-        version = versions[arguments[0].instance_class]
-        return lambda *arguments: version(*arguments)
-
-    overload(chosen, jit_options=_OPTIONS | {"forceinline": True})(compiled)
-    return chosen
+def compiled_as(function: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Registers a function that takes the numba types of `function`'s arguments, and gives the code for kernels."""
+    return cast(Callable[[Function], Function], overload(function, jit_options=_OPTIONS, strict=False))
 
 
 def _for_kernels(function: Function, forceinline: bool) -> Function:

@@ -4,12 +4,12 @@ BLAS multiplies them in float32, in an order of its own. Those products only nom
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, as_matrix
-from nearkin.engine.compiler import by_class, inlined, routine
+from nearkin.engine.compiler import compiled_as, routine
 from nearkin.engine.lanes import LANES
 from nearkin.engine.score import Vectors, clear, fixed, rounded_cosine, score, spread, unit_vectors
 from nearkin.engine.team import ALONE, Team
@@ -112,19 +112,20 @@ def scratch_for(vectors: AnyVectors) -> Array:
     return np.zeros(vectors.width if isinstance(vectors, Vectors) else 0)
 
 
-@inlined
-def _sparse_pair(vectors: Vectors, row: int, other: int, scratch: Array) -> float:
-    spread(vectors.matrix, row, scratch)
-    found = score(vectors, row, scratch, other)
-    clear(vectors.matrix, row, scratch)
-    return found
+def pair_score(vectors: AnyVectors, row: int, other: int, scratch: Array) -> float:
+    """Lets one kernel score either kind of vectors. It is compiled once for each."""
+    raise NotImplementedError("Only kernels can call it.")
 
 
-@inlined
-def _dense_pair(vectors: DenseVectors, row: int, other: int, scratch: Array) -> float:
-    return dense_score(vectors, row, other)
+@compiled_as(pair_score)
+def _pair_score_for(vectors: Any, row: Any, other: Any, scratch: Any) -> Callable[..., float]:
+    def sparse(vectors: Vectors, row: int, other: int, scratch: Array) -> float:
+        spread(vectors.matrix, row, scratch)
+        found = score(vectors, row, scratch, other)
+        clear(vectors.matrix, row, scratch)
+        return found
 
+    def dense(vectors: DenseVectors, row: int, other: int, scratch: Array) -> float:
+        return dense_score(vectors, row, other)
 
-pair_score: Callable[[AnyVectors, int, int, Array], float] = by_class(
-    {Vectors: _sparse_pair, DenseVectors: _dense_pair}
-)
+    return sparse if vectors.instance_class is Vectors else dense

@@ -13,10 +13,13 @@ from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
 
 
-def first_equals(values: Array | pa.Array) -> Array:
+def first_equals(values: Array) -> Array:
     """Gives, for each value, the place of the first that equals it."""
-    codes = pa.array(values).dictionary_encode().indices.to_numpy()  # numbered as they first appear
-    places: Array = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
+    order = np.argsort(values)  # a stable sort takes three times as long
+    is_new = np.ones(len(values), np.bool_)
+    is_new[1:] = np.diff(values[order]) != 0
+    places = np.empty_like(order)
+    places[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
     return places
 
 
@@ -28,7 +31,7 @@ def first_identical(vectors: AnyVectors, team: Team) -> Array:
     rows = _in_sets(twins)  # only these can have a twin, and are compared whole
     whole = np.column_stack([vectors.values[rows], vectors.groups[rows]])
     as_bytes = pa.Array.from_buffers(pa.binary(whole.shape[1] * whole.itemsize), len(rows), [None, pa.py_buffer(whole)])
-    twins[rows] = rows[first_equals(as_bytes)]
+    twins[rows] = rows[first_equals(_codes(as_bytes))]
     return twins
 
 
@@ -45,12 +48,16 @@ def first_copies(vectors: AnyVectors, texts_at: Callable[[Array], list[pa.Array]
     """Gives, for each row, the first row with the same vector and the same texts. `texts_at` reads rows' fields."""
     twins = first_identical(vectors, team)
     rows = _in_sets(twins)
-    codes = [field.dictionary_encode().indices.to_numpy() for field in texts_at(rows)]
-    _, firsts, groups = np.unique(
-        np.stack([twins[rows], *codes], axis=1), axis=0, return_index=True, return_inverse=True
-    )
-    twins[rows] = rows[firsts[groups.ravel()]]
+    firsts = twins[rows]
+    for field in texts_at(rows):
+        firsts = first_equals(firsts * len(rows) + _codes(field))
+    twins[rows] = rows[firsts]
     return twins
+
+
+def _codes(values: pa.Array) -> Array:
+    codes: Array = values.dictionary_encode().indices.to_numpy()
+    return codes
 
 
 def _in_sets(twins: Array) -> Array:

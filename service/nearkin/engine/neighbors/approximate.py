@@ -42,7 +42,7 @@ def approximate_neighbors(join: Join, k: int, min_score: float, recall: float, t
     frequencies = document_frequencies(vectors.matrix.head(candidates), vectors.width, team)
     if budgets := _budgets_below_exact(frequencies, k, len(queries), candidates, is_triangle=join.is_self_join):
         sample = np.random.default_rng(0).choice(queries, 2 * SAMPLE, replace=False)
-        truth = neighbors_of(vectors, sample, candidates, k, min_score, replace(team.stage(0, 0.1), pool=None))
+        truth = neighbors_of(join, sample - join.queries.start, k, min_score, replace(team.stage(0, 0.1), pool=None))
         search, waiting = Search(vectors, frequencies, candidates, k, min_score, team), team.stage(0.1, 0.1)
         for budget in budgets:
             halves = team.map(partial(search, budget, team=waiting), np.split(sample, 2))

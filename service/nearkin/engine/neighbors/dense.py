@@ -9,24 +9,21 @@ from nearkin.engine.compiler import kernel
 from nearkin.engine.dense import DenseVectors, Estimates, multiply, tile_room
 from nearkin.engine.lanes import LANES, load_lanes, reaching_either
 from nearkin.engine.machine import trailing_zeros
-from nearkin.engine.neighbors.blocks import representatives, scan_blocks
+from nearkin.engine.neighbors.blocks import scan_blocks
 from nearkin.engine.neighbors.heaps import ENTRY, NOMINATION, Heaps, admit, empty_heaps
 from nearkin.engine.neighbors.tiles import BLOCK, nominate
 from nearkin.engine.team import Piece, Team
-from nearkin.engine.twins import first_identical
 
 _TILE_ROWS = 128
 
 
-def dense_neighbors(
-    vectors: DenseVectors, queries: Array | None, candidates: int, k: int, min_score: float, team: Team
+def best_dense_entries(
+    vectors: DenseVectors, rows: Array, first_query: int, k: int, min_score: float, team: Team
 ) -> Piece:
-    """Gives each query's best `row`s among the first `candidates`, and their `score`s. With no queries, all ask."""
-    chosen = representatives(first_identical(vectors, team)[:candidates], k)
-    rows, first_query, asking = vectors.by_group(np.flatnonzero(chosen == np.arange(candidates))), 0, chosen
-    k = max(1, min(k, len(rows) - (queries is None)))
-    if queries is not None:
-        rows, first_query, asking = np.append(rows, vectors.by_group(queries)), len(rows), queries
+    """Gives the best `row`s and their exact `score`s for `rows[first_query:]`."""
+    queries, k = rows[first_query:], max(k, 1)
+    order = np.argsort(vectors.groups[queries], kind="stable")
+    rows = np.append(vectors.by_group(rows[:first_query]), queries[order])
     estimates = Estimates.of(vectors, rows)
     heaps = empty_heaps(rows, np.full(len(rows), vectors.values.shape[1]), first_query, k, min_score, signed=True)
 
@@ -45,9 +42,8 @@ def dense_neighbors(
 
         return meet
 
-    found, places = scan_blocks(scanner, heaps, vectors, team), np.empty(len(vectors.squares), np.int64)
-    places[rows[first_query:]] = np.arange(len(rows) - first_query)
-    return {name: entries[places[asking]] for name, entries in found.items()}
+    places = np.argsort(order)
+    return {name: entries[places] for name, entries in scan_blocks(scanner, heaps, vectors, team).items()}
 
 
 @kernel

@@ -1,15 +1,16 @@
 """Finds each query's nearest neighbours exactly, by comparing it with the whole corpus."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import kernel
-from nearkin.engine.dense import DenseVectors
+from nearkin.engine.dense import AnyVectors, DenseVectors
 from nearkin.engine.join import Join
 from nearkin.engine.neighbors.blocks import representatives, scan_blocks
-from nearkin.engine.neighbors.dense import dense_neighbors
+from nearkin.engine.neighbors.dense import best_dense_entries
 from nearkin.engine.neighbors.heaps import (
     ENTRY,
     NOBODY,
@@ -19,6 +20,7 @@ from nearkin.engine.neighbors.heaps import (
     empty_heaps,
 )
 from nearkin.engine.neighbors.tiles import (
+    BLOCK,
     STRIP,
     TILE_ROWS,
     Columns,
@@ -31,41 +33,64 @@ from nearkin.engine.neighbors.tiles import (
 from nearkin.engine.score import Vectors
 from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
 from nearkin.engine.team import Piece, Team
-from nearkin.engine.twins import first_twins
+from nearkin.engine.twins import first_identical, first_twins
 
 COMMON_SHARE = 1 / 18
 """From this share of the documents, a term is cheaper as a dense stretch than as postings."""
 MOST_COMMON_TERMS = 1024
 NOMINATIONS = 2 * TILE_ROWS * STRIP + 1
+_SLICE_ROWS = 1 << 17
+
+_Search = Callable[[Array, int, int, float, Team], Piece]
+"""`best_entries`, with its first arguments given."""
 
 
 def nearest_neighbors(join: Join, k: int, min_score: float, team: Team) -> Matrix:
     """Gives each query's neighbours (as `terms`) and their scores, best first and then in input order."""
-    vectors, queries = join.vectors, None if join.is_self_join else np.arange(join.queries.start, join.queries.stop)
-    if isinstance(vectors, DenseVectors):
-        return as_matrix(dense_neighbors(vectors, queries, len(join.corpus), k, min_score, team), slice(None))
-    if queries is not None:
-        return neighbors_of(vectors, queries, len(join.corpus), k, min_score, team)
-    frequencies = document_frequencies(vectors.matrix, vectors.width, team)
-    chosen = representatives(first_twins(vectors, frequencies > 1, team), k)
+    if not join.is_self_join:
+        return neighbors_of(join, np.arange(len(join.queries)), k, min_score, team)
+    twins, search = _prepared(join.vectors, None, team)
+    chosen = representatives(twins, k)
     rows = np.flatnonzero(chosen == np.arange(len(chosen)))
-    entries = best_entries(vectors, frequencies, rows, 0, min(k, len(rows) - 1), min_score, team)
-    return as_matrix(entries, np.searchsorted(rows, chosen))
+    return as_matrix(search(rows, 0, min(k, len(rows) - 1), min_score, team), np.searchsorted(rows, chosen))
 
 
-def neighbors_of(vectors: Vectors, queries: Array, candidates: int, k: int, min_score: float, team: Team) -> Matrix:
-    """The same for some rows, among the first `candidates` rows."""
+def neighbors_of(join: Join, queries: Array, k: int, min_score: float, team: Team) -> Matrix:
+    """Gives the same for some of the queries."""
+    queries = join.queries.start + queries
+    rows, search = _candidates(join, queries, k, team)
+    return as_matrix(search(np.append(rows, queries), len(rows), min(k, len(rows)), min_score, team), slice(None))
+
+
+def best_scores(join: Join, queries: Array, team: Team) -> Array:
+    """Gives the best score of each of a few queries. They are too few to share, so the threads share the corpus."""
+    queries = join.queries.start + queries
+    rows, search = _candidates(join, queries, 1, team)
+    slices = np.array_split(rows, min(-(-len(rows) // BLOCK), team.threads * (1 + len(rows) // _SLICE_ROWS)))
+
+    def best_in(place: int) -> Array:
+        alone = Team(report=team.stage(place / len(slices), (place + 1) / len(slices)).report)
+        return search(np.append(slices[place], queries), len(slices[place]), 1, 0.0, alone)["score"][:, 0]
+
+    best: Array = np.max(team.map(best_in, range(len(slices))), axis=0)
+    return best
+
+
+def _candidates(join: Join, queries: Array, k: int, team: Team) -> tuple[Array, _Search]:
+    """Gives the rows of the corpus that can be among these rows' neighbours, and the search for them."""
+    twins, search = _prepared(join.vectors, queries, team)
+    return np.flatnonzero(representatives(twins[: len(join.corpus)], k) == np.arange(len(join.corpus))), search
+
+
+def _prepared(vectors: AnyVectors, queries: Array | None, team: Team) -> tuple[Array, _Search]:
+    """Gives, for each row, the first that scores as it does with every query, and the search that suits them."""
+    if isinstance(vectors, DenseVectors):
+        return first_identical(vectors, team), partial(best_dense_entries, vectors)
     frequencies = document_frequencies(vectors.matrix, vectors.width, team)
-    asked = document_frequencies(
-        submatrix(vectors.matrix, queries, np.arange(vectors.width, dtype=np.int32), team), vectors.width, team
-    )
-    frequencies[asked == 0] = 0  # a term that no query has adds to no score
-    chosen = representatives(first_twins(vectors, frequencies > 1, team)[:candidates], k)
-    rows = np.flatnonzero(chosen == np.arange(candidates))
-    entries = best_entries(
-        vectors, frequencies, np.concatenate([rows, queries]), len(rows), min(k, len(rows)), min_score, team
-    )
-    return as_matrix(entries, slice(None))
+    if queries is not None:
+        asked = submatrix(vectors.matrix, queries, np.arange(vectors.width, dtype=np.int32), team)
+        frequencies[document_frequencies(asked, vectors.width, team) == 0] = 0  # no query has it, so it adds nothing
+    return first_twins(vectors, frequencies > 1, team), partial(best_entries, vectors, frequencies)
 
 
 def best_entries(
