@@ -46,7 +46,7 @@ def test_neighbours_and_best_scores_equal_brute_force(corpus, groups):
 
 
 @SHAPES
-@pytest.mark.parametrize(("threshold", "max_pairs"), [(0.9, 10**6), (0.3, 500), (0.3, 0), (1, 10**6)])
+@pytest.mark.parametrize(("threshold", "max_pairs"), [(0.9, 10**6), (0.3, 500), (0.3, 0), (1.0, 10**6)])
 def test_duplicates_equal_brute_force(corpus, groups, threshold, max_pairs):
     join, scores = planted(2, corpus, groups)
     found = find_duplicates(join, lambda rows: [pa.array(rows)], threshold, max_pairs, None, Team(2))

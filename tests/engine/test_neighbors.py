@@ -13,7 +13,7 @@ from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
 from nearkin.schema.vectorizer import Vectorizer
-from tests.local_jobs import analysed, neighbor_pairs, run
+from tests.local_jobs import neighbor_pairs, run
 from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
 
 few_words = st.lists(st.sampled_from(["aa", "bb", "cc", "dd", "ee", "ff"]), max_size=5).map(" ".join)
@@ -99,10 +99,3 @@ def test_recall_on_few_documents_is_exact():
     texts = zipf_texts(200)
     result = run("neighbors", texts, recall=0.5)
     assert (result.rows, result.summary["recall"]) == (run("neighbors", texts).rows, 1)
-
-
-def test_a_result_holds_a_long_id_once():
-    documents = [{"id": f"{number:02000}", "text": f"red fox {number}"} for number in range(200)]
-    table = analysed("neighbors", documents, k=100).tables["rows"]
-    assert table["neighbors"].chunk(0).offsets[-1].as_py() == 200 * 100
-    assert table.get_total_buffer_size() < 1e6

@@ -115,7 +115,7 @@ def test_it_is_tuned_inside_a_column_transformer():
         ({"use_idf": False}, NEW, "use_idf"),
         ({"min_df": 0}, NEW, "min_df"),
         ({"analyzer": str.split}, NEW, "`analyzer`"),
-        ({"min_df": 9}, NEW, "removed every term"),
+        ({"min_df": 9}, NEW, "`min_df: 9`"),
         ({}, [], "no texts"),
         ({}, [None, "?"], "blank"),
         ({}, "one text", "not one str"),
