@@ -1,6 +1,7 @@
 """Documents as they are stored: immutable batches, each covering a range of sequence numbers."""
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,63 +10,79 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from nearkin.documents.intake import Intake
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.team import ALONE, Team, row_ranges
-from nearkin.settings import usable_cores
-from nearkin.store.blobs import BlobGoneError, BlobRef, Stage, encode, read_tables
-from nearkin.store.connection import Store, key
+from nearkin.formats.json_text import TEXT, joined
+from nearkin.store.blobs import BlobGoneError, BlobRef, Read, Stage, read_fields, read_tables
+from nearkin.store.connection import Store
 
 BATCH_BYTES = 1 << 20
-"""Before compression. Reading one document unpacks its whole batch."""
+"""Before compression. Reading one document reads its whole batch."""
+DEAD_BYTES = 8
+"""What it takes, roughly, to list one sequence as dead."""
 _BATCHES_AT_ONCE = 8
 
 
-@dataclass(frozen=True, kw_only=True)
-class Batch(BlobRef):
+class Batch(BlobRef, frozen=True, kw_only=True):
     """Its table has `id`, `document` and, if a merge left gaps, each row's `offset` from `first`."""
 
     first: int
     last: int
     bytes: int
     dead: int = 0
-    """How many earlier documents it replaces or deletes. The blob's field of that name lists their sequences."""
+    """How many earlier documents it replaces or deletes. A field of the blob's hash lists their sequences."""
     unlisted: int = 0
     """How many sequences in its range are not among its rows, and are not listed as dead by any later batch."""
+    columns: int = 0
+    """A checksum of its documents' columns and their types, or 0 for JSON."""
+
+    @property
+    def dead_field(self) -> str:
+        return "dead" if self.start is None else f"dead:{self.start}"
 
 
 def decode_batches(text: str) -> list[Batch]:
     return msgspec.json.decode(text, type=list[Batch])
 
 
-def stage_documents(store: Store, stage: Stage, intake: Intake, *, with_ids: bool) -> list[Batch]:
-    """The batches are numbered from 1. A collection's script numbers them anew, and needs them `with_ids`."""
-    edges = offsets_of(intake.documents.sizes() + 8)
-    ranges = row_ranges(edges, BATCH_BYTES) if intake else []
-    table, keys = intake.documents.table.select(["id", "document"]), intake.documents.id_keys()
-    contents = Team(usable_cores()).map(lambda rows: encode(table[rows[0] : rows[1]].combine_chunks()), ranges)
-    store.require_room(sum(content.size for content in contents) + with_ids * 100 * len(intake))
+def batch_of(ref: BlobRef, table: pa.Table, **facts: int) -> Batch:
+    field = table.schema.field("document")
+    columns = zlib.crc32(pa.schema([field]).serialize()) if pa.types.is_struct(field.type) else 0
+    return Batch(**msgspec.structs.asdict(ref), columns=columns, **facts)
 
-    batches = []
-    for (start, stop), content in zip(ranges, contents, strict=True):
-        extras = {"ids": msgspec.msgpack.encode(keys[start:stop].to_pylist())} if with_ids else {}
-        ref = stage.add(content, stop - start, extras)
-        batches.append(Batch(**vars(ref), first=start + 1, last=stop, bytes=int(edges[stop] - edges[start])))
+
+def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
+    """The batches are numbered from 1. A collection's script numbers them anew."""
+    edges, table = offsets_of(documents.sizes() + 8), documents.table.select(["id", "document"])
+    ranges = row_ranges(edges, BATCH_BYTES) if len(documents) else []
+    refs = stage.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
     stage.flush()
-    return batches
+    return [
+        batch_of(ref, table, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]))
+        for ref, (start, stop) in zip(refs, ranges, strict=True)
+    ]
+
+
+def stage_dead_list(stage: Stage, batch: Batch, dead: Array) -> Batch:
+    if len(dead):
+        stage.add_fields(batch.blob, {batch.dead_field: b"[%b]" % joined(pa.array(dead).cast(TEXT), ",")})
+    return msgspec.structs.replace(batch, dead=len(dead))
+
+
+def stage_deaths(stage: Stage, dead: Array) -> list[Batch]:
+    """Gives batches that have no rows, and list these sequences as dead."""
+    step = BATCH_BYTES // DEAD_BYTES
+    return [
+        stage_dead_list(stage, Batch(blob=stage.add_chunks([], 0).blob, rows=0, chunks=0, first=1, last=1, bytes=0), own)
+        for own in (dead[start : start + step] for start in range(0, len(dead), step))
+    ]
 
 
 def dead_lists(store: Store, batches: Sequence[Batch]) -> Array:
     """The sequences that these batches replace or delete, sorted."""
-    pipeline = store.redis.pipeline(transaction=False)
-    for batch in batches:
-        if batch.dead:
-            pipeline.hget(key("blob", batch.blob), "dead")
-    lists = pipeline.execute()
-    if None in lists:
-        raise BlobGoneError
-    return np.sort(np.array([sequence for text in lists for sequence in msgspec.json.decode(text)], np.int64))
+    lists = read_fields(store, [(batch, batch.dead_field) for batch in batches if batch.dead])
+    return np.sort(np.fromstring(b",".join(text[1:-1] for text in lists), np.int64, sep=","))
 
 
 @dataclass(frozen=True)
@@ -74,37 +91,62 @@ class Snapshot:
 
     store: Store
     batches: list[Batch]
+    relist: Callable[[], list[Batch]] | None = None
+    """Gives a job's batches as they are now. Erasure swaps them one for one, with the same living documents."""
 
     @cached_property
     def dead(self) -> Array:
-        return dead_lists(self.store, self.batches)
+        return self._reading(lambda batches: dead_lists(self.store, batches), self.batches)
 
     def dead_in(self, batch: Batch) -> Array:
         start, stop = np.searchsorted(self.dead, [batch.first, batch.last + 1])
         return self.dead[start:stop]
 
+    def living_rows(self, batch: Batch) -> int:
+        """Counts from its range, since later batches go on listing the dead that a merge has dropped."""
+        return min(batch.rows, batch.last - batch.first + 1 - batch.unlisted - len(self.dead_in(batch)))
+
+    def count(self) -> int:
+        return sum(map(self.living_rows, self.batches))
+
     def pieces(self, batches: Sequence[Batch] | None = None) -> Iterator[pa.Table]:
-        """The living documents, batch by batch."""
+        """The living documents, batch by batch. The first comes by itself, since many readers want no more."""
         filled = [batch for batch in (self.batches if batches is None else batches) if batch.rows]
-        for start in range(0, len(filled), _BATCHES_AT_ONCE):
-            some = filled[start : start + _BATCHES_AT_ONCE]
-            for batch, table in zip(some, read_tables(self.store, some), strict=True):
-                offsets = table["offset"].to_numpy() if "offset" in table.schema.names else np.arange(batch.rows)
-                table = table.select(["id", "document"]).append_column("sequence", [offsets + batch.first])
-                dead = self.dead_in(batch)
-                yield table.filter(~np.isin(offsets + batch.first, dead)) if len(dead) else table
+        yield from self._reading(self._living, filled[:1])
+        for start in range(1, len(filled), _BATCHES_AT_ONCE):
+            yield from self._reading(self._living, filled[start : start + _BATCHES_AT_ONCE])
 
     def documents(self, team: Team = ALONE, batches: Sequence[Batch] | None = None) -> Documents:
-        wanted = self.batches if batches is None else batches
-        groups = [wanted[start : start + _BATCHES_AT_ONCE] for start in range(0, len(wanted), _BATCHES_AT_ONCE)]
-        pieces = team.map(lambda group: list(self.pieces(group)), groups)
-        return Documents.concat(chain.from_iterable(pieces))
+        filled = [batch for batch in (self.batches if batches is None else batches) if batch.rows]
+        groups = [filled[start : start + _BATCHES_AT_ONCE] for start in range(0, len(filled), _BATCHES_AT_ONCE)]
+        return Documents.concat(chain.from_iterable(team.map(lambda some: self._reading(self._living, some), groups)))
 
     def fetch(self, sequences: Array) -> Documents:
         """In the order asked for. Only the batches that hold them are read."""
-        places = np.unique(np.searchsorted([batch.last for batch in self.batches], sequences))
-        wanted, found = np.unique(sequences), []
-        for piece in self.pieces([self.batches[place] for place in places]):
-            found.append(piece.filter(np.isin(piece["sequence"].to_numpy(), wanted)))
-        table = Documents.concat(found).table
-        return Documents(table.take(np.searchsorted(table["sequence"].to_numpy(), sequences)))
+        is_in_order = bool((sequences[1:] > sequences[:-1]).all())
+        wanted, found = sequences if is_in_order else np.unique(sequences), []
+        counts = np.diff(np.searchsorted(wanted, [batch.last for batch in self.batches], "right"), prepend=0)
+        for piece in self.pieces([self.batches[place] for place in np.flatnonzero(counts)]):
+            if len(own := piece["sequence"].to_numpy()):
+                rows = np.searchsorted(own, wanted[slice(*np.searchsorted(wanted, [own[0], own[-1] + 1]))])
+                found.append(piece if len(rows) == len(own) else piece.take(rows))
+        documents = Documents.concat(found)
+        return documents if is_in_order else Documents(documents.table.take(np.searchsorted(wanted, sequences)))
+
+    def _living(self, batches: Sequence[Batch]) -> list[pa.Table]:
+        pieces = []
+        for batch, table in zip(batches, read_tables(self.store, batches), strict=True):
+            offsets = table["offset"].to_numpy() if "offset" in table.schema.names else np.arange(batch.rows)
+            table = table.select(["id", "document"]).append_column("sequence", [offsets + batch.first])
+            dead = self.dead_in(batch)
+            pieces.append(table.filter(~np.isin(offsets + batch.first, dead)) if len(dead) else table)
+        return pieces
+
+    def _reading(self, read: Callable[[Sequence[Batch]], Read], batches: Sequence[Batch]) -> Read:
+        try:
+            return read(batches)
+        except BlobGoneError:
+            if self.relist is None:
+                raise
+            current = {batch.last: batch for batch in self.relist()}
+            return read([current[batch.last] for batch in batches])

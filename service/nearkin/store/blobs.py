@@ -1,38 +1,55 @@
-"""Arrow tables as immutable, compressed values in Redis."""
+"""Blobs: immutable bytes, most often Arrow tables. They are kept in Redis or, if large, in the storage."""
 
-import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, TypeVar
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 from redis import RedisError
 
+from nearkin.engine.arrays import offsets_of
+from nearkin.engine.team import row_ranges
+from nearkin.formats.overlap import in_order
+from nearkin.schema.errors import Code, Problem
 from nearkin.store.connection import Store, is_out_of_memory, key
+from nearkin.store.records import new_id
 
 CHUNK_BYTES = (1 << 20) - 256
 """A larger value stalls Redis's other clients, and exactly 1 MiB would spill into the allocator's next size."""
-STAGING_SECONDS = 3600
+FILE_BYTES = 8 << 20
+"""Tables share a file up to this size. Each file costs a sync or a request, and is written anew to erase one row."""
 WAIT_FOR_ROOM_SECONDS = 120
 _PIPELINE_BYTES = 8 << 20
+_WRITERS = 6
+"""They mostly wait for the disk or the network."""
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 Read = TypeVar("Read")
+Item = TypeVar("Item")
 
 
 class BlobGoneError(Exception):
     """Its last holder let go of it after the reader had learnt its id."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class BlobRef:
-    """All that it takes to read a blob."""
+class BlobRef(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that it takes to read one table, or other content, of a blob."""
 
     blob: str
-    chunks: int
     rows: int
+    chunks: int
+    """How many fields of the blob's hash in Redis hold the content."""
+    start: int | None = None
+    """Where the content begins in the blob's file, if it is in the storage."""
+    size: int | None = None
+    checksum: int | None = None
+    """The content's CRC-32. Store format 1 had neither that nor the size."""
 
 
 def rereading(read: Callable[[], Read]) -> Read:
@@ -43,47 +60,71 @@ def rereading(read: Callable[[], Read]) -> Read:
     return read()
 
 
-def new_id() -> str:
-    return secrets.token_hex(12)
-
-
-def encode(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema, options=_COMPRESSED if table.nbytes > 4096 else None) as writer:
-        writer.write_table(table)
+def encode(table: pa.Table, *, compress: bool = True) -> pa.Buffer:
+    # Arrow pads a slice with the bytes that follow it, which are another row's text. A copy has no such bytes.
+    columns = [pa.concat_arrays(column.chunks) if len(column) else column for column in table.columns]
+    copy, sink = pa.table(columns, schema=table.schema), pa.BufferOutputStream()
+    options = _COMPRESSED if compress and copy.get_total_buffer_size() > 4096 else None
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(copy)
     return sink.getvalue()
+
+
+def decode(content: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 class Stage:
     """Writes blobs aside. They vanish unless a script takes hold of them, so nothing is ever half stored."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, is_new_work: bool) -> None:
         self.blobs: list[str] = []
+        self.filed: set[str] = set()
         self.is_held = False
         """Set this once a script has taken them all, to save asking."""
-        self._store = store
-        self._unsent: list[tuple[str, str, Any]] = []
+        self._store, self._is_new_work = store, is_new_work
+        self._unsent: list[tuple[str, dict[Any, Any]]] = []
         self._unsent_bytes = 0
 
-    def add(self, content: pa.Buffer, rows: int, extras: Mapping[str, bytes] = {}) -> BlobRef:
-        blob, view = new_id(), memoryview(content).cast("B")
-        self.blobs.append(blob)
-        fields = {str(at // CHUNK_BYTES): view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)}
-        for field, value in (*extras.items(), *fields.items()):
-            self._unsent.append((key("blob", blob), field, value))
-            self._unsent_bytes += len(value)
-            if self._unsent_bytes > _PIPELINE_BYTES:
-                self.flush()
-        return BlobRef(blob=blob, chunks=len(fields), rows=rows)
+    def add_tables(self, tables: Sequence[pa.Table], *, is_large: bool) -> list[BlobRef]:
+        """Large ones go to the storage, if there is one. A local disk is quicker without compression."""
+        if not (is_large and self._has_storage()):
+            contents = list(in_order(encode, tables))
+            self._require_room(sum(map(len, contents)))
+            return [self._add_to_redis(content, len(table)) for content, table in zip(contents, tables, strict=True)]
+        edges, compress = offsets_of(np.array([table.nbytes for table in tables])), self._store.storage.is_remote
+        self._require_room(0)
+        self._store.storage.require_room(int(edges[-1]))
+        shares = [tables[start:stop] for start, stop in row_ranges(edges, FILE_BYTES)]
+        return self._add_files(shares, lambda table: (encode(table, compress=compress), len(table)))
+
+    def add_bytes(self, content: pa.Buffer, *, is_large: bool) -> BlobRef:
+        if is_large and self._has_storage():
+            return self._add_files([[content]], lambda content: (content, 0))[0]
+        return self._add_to_redis(content, 0)
+
+    def add_chunks(self, chunks: Sequence[memoryview], rows: int) -> BlobRef:
+        """Adds a blob to Redis whose chunks are read one by one."""
+        blob, step = self._new_blob(), max(1, len(chunks) * CHUNK_BYTES // max(sum(map(len, chunks)), 1))
+        for start in range(0, len(chunks), step):
+            self.add_fields(blob, dict(enumerate(chunks[start : start + step], start)))
+        return BlobRef(blob=blob, rows=rows, chunks=len(chunks))
+
+    def add_fields(self, blob: str, fields: dict[Any, Any]) -> None:
+        """Adds to a blob's hash, which is in Redis wherever its content is."""
+        self._unsent.append((key("blob", blob), fields))
+        self._unsent_bytes += sum(map(len, fields.values()))
+        if self._unsent_bytes > _PIPELINE_BYTES:
+            self.flush()
 
     def flush(self) -> None:
         """A worker waits a while for a full Redis to have room, rather than throw a finished result away."""
         deadline = time.monotonic() + self._store.is_persistent * WAIT_FOR_ROOM_SECONDS
         while self._unsent:
             pipeline = self._store.redis.pipeline(transaction=True)
-            for name, field, value in self._unsent:
-                pipeline.hset(name, field, value)
-                pipeline.expire(name, STAGING_SECONDS)
+            for name, fields in self._unsent:
+                pipeline.hset(name, mapping=fields)
+                pipeline.pexpire(name, self._store.renewals.lifetime)
             try:
                 pipeline.execute()
                 self._unsent, self._unsent_bytes = [], 0
@@ -92,30 +133,114 @@ class Stage:
                     raise
                 time.sleep(0.5)
 
+    def _add_to_redis(self, content: pa.Buffer, rows: int) -> BlobRef:
+        view = memoryview(content).cast("B")
+        ref = self.add_chunks([view[at : at + CHUNK_BYTES] for at in range(0, len(view), CHUNK_BYTES)], rows)
+        return msgspec.structs.replace(ref, size=len(view), checksum=zlib.crc32(view))
+
+    def _add_files(
+        self, shares: Sequence[Sequence[Item]], content_of: Callable[[Item], tuple[pa.Buffer, int]]
+    ) -> list[BlobRef]:
+        refs: dict[str, list[BlobRef]] = {self._new_blob(): [] for _ in shares}
+        for blob in refs:
+            self.add_fields(blob, {"filed": "1"})
+        self.flush()  # first, since a file that has no key is garbage
+        self.filed.update(refs)
+
+        def contents(blob: str, share: Sequence[Item]) -> Iterator[pa.Buffer]:
+            start = 0
+            for content, rows in map(content_of, share):
+                size, checksum = len(content), zlib.crc32(content)
+                refs[blob].append(BlobRef(blob=blob, rows=rows, chunks=0, start=start, size=size, checksum=checksum))
+                start += size
+                yield content
+
+        with self._store.storage.files() as files, ThreadPoolExecutor(_WRITERS) as pool:
+            list(pool.map(lambda blob, share: files.write(blob, contents(blob, share)), refs, shares))
+            files.sync()
+        return [ref for own in refs.values() for ref in own]
+
+    def _new_blob(self) -> str:
+        self.blobs.append(blob := new_id())
+        return blob
+
+    def _has_storage(self) -> bool:
+        self._store.storage.check()
+        return self._store.storage.url is not None
+
+    def _require_room(self, size: int) -> None:
+        if self._is_new_work:
+            self._store.require_room(size)
+
 
 @contextmanager
-def staging(store: Store) -> Iterator[Stage]:
-    stage = Stage(store)
+def staging(store: Store, *, is_new_work: bool = False) -> Iterator[Stage]:
+    """New work is refused while there is still room for the results of accepted work."""
+    stage = Stage(store, is_new_work)
     try:
-        yield stage
+        with store.renewals.keeping("blobs", stage.blobs):
+            yield stage
     finally:
         if stage.blobs and not stage.is_held:
-            with suppress(RedisError):  # they expire in any case
-                store.run("blob_discard", blobs=stage.blobs)
+            with suppress(RedisError, Problem):  # they expire, and are collected, in any case
+                for blob in stage.filed.intersection(store.run("blob_discard", blobs=stage.blobs)["discarded"]):
+                    with store.storage.files() as files:
+                        files.delete(blob)
 
 
-def read_contents(store: Store, refs: Sequence[BlobRef]) -> list[bytes]:
-    pipeline = store.redis.pipeline(transaction=False)
-    for ref in refs:
-        for chunk in range(ref.chunks):
-            pipeline.hget(key("blob", ref.blob), str(chunk))
-    chunks = pipeline.execute()
-    if None in chunks:
-        raise BlobGoneError
-    remaining = iter(chunks)
-    return [b"".join([next(remaining) for _ in range(ref.chunks)]) for ref in refs]
+def read_contents(store: Store, refs: Sequence[BlobRef]) -> list[bytes | pa.Buffer]:
+    in_redis = iter(_read_from_redis(store, [ref for ref in refs if ref.start is None]))
+    in_files = iter(_read_from_files(store, [ref for ref in refs if ref.start is not None]))
+    contents = [next(in_redis if ref.start is None else in_files) for ref in refs]
+    for ref, content in zip(refs, contents, strict=True):
+        if ref.checksum is not None and (len(content), zlib.crc32(content)) != (ref.size, ref.checksum):
+            raise _damaged(store, ref, "is damaged")
+    return contents
 
 
 def read_tables(store: Store, refs: Sequence[BlobRef]) -> list[pa.Table]:
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    return [pa.ipc.open_stream(content, options=options).read_all() for content in read_contents(store, refs)]
+    return list(map(decode, read_contents(store, refs)))
+
+
+def read_fields(store: Store, fields: Sequence[tuple[BlobRef, str | int]]) -> list[bytes]:
+    """Reads fields of blobs' hashes."""
+    pipeline = store.redis.pipeline(transaction=False)
+    for blob, own in groupby(fields, lambda field: field[0].blob):
+        pipeline.hmget(key("blob", blob), [name for _, name in own])
+    values: list[Any] = [value for some in pipeline.execute() for value in some]
+    if None in values:
+        raise _missing(store, fields[values.index(None)][0])
+    return values
+
+
+def _read_from_redis(store: Store, refs: Sequence[BlobRef]) -> list[bytes]:
+    fields = [(ref, chunk) for ref in refs for chunk in range(ref.chunks)]
+    steps = range(0, len(fields), _PIPELINE_BYTES // CHUNK_BYTES)
+    chunks = (chunk for at in steps for chunk in read_fields(store, fields[at : at + steps.step]))
+    return [b"".join([next(chunks) for _ in range(ref.chunks)]) for ref in refs]
+
+
+def _read_from_files(store: Store, refs: Sequence[BlobRef]) -> Iterator[pa.Buffer]:
+    """Neighbours in a file are read together."""
+    for blob, group in groupby(refs, lambda ref: ref.blob):
+        own = list(group)
+        spans = [(ref.start or 0, (ref.start or 0) + (ref.size or 0)) for ref in own]
+        first, end = min(spans)[0], max(spans)[1]
+        with store.storage.files() as files:
+            try:
+                content = files.read(blob, first, end - first)
+            except FileNotFoundError:
+                store.storage.check(afresh=True)
+                raise _missing(store, own[0]) from None
+        yield from (content[start - first : stop - first] for start, stop in spans)
+
+
+def _missing(store: Store, ref: BlobRef) -> Exception:
+    is_held = store.redis.hexists(key("blob", ref.blob), "holders")
+    return _damaged(store, ref, "is missing, in whole or in part") if is_held else BlobGoneError()
+
+
+def _damaged(store: Store, ref: BlobRef, state: str) -> Problem:
+    place = "Redis" if ref.start is None else store.storage.url
+    detail = f"The blob {ref.blob} in {place} {state}. Restore a backup, or delete what holds it and send that again."
+    return Problem(Code.INTERNAL, detail)

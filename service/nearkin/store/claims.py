@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin import __version__
-from nearkin.engine.team import Piece, Team
+from nearkin.engine.team import Piece
 from nearkin.schema.errors import Problem
 from nearkin.schema.jobs import JobParameters
-from nearkin.store.blobs import BlobRef, encode, new_id, read_contents, staging
+from nearkin.store.blobs import BlobRef, read_contents, staging
 from nearkin.store.connection import Store, milliseconds
-from nearkin.store.jobs import parameters_of
+from nearkin.store.jobs import PATIENCE_SECONDS, parameters_of
 from nearkin.store.models import name_taken
-from nearkin.store.records import Record, as_json
-from nearkin.store.tables import stage_table
+from nearkin.store.records import Record, as_json, new_id
+from nearkin.store.tables import LARGE_RESULT_BYTES, stage_table
 
 
 class ClaimEndedError(Exception):
@@ -67,7 +67,7 @@ class Claim:
             file = io.BytesIO()
             np.savez(file, allow_pickle=False, **piece)
             with staging(self.store) as stage:
-                ref = stage.add(pa.py_buffer(file.getbuffer()), 0)
+                ref = stage.add_bytes(pa.py_buffer(file.getbuffer()), is_large=file.tell() > LARGE_RESULT_BYTES)
                 stage.flush()
                 answer = self._share(piece=ref)
         if "more" in answer:
@@ -80,14 +80,14 @@ class Claim:
         tables: dict[str, pa.Table],
         fields: dict[str, Any],
         model: tuple[dict[str, Any], pa.Table] | None,
-        team: Team,
     ) -> None:
         """Publishes the tables, the record's new fields and the model (its `about` and its content) at once."""
         with staging(self.store) as stage:
-            refs = {name: stage_table(stage, table, team) for name, table in tables.items()}
+            refs = {name: stage_table(stage, table) for name, table in tables.items()}
             saved, name = None, self.parameters().saves_model()
             if name and model:
-                saved = {**name._asdict(), "about": as_json(model[0]), "part": stage.add(encode(model[1]), 1)}
+                (part,) = stage.add_tables([model[1]], is_large=True)
+                saved = {**name._asdict(), "about": as_json(model[0]), "part": part}
             stage.flush()
             fields = {field: as_json(value) for field, value in (fields | {"tables": refs, "progress": 1}).items()}
             answer = self._run("job_finish", status="succeeded", fields=fields, model=saved)
@@ -97,6 +97,10 @@ class Claim:
 
     def fail(self, problem: Problem) -> None:
         self._run("job_finish", status="failed", fields={"error": as_json(problem.body())})
+
+    def give_back(self) -> None:
+        """Puts the job back in its queue, and does not count the attempt."""
+        self._run("job_give_back", patience=milliseconds(PATIENCE_SECONDS))
 
     def _share(self, **arguments: Any) -> dict[str, Any]:
         answer = self._run("job_parts", received=self._received, **arguments)

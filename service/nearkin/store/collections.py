@@ -8,18 +8,19 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from redis import RedisError
 
 from nearkin.documents.table import Documents
 from nearkin.schema.collections import Collection, CollectionSettings
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.batches import Batch, Snapshot, decode_batches
-from nearkin.store.blobs import new_id, rereading
-from nearkin.store.connection import Store, key, milliseconds
-from nearkin.store.records import as_json, moment
+from nearkin.store.blobs import rereading
+from nearkin.store.connection import Store, key
+from nearkin.store.fingerprints import fingerprints_of
+from nearkin.store.records import as_json, moment, new_id
 
-LONGEST_DOWNLOAD_SECONDS = 6 * 3600
-_IDENTITY = ("uuid", "epoch", "vectorizer", "text_fields")
+_IDENTITY = ("uuid", "vectorizer", "text_fields")
 
 Identity = tuple[bytes | None, ...]
 """While this stays the same, writes only add to a collection's history, and an index can follow them."""
@@ -36,6 +37,21 @@ class State:
     @property
     def sequence(self) -> int:
         return int(self.record["sequence"])
+
+    @property
+    def stamp(self) -> str:
+        """Names the last write. A sequence would not, since Redis may lose writes and then use theirs again."""
+        return str(self.record["stamp"])
+
+    @property
+    def horizon(self) -> int:
+        """Up to this sequence, the batches no longer list what they replaced or deleted."""
+        return int(self.record.get("horizon", 0))
+
+    @property
+    def last_death(self) -> int:
+        """The sequence of the last write that replaced or deleted a document."""
+        return int(self.record.get("last_death", 0))
 
     @property
     def identity(self) -> Identity:
@@ -75,22 +91,34 @@ class Collections:
         return bool(self._store.run("collection_put", name=name, uuid=new_id(), settings=given)["created"])
 
     def find(self, name: str) -> Collection | None:
-        record = self._store.run("collection_read", name=name).get("collection")
-        return State(self._store, name, record).collection if record else None
+        state = self.find_state(name, after=None)
+        return state.collection if state else None
 
     def get(self, name: str) -> Collection:
         return self.state(name, after=None).collection
+
+    def find_state(self, name: str, after: int | None = 0) -> State | None:
+        record = self._store.run("collection_read", name=name, after=after).get("collection")
+        return State(self._store, name, record) if record else None
 
     def state(self, name: str, after: int | None = 0) -> State:
         """Its snapshot has the batches that end after that sequence."""
         return self._state(name, self._store.run("collection_read", name=name, after=after))
 
-    def version(self, name: str) -> tuple[Identity, int]:
-        """Every lookup asks for this, so it is one plain command."""
-        sequence, *identity = self._store.read_directly("HMGET", key("collection", name), "sequence", *_IDENTITY)
-        if sequence is None:
-            raise no_collection(name)
-        return tuple(identity), int(sequence)
+    def state_since(self, name: str, stamp: str, sequence: int) -> State | None:
+        """Gives the writes after the one that had this stamp and sequence, or None if they cannot be told."""
+        answer = self._store.run("collection_read", name=name, after=sequence, stamp=stamp)
+        state = self._state(name, answer)
+        return state if answer["remembers"] and state.horizon <= sequence else None
+
+    def version(self, name: str) -> tuple[Identity, str, int]:
+        """Gives the identity, the stamp and the sequence. Every lookup asks for them, so it is one plain command."""
+        fields = ("stamp", "sequence", *_IDENTITY)
+        stamp, sequence, *identity = self._store.read_directly("HMGET", key("collection", name), *fields)
+        if stamp is None:  # there is no such collection, or it has yet to be upgraded
+            state = self.state(name, after=None)
+            return state.identity, state.stamp, state.sequence
+        return tuple(identity), stamp.decode(), int(sequence)
 
     def field_settings(self, name: str) -> CollectionSettings:
         """Reads the settings that name fields. Every lookup with a site key asks, so it is one plain command."""
@@ -113,8 +141,10 @@ class Collections:
             raise no_collection(name)
 
     def document(self, name: str, document_id: str) -> Documents:
+        fingerprint = fingerprints_of(pa.array([document_id], pa.large_string())).tobytes()
+
         def read() -> Documents:
-            found = self._store.run("document_find", name=name, id=document_id)
+            found = self._store.run("document_find", fingerprint, name=name)
             if "batch" not in found:
                 raise no_document(name, document_id) if found["has_collection"] else no_collection(name)
             batch = msgspec.json.decode(found["batch"], type=Batch)
@@ -139,12 +169,11 @@ class Collections:
     @contextmanager
     def pinned(self, name: str) -> Iterator[State]:
         """Its batches stay readable, whatever is written or merged meanwhile."""
-        held = self._store.run(
-            "batches_pin", name=name, token=new_id(), lifetime=milliseconds(LONGEST_DOWNLOAD_SECONDS)
-        )
+        held = self._store.run("batches_pin", name=name, token=new_id(), lifetime=self._store.renewals.lifetime)
         state = self._state(name, held)
         try:
-            yield state
+            with self._store.renewals.keeping("pins", [held["pin"]]):
+                yield state
         finally:
             with suppress(RedisError):  # the sweeper lets go of it in the end
                 self._store.run("batches_unpin", pin=held["pin"])

@@ -1,6 +1,7 @@
 """The connection to Redis, and the Lua scripts that make each change atomic."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -12,11 +13,15 @@ from redis import Redis, Sentinel
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.commands.core import Script
 from redis.connection import parse_url
-from redis.exceptions import BusyLoadingError, ConnectionError, OutOfMemoryError, RedisError, TimeoutError
+from redis.exceptions import BusyLoadingError, ConnectionError, OutOfMemoryError, RedisError, ResponseError, TimeoutError
 from redis.retry import Retry
 
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
+from nearkin.store.renewals import Renewals
+from nearkin.store.storage import Storage
+
+UPGRADE_PATIENCE_SECONDS = 5
 
 _REFUSALS = {
     "format": (
@@ -81,28 +86,57 @@ def _client(settings: Settings, retry: Retry, socket_timeout: float) -> Redis:
     return client
 
 
+class _WaitingOutScripts(Retry):
+    """Also tries again while Redis answers BUSY, for which redis-py has no class of error."""
+
+    def call_with_retry(self, do: Callable[[], Any], *others: Any, **named: Any) -> Any:
+        def attempt() -> Any:
+            try:
+                return do()
+            except ResponseError as error:
+                raise (BusyLoadingError(str(error)) if "BUSY " in str(error) else error) from None
+
+        return super().call_with_retry(attempt, *others, **named)
+
+
 class Store:
     def __init__(self, settings: Settings, *, persistent: bool = False) -> None:
         """A `persistent` store waits for a Redis that is away, as a worker should. The API answers 503."""
         self.settings, self.is_persistent = settings, persistent
         retry = Retry(NoBackoff(), 0)
         if persistent:
-            retry = Retry(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
+            retry = _WaitingOutScripts(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
         self.redis, self._patient = (_client(settings, retry, socket_timeout) for socket_timeout in (4, 120))
         self._scripts: dict[str, Script] = {}
         self._own = threading.local()
         self._own_connections: list[Any] = []
+        self._upgrading = threading.RLock()
+        self.storage = Storage(settings.storage_url, self.run)
+        self.renewals = Renewals(self.run, milliseconds(max(settings.lease_seconds, settings.erase_seconds / 5)))
 
-    def run(self, script: str, *, slow: bool = False, **arguments: Any) -> dict[str, Any]:
-        """An argument that is None is left out. A `slow` script may take seconds."""
+    def run(self, script: str, payload: bytes = b"", *, slow: bool = False, **arguments: Any) -> dict[str, Any]:
+        """An argument that is None is left out. `payload` is for what JSON cannot hold. A `slow` script may take seconds."""
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(_source(script))
         encoded = msgspec.json.encode({name: value for name, value in arguments.items() if value is not None})
-        reply = self._scripts[script](args=[encoded], client=self._patient if slow else self.redis)
-        answer: dict[str, Any] = msgspec.json.decode(reply)
-        if "refusal" in answer:
-            raise Problem(*_REFUSALS[answer["refusal"]])
-        return answer
+        while True:
+            reply = self._scripts[script](args=[encoded, payload], client=self._patient if slow else self.redis)
+            answer: dict[str, Any] = msgspec.json.decode(reply)
+            if "refusal" not in answer:
+                return answer
+            if answer["refusal"] != "outdated":
+                raise Problem(*_REFUSALS[answer["refusal"]])
+            self._upgrade(answer.get("collection"))
+
+    def _upgrade(self, collection: str | None) -> None:
+        from nearkin.store.migration import upgrade  # it is built on this module
+
+        if not self._upgrading.acquire(timeout=-1 if self.is_persistent else UPGRADE_PATIENCE_SECONDS):
+            raise Problem(Code.UNAVAILABLE, "The store is being upgraded. Try again shortly.")
+        try:
+            upgrade(self, collection)
+        finally:
+            self._upgrading.release()
 
     def read_directly(self, *command: str) -> Any:
         """One read, on this thread's own connection. redis-py's pool and retries would take three times as long."""
@@ -123,8 +157,10 @@ class Store:
         memory = self.run("memory_read")
         if memory["most"] and memory["used"] + size > self.settings.max_store_share * memory["most"]:
             raise store_full()
+        self.storage.require_room(size)
 
     def close(self) -> None:
+        self.renewals.close()
         self.redis.close()
         self._patient.close()
         for connection in self._own_connections:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,12 +14,12 @@ from nearkin.documents.results import Results
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
-from nearkin.store.batches import Snapshot, decode_batches, stage_documents
-from nearkin.store.blobs import BlobRef, new_id, staging
+from nearkin.store.batches import Batch, Snapshot, decode_batches, stage_documents
+from nearkin.store.blobs import BlobGoneError, BlobRef, staging
 from nearkin.store.collections import State
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
 from nearkin.store.queue import LANES, celery_app, send_job
-from nearkin.store.records import Record, as_json, moment
+from nearkin.store.records import Record, as_json, moment, new_id
 from nearkin.store.tables import StoredTable
 
 PATIENCE_SECONDS = 3
@@ -50,9 +51,18 @@ def parameters_of(record: Record) -> JobParameters:
     return parse_job(parameters)
 
 
-def inputs_of(store: Store, record: Record) -> tuple[Snapshot, Snapshot | None, list[str] | None]:
+def inputs_of(store: Store, job_id: str, record: Record) -> tuple[Snapshot, Snapshot | None, list[str] | None]:
     """The job's own documents, those that it is matched against, and the text fields of those."""
-    own, against = (Snapshot(store, decode_batches(record.get(field, "[]"))) for field in ("batches", "against"))
+
+    def relist(side: str) -> list[Batch]:
+        batches: Any = store.redis.hget(key("job", job_id), side)
+        if batches is None:
+            raise BlobGoneError
+        return decode_batches(batches)
+
+    own, against = (
+        Snapshot(store, decode_batches(record.get(side, "[]")), partial(relist, side)) for side in ("batches", "against")
+    )
     return own, against if against.batches else None, msgspec.json.decode(record["against_fields"])
 
 
@@ -73,7 +83,7 @@ class Jobs:
             **({"has_webhook": 1} if parameters.webhook else {}),
             "against_fields": as_json(submission.against_fields),
         }
-        with staging(store) as stage:
+        with staging(store, is_new_work=True) as stage:
             if intake is None:
                 store.require_room(0)
             answer = store.run(
@@ -81,9 +91,9 @@ class Jobs:
                 id=job_id,
                 fields=fields,
                 staged={
-                    side: as_json(stage_documents(store, stage, documents, with_ids=False))
-                    for side, documents in (("batches", intake), ("against", submission.against_intake))
-                    if documents is not None
+                    side: as_json(stage_documents(stage, sent.documents))
+                    for side, sent in (("batches", intake), ("against", submission.against_intake))
+                    if sent is not None
                 },
                 from_job=submission.from_job,
                 collection=None if submission.from_job else parameters.collection,
@@ -124,12 +134,12 @@ class Jobs:
         refs = msgspec.json.decode(record["tables"], type=dict[str, list[BlobRef]])
         tables = {name: StoredTable(self._store, own) for name, own in refs.items()}
         summary, warnings = (msgspec.json.decode(record[field]) for field in ("summary", "warnings"))
-        return Results(parameters_of(record), summary, warnings, tables, *inputs_of(self._store, record))
+        return Results(parameters_of(record), summary, warnings, tables, *inputs_of(self._store, job_id, record))
 
     def source(self, job_id: str) -> tuple[JobParameters, Snapshot]:
         """Gives the parameters and the own documents of a job in any status, for another job to run on."""
         record = self._record(job_id, whole=True)
-        return parameters_of(record), inputs_of(self._store, record)[0]
+        return parameters_of(record), inputs_of(self._store, job_id, record)[0]
 
     def page(self, query: JobListQuery) -> JobList:
         jobs: list[Job] = []

@@ -1,69 +1,118 @@
-"""Merges a collection's small batches, and rewrites those that are largely replaced or deleted."""
+"""Merges a collection's small batches, moves them to the storage, and rewrites those that are largely dead."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, groupby
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
-from nearkin.store.batches import BATCH_BYTES, Batch, Snapshot, dead_lists, decode_batches
-from nearkin.store.blobs import BlobGoneError, encode, staging
+from nearkin.store.batches import BATCH_BYTES, DEAD_BYTES, Batch, Snapshot, batch_of, dead_lists, stage_dead_list
+from nearkin.store.blobs import BlobGoneError, Stage, staging
+from nearkin.store.collections import Collections, State
 from nearkin.store.connection import Store, key
+from nearkin.store.ids import FEW_IDS, fold_recent_ids
 
 FEWEST_TO_MERGE = 8
 MOST_DEAD_SHARE = 0.25
 SMALL_BYTES = 16 << 10
+FILED_BYTES = 128 << 10
+"""From this size, a batch is worth a file of its own."""
+
+Stretch = list[list[Batch]]
+"""Adjacent batches that are rewritten together, in groups that each become one batch."""
 
 
 def tidy_collections(store: Store) -> None:
     """Safe in any number of processes at once. A collection is marked again by its next write."""
     names: Any = store.redis.spop(key("untidy"), 32)
-    for name in names:
-        record = store.run("collection_read", name=name.decode(), after=0).get("collection")
-        if record:
-            snapshot = Snapshot(store, decode_batches(record["batches"]))
-            with suppress(BlobGoneError):  # another process is at it
-                for run in _runs(snapshot):
-                    if _is_worth_merging(snapshot, run):
-                        _merge(snapshot, record["uuid"], run)
+    for state in filter(None, (Collections(store).find_state(name.decode()) for name in names)):
+        with suppress(BlobGoneError):  # another process is at it
+            if state.record["recent_ids"] >= FEW_IDS:
+                fold_recent_ids(store, state.name, state.record)
+            for stretch in stretches(state.snapshot):
+                if _is_worth_merging(state.snapshot, stretch):
+                    merge(state, stretch)
 
 
-def _living_rows(snapshot: Snapshot, batch: Batch) -> int:
-    """Counted from its range, since later batches go on listing the dead that a merge has dropped."""
-    return min(batch.rows, batch.last - batch.first + 1 - batch.unlisted - len(snapshot.dead_in(batch)))
+def stretches(snapshot: Snapshot) -> list[Stretch]:
+    """Batches that share a file are one stretch. Were some left behind, the file would keep the others' text."""
+    found: list[Stretch] = []
+    for is_shared, blobs in groupby(by_blob(snapshot.batches), lambda batches: len(batches) > 1):
+        if is_shared:
+            found += [list(_groups(snapshot, batches))[::-1] for batches in blobs]
+        else:
+            found += [[group] for group in _groups(snapshot, list(chain.from_iterable(blobs)))]
+    return found
 
 
-def _runs(snapshot: Snapshot) -> Iterator[list[Batch]]:
-    """Adjacent batches that fit in one. A large one waits for its like, or each write would rewrite it."""
-    run: list[Batch] = []
-    total = 0.0
-    for batch in reversed(snapshot.batches):
-        size = batch.bytes * _living_rows(snapshot, batch) / max(batch.rows, 1)
-        if run and (total + size > BATCH_BYTES or size > max(SMALL_BYTES, total)):
-            yield run[::-1]
-            run, total = [], 0.0
-        run.append(batch)
-        total += size
-    if run:
-        yield run[::-1]
+def by_blob(batches: list[Batch]) -> Iterator[list[Batch]]:
+    return (list(own) for _, own in groupby(batches, lambda batch: batch.blob))
 
 
-def _is_worth_merging(snapshot: Snapshot, run: list[Batch]) -> bool:
-    dead = sum(batch.rows - _living_rows(snapshot, batch) for batch in run)
-    return len(run) >= FEWEST_TO_MERGE or dead > MOST_DEAD_SHARE * sum(batch.rows for batch in run)
+def merge(state: State, stretch: Stretch) -> bool:
+    """Gives False if another process changed these batches first."""
+    with staging(state.store) as stage:
+        return swap_batches(state, list(chain.from_iterable(stretch)), rewritten(stage, state.snapshot, stretch))
 
 
-def _merge(snapshot: Snapshot, uuid: str, run: list[Batch]) -> None:
-    store, first, last = snapshot.store, run[0].first, run[-1].last
-    living = snapshot.documents(batches=run)
-    table = living.table.select(["id", "document"]).append_column("offset", pa.array(living.sequences() - first))
-    dead = dead_lists(store, run)
-    earlier = dead[dead < first]
-    listed_later = sum(len(snapshot.dead_in(batch)) for batch in run) - (len(dead) - len(earlier))
-    unlisted = last - first + 1 - len(table) - listed_later
-    with staging(store) as stage:
-        ref = stage.add(encode(table.combine_chunks()), len(table), {"dead": msgspec.json.encode(earlier.tolist())})
-        stage.flush()
-        merged = Batch(**vars(ref), first=first, last=last, bytes=table.nbytes, dead=len(earlier), unlisted=unlisted)
-        store.run("batches_merge", uuid=uuid, old=run, merged=merged)
+def swap_batches(state: State, old: list[Batch], new: list[Batch], horizon: int | None = None) -> bool:
+    seen = {"uuid": state.record["uuid"], "seen_horizon": state.horizon}
+    return bool(state.store.run("batches_swap", name=state.name, old=old, new=new, horizon=horizon, **seen)["swapped"])
+
+
+def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch) -> list[Batch]:
+    """Stages one batch for each group, with its living documents alone."""
+    tables = []
+    for group in stretch:
+        living = snapshot.documents(batches=group)
+        offsets = pa.array(living.sequences() - group[0].first)
+        tables.append(living.table.select(["id", "document"]).append_column("offset", offsets))
+    refs = stage.add_tables(tables, is_large=_living_bytes(snapshot, stretch) >= FILED_BYTES)
+
+    batches = []
+    for group, table, ref in zip(stretch, tables, refs, strict=True):
+        first, last, dead = group[0].first, group[-1].last, dead_lists(snapshot.store, group)
+        earlier = dead[dead < first]
+        span = msgspec.structs.replace(group[0], last=last)
+        listed_later = len(snapshot.dead_in(span)) - (len(dead) - len(earlier))
+        unlisted = last - first + 1 - len(table) - listed_later
+        batch = batch_of(ref, table, first=first, last=last, bytes=table.nbytes, unlisted=unlisted)
+        batches.append(stage_dead_list(stage, batch, earlier))
+    stage.flush()
+    return batches
+
+
+def _groups(snapshot: Snapshot, batches: list[Batch]) -> Iterator[list[Batch]]:
+    """Gives adjacent batches that fit in one, the newest group first.
+
+    A large batch waits for its like, or each write would rewrite it. Different columns would lose their types.
+    """
+    group: list[Batch] = []
+    total, columns = 0.0, set[int]()
+    for batch in reversed(batches):
+        size = _living_bytes(snapshot, [[batch]]) + DEAD_BYTES * batch.dead
+        own = {batch.columns} if batch.rows else set()
+        if group and (total + size > BATCH_BYTES or size > max(SMALL_BYTES, total) or len(columns | own) > 1):
+            yield group[::-1]
+            group, total, columns = [], 0.0, set()
+        group.append(batch)
+        total, columns = total + size, columns | own
+    if group:
+        yield group[::-1]
+
+
+def _living_bytes(snapshot: Snapshot, stretch: Stretch) -> float:
+    return sum(batch.bytes * snapshot.living_rows(batch) / max(batch.rows, 1) for batch in chain.from_iterable(stretch))
+
+
+def _is_worth_merging(snapshot: Snapshot, stretch: Stretch) -> bool:
+    batches = list(chain.from_iterable(stretch))
+    rows, living = sum(batch.rows for batch in batches), sum(map(snapshot.living_rows, batches))
+    is_misplaced = snapshot.store.storage.url is not None and all(batch.start is None for batch in batches)
+    return (
+        len(stretch[0]) >= FEWEST_TO_MERGE
+        or rows - living > MOST_DEAD_SHARE * rows
+        or (is_misplaced and _living_bytes(snapshot, stretch) >= FILED_BYTES)
+    )

@@ -1,10 +1,15 @@
 """How values are kept in the fields of a hash."""
 
+import secrets
 from datetime import UTC, datetime
 
 import msgspec
 
 Record = dict[str, str]
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
 
 
 def as_json(value: object) -> str:

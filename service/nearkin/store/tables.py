@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from nearkin.documents.rows import slices_of
-from nearkin.engine.team import Team
 from nearkin.formats.json_text import as_batch
-from nearkin.store.blobs import BlobRef, Stage, encode, read_tables
+from nearkin.store.blobs import BlobRef, Stage, read_tables
 from nearkin.store.connection import Store
 
+LARGE_RESULT_BYTES = 2 << 20
+"""A smaller table stays in Redis, where clients' requests for its pages are quickest."""
 
-def stage_table(stage: Stage, table: pa.Table, team: Team) -> list[BlobRef]:
-    slices = slices_of(table)
-    return [stage.add(content, len(rows)) for rows, content in zip(slices, team.map(encode, slices), strict=True)]
+
+def stage_table(stage: Stage, table: pa.Table) -> list[BlobRef]:
+    return stage.add_tables(slices_of(table), is_large=table.nbytes > LARGE_RESULT_BYTES)
 
 
 @dataclass(frozen=True)

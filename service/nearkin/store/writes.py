@@ -6,15 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+import numpy as np
+import pyarrow as pa
 from redis import RedisError
 
 from nearkin.documents.intake import Intake
+from nearkin.engine.arrays import Array
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.batches import stage_documents
-from nearkin.store.blobs import new_id, staging
+from nearkin.store.batches import stage_deaths, stage_documents
+from nearkin.store.blobs import BlobGoneError, staging
 from nearkin.store.collections import no_collection
 from nearkin.store.connection import Idempotency, Store, milliseconds
-from nearkin.store.records import as_json
+from nearkin.store.fingerprints import fingerprints_of
+from nearkin.store.ids import FEW_IDS, IdIndex, distinct, entries_of
+from nearkin.store.records import as_json, new_id
 
 LONGEST_LEASE_SECONDS = 60
 Answer = TypeVar("Answer")
@@ -37,14 +42,16 @@ class Writer:
         """`options` are those of `lua/documents_write.lua`."""
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
-        with staging(self.store) as stage:
-            batches = stage_documents(self.store, stage, intake, with_ids=True)
-            answer = self._run("documents_write", uuid=new_id(), batches=batches, settings=settings, **options)
+        with staging(self.store, is_new_work=True) as stage:
+            batches = stage_documents(stage, intake.documents)
+            ids = fingerprints_of(intake.documents.id_keys())
+            answer = self._change("documents_write", ids, uuid=new_id(), batches=batches, settings=settings, **options)
             stage.is_held = "repeated" not in answer
         return answer
 
-    def remove(self, ids: list[str], expected: int | None = None) -> dict[str, Any]:
-        answer = self._run("documents_delete", ids=ids, blob=new_id(), expected=expected)
+    def remove(self, keys: pa.Array, expected: int | None = None) -> dict[str, Any]:
+        """Takes ids as plain strings."""
+        answer = self._change("documents_delete", distinct(fingerprints_of(keys)), blob=new_id(), expected=expected)
         if not answer:
             raise no_collection(self.name)
         return answer
@@ -69,12 +76,39 @@ class Writer:
                     self.store.run("write_lease", name=self.name, lease=leased.lease)
         raise Problem(Code.CONFLICT, "The collection kept changing. Nothing was stored. Send fewer documents at once.")
 
-    def _run(self, script: str, **arguments: Any) -> dict[str, Any]:
+    def _change(self, script: str, ids: Array, **arguments: Any) -> dict[str, Any]:
+        """A script looks up a few ids by itself. Many would keep Redis busy, so they are looked up here."""
+        arguments["token"] = new_id()
+        if len(ids) <= FEW_IDS:
+            return self._run(script, ids.tobytes(), **arguments)
+        if arguments.get("expected") is not None:  # the caller tries again
+            return self._change_many(script, ids, arguments)
+        return self.undisturbed(lambda writer: writer._change_many(script, ids, arguments))
+
+    def _change_many(self, script: str, ids: Array, arguments: dict[str, Any]) -> dict[str, Any]:
+        record = self.store.run("collection_read", name=self.name).get("collection", {})
+        starts_anew = bool(record and arguments.get("replace_all"))
+        index = IdIndex(self.store, {} if starts_anew else record)
+        with staging(self.store) as stage:
+            try:
+                earlier = index.sequences_of(ids)
+                if "batches" in arguments:
+                    first = int(record.get("sequence", 0)) + starts_anew + 1
+                    runs = index.staged_with(stage, entries_of(ids, np.arange(first, first + len(ids))))
+                else:
+                    runs = index.staged_with(stage, entries_of(ids[earlier > 0], 0))
+            except BlobGoneError:
+                raise OvertakenError from None
+            deaths = stage_deaths(stage, np.sort(earlier[earlier > 0]))
+            stage.flush()
+            seen = {"stamp": record.get("stamp", ""), "runs": record.get("runs", "")}
+            return self._run(script, slow=True, looked_up={"seen": seen, "runs": runs, "deaths": deaths}, **arguments)
+
+    def _run(self, script: str, payload: bytes = b"", **arguments: Any) -> dict[str, Any]:
         deadline, pause = time.monotonic() + LONGEST_LEASE_SECONDS + 5, 0.001
-        slow = len(arguments.get("batches", ())) > 1 or len(arguments.get("ids", ())) > 10_000
         while time.monotonic() < deadline:
             answer = self.store.run(
-                script, slow=slow, name=self.name, lease=self.lease, idempotency=self.idempotency, **arguments
+                script, payload, name=self.name, lease=self.lease, idempotency=self.idempotency, **arguments
             )
             if "overtaken" in answer:
                 raise OvertakenError

@@ -1,16 +1,24 @@
--- Stands before every script. A script takes one JSON object, `args`, and answers with one.
+-- Stands before every script. A script takes one JSON object, `args`, and bytes, `payload`. It answers with an object.
 -- Scripts build their own keys, all under `nearkin:`, so they need one server and not a cluster.
 -- A worker sends a script again if it hears no reply, so each script that workers run must bear running twice.
 --
 --   format                 string  the version of this layout
---   blob:ID                hash    immutable bytes in the fields 0, 1, ...; `dead`; `holders`, a count
+--   storage                string  the name of the store's folder in the storage, if it has one
+--   storage-turn           string  keeps other workers from listing that folder again too soon
+--   blob:ID                hash    immutable bytes in the fields 0, 1, ..., or else `filed`; `holders`, a count;
+--                                  a batch's list of the dead as `dead`, or as `dead:START` for a batch in a file
+--   garbage:ID             string  when a file was first seen to have no key
 --   collections            zset    names
---   collection:NAME        hash    settings, `uuid`, `sequence`, `epoch`
+--   collection:NAME        hash    settings, `uuid`, `sequence`, `documents`, `runs`, `stamp`, `horizon`, `last_death`
 --   batches:UUID           zset    a collection's batches, by their last sequence
---   ids:UUID               hash    id -> sequence
+--   recent-ids:UUID        hash    an id's fingerprint -> its sequence, or 0: see ids.py
+--   stamps:NAME            string  the tokens of a collection's last writes, in a ring
+--   quotations:NAME        zset    idempotency keys whose answers quote a collection's documents, by time
 --   write-lease:NAME       string  held by a writer that was overtaken, while it tries again
 --   untidy                 set     collections that were written to since they were last merged
 --   pins                   zset    lists of batches that downloads hold, by deadline
+--   erasures-wanted:KIND   zset    collections, jobs and Redis's own file, by how long they have held deleted text
+--   erasures               zset    those that a worker is erasing, by deadline
 --   models                 zset    names
 --   model:NAME             hash    `about`, and as `part` the blob with its arrays
 --   jobs                   zset    ids, by number
@@ -28,16 +36,18 @@
 --   counters               hash    for /metrics
 --   queue:*                list    Celery's messages
 
-local FORMAT = '1'
+local FORMAT = '2'
+local FINGERPRINT_BYTES, TOKEN_BYTES, REMEMBERED_WRITES = 12, 8, 65536
 local DAY = 24 * 3600 * 1000
-local args = cjson.decode(ARGV[1])
+local args, payload = cjson.decode(ARGV[1]), ARGV[2]
 
 local function key(...) return 'nearkin:' .. table.concat({...}, ':') end
 local function answer(value) return cjson.encode(value) end
 local function refuse(reason) return answer({refusal = reason}) end
 
 local stored_format = redis.call('GET', key('format'))
-if stored_format and stored_format ~= FORMAT then return refuse('format') end
+if stored_format == '1' and not args.upgrading then return refuse('outdated') end
+if stored_format and stored_format ~= '1' and stored_format ~= FORMAT then return refuse('format') end
 local function stamp_format() if not stored_format then redis.call('SET', key('format'), FORMAT) end end
 
 -- Every deadline is on the server's clock, in milliseconds.
@@ -56,10 +66,27 @@ local function set_fields(name, fields)
   for field, value in pairs(fields) do redis.call('HSET', name, field, value) end
 end
 
+-- See erasure.py. The first mark sets the time, so that a stream of deletions cannot put the erasure off.
+local function erase_later(kind, name) redis.call('ZADD', key('erasures-wanted', kind), 'NX', now, name or '') end
+
+local function dead_field(batch) return batch.start and 'dead:' .. batch.start or 'dead' end
+
+local function lists_dead(batches)
+  for _, batch in ipairs(batches) do
+    if (batch.dead or 0) > 0 then return true end
+  end
+  return false
+end
+
 -- A blob is written aside with a time to live. It stays once something holds it, and goes with its last holder.
 local function all_staged(refs)
   for _, ref in ipairs(refs) do
-    if redis.call('HEXISTS', key('blob', ref.blob), ref.chunks - 1) == 0 then return false end
+    local name = key('blob', ref.blob)
+    local function lacks(field) return redis.call('HEXISTS', name, field) == 0 end
+    if (ref.start and lacks('filed')) or (lists_dead({ref}) and lacks(dead_field(ref))) then return false end
+    for chunk = 0, ref.chunks - 1 do
+      if lacks(chunk) then return false end
+    end
   end
   return true
 end
@@ -72,12 +99,20 @@ local function hold(refs)
   end
 end
 
-local function release(refs)
+-- For blobs whose content lives on in others, so that nothing needs erasing. Says whether it freed any.
+local function release_copied(refs)
+  local has_freed = false
   for _, ref in ipairs(refs) do
     if redis.call('HINCRBY', key('blob', ref.blob), 'holders', -1) <= 0 then
       redis.call('UNLINK', key('blob', ref.blob))
+      has_freed = true
     end
   end
+  return has_freed
+end
+
+local function release(refs)
+  if release_copied(refs) then erase_later('redis') end
 end
 
 local function batches_of(uuid, after)
@@ -98,6 +133,12 @@ local function remember(value)
     local name = key('idempotency', args.idempotency.key)
     redis.call('HSET', name, 'fingerprint', args.idempotency.fingerprint, 'answer', answer(value))
     redis.call('PEXPIRE', name, DAY)
+    if string.find(value.note or '', '"a_text":', 1, true) then
+      local quotations = key('quotations', args.name)
+      redis.call('ZREMRANGEBYSCORE', quotations, '-inf', now - DAY)
+      redis.call('ZADD', quotations, now, args.idempotency.key)
+      redis.call('PEXPIRE', quotations, DAY)
+    end
   end
   return answer(value)
 end
@@ -153,6 +194,7 @@ local function remove_model(name)
   if not part then return false end
   release({cjson.decode(part)})
   redis.call('UNLINK', key('model', name))
+  erase_later('redis')
   redis.call('ZREM', key('models'), name)
   return true
 end
@@ -164,6 +206,7 @@ local function remove_job(id)
   release(blobs_of(job))
   clear_pool(id)
   redis.call('UNLINK', key('job', id))
+  erase_later('redis')
 end
 
 -- The fencing token: only the latest claim of a running job may renew or finish it.
@@ -172,10 +215,33 @@ local function holds_lease()
   return job[1] == 'running' and job[2] == args.token
 end
 
+-- A refusal, if the collection is still as format 1 left it: see migration.py.
+local function outdated(name)
+  local stored = redis.call('HMGET', key('collection', name), 'uuid', 'stamp')
+  if stored[1] and not stored[2] then return answer({refusal = 'outdated', collection = name}) end
+end
+
+-- A stamp is a write's number and a random token. It tells a write that Redis lost from the one that took its place.
+local function place_in_ring(number) return number % REMEMBERED_WRITES * TOKEN_BYTES end
+
+local function stamp_write(name, random)
+  local last = redis.call('HGET', key('collection', name), 'stamp')
+  local number, token = last and string.match(last, '^%d+') + 1 or 0, string.sub(random, 1, TOKEN_BYTES)
+  redis.call('SETRANGE', key('stamps', name), place_in_ring(number), token)
+  redis.call('HSET', key('collection', name), 'stamp', number .. '.' .. token)
+end
+
+local function remembers_write(name, stamp)
+  local number, token = string.match(stamp, '^(%d+)%.(.*)')
+  local start = place_in_ring(number)
+  return redis.call('GETRANGE', key('stamps', name), start, start + TOKEN_BYTES - 1) == token
+end
+
 local function create_collection(name, uuid)
   if redis.call('EXISTS', key('collection', name)) == 1 then return false end
   stamp_format()
-  redis.call('HSET', key('collection', name), 'uuid', uuid, 'sequence', 0, 'created_at', now)
+  set_fields(key('collection', name), {uuid = uuid, sequence = 0, documents = 0, runs = '[]', created_at = now})
+  stamp_write(name, uuid)
   redis.call('ZADD', key('collections'), 0, name)
   return true
 end
@@ -183,40 +249,95 @@ end
 local function read_collection(name, after)
   local collection = record_at(key('collection', name))
   if not collection then return nil end
-  collection.documents = redis.call('HLEN', key('ids', collection.uuid))
+  collection.documents = tonumber(collection.documents)
+  collection.recent_ids = redis.call('HLEN', key('recent-ids', collection.uuid))
   if after then collection.batches = batches_of(collection.uuid, after) end
   return collection
+end
+
+local function has_documents(name) return tonumber(redis.call('HGET', key('collection', name), 'documents') or 0) > 0 end
+
+local function id_index(name)
+  local stored = redis.call('HMGET', key('collection', name), 'uuid', 'runs')
+  return {recent = key('recent-ids', stored[1]), runs = cjson.decode(stored[2])}
+end
+
+local function fingerprint_at(place)
+  return string.sub(payload, (place - 1) * FINGERPRINT_BYTES + 1, place * FINGERPRINT_BYTES)
+end
+
+-- The sequence of the document that has this id, or nothing. ids.py has the layout of a run.
+local function sequence_of(index, fingerprint)
+  local sequence = tonumber(redis.call('HGET', index.recent, fingerprint))
+  for _, run in ipairs(index.runs) do
+    if sequence then break end
+    local number = math.floor(struct.unpack('<I3', fingerprint) * run.chunks / 2 ^ 24)
+    local bucket = redis.call('HGET', key('blob', run.blob), number)
+    local at = string.find(bucket, fingerprint, 1, true)
+    sequence = at and struct.unpack('<i8', bucket, at + FINGERPRINT_BYTES)
+  end
+  return sequence ~= 0 and sequence or nil
+end
+
+local function set_runs(name, runs)
+  hold(cjson.decode(runs))
+  release_copied(cjson.decode(redis.call('HGET', key('collection', name), 'runs') or '[]'))
+  redis.call('HSET', key('collection', name), 'runs', runs)
 end
 
 -- Documents keep the ids that they were read with. `id_field` is JSON, and stands for `id` where it is not set.
 local function would_change_ids(id_field)
   local function spelt(field) return field and field ~= 'null' and field or '"id"' end
-  local stored = redis.call('HMGET', key('collection', args.name), 'uuid', 'id_field')
-  return stored[1] and redis.call('EXISTS', key('ids', stored[1])) == 1 and spelt(stored[2]) ~= spelt(id_field)
+  return has_documents(args.name) and spelt(redis.call('HGET', key('collection', args.name), 'id_field')) ~= spelt(id_field)
 end
 
--- Another writer holds the lease, or the collection is no longer at the `expected` sequence.
+-- Another writer holds the lease, or the collection is no longer as this writer saw it.
+-- `looked_up` is what a large write found out about its ids: what it had `seen`, and the new `runs` and `deaths`, staged.
 local function hindrance_to_write()
   local holder = redis.call('GET', key('write-lease', args.name))
   if holder and holder ~= args.lease then return answer({leased = true}) end
-  if args.expected and args.expected ~= tonumber(redis.call('HGET', key('collection', args.name), 'sequence')) then
-    return answer({overtaken = true})
-  end
+  local stored, found = redis.call('HMGET', key('collection', args.name), 'sequence', 'stamp', 'runs'), args.looked_up
+  if args.expected and args.expected ~= tonumber(stored[1]) then return answer({overtaken = true}) end
+  if not found then return nil end
+  if found.seen.stamp ~= (stored[2] or '') or found.seen.runs ~= (stored[3] or '') then return answer({overtaken = true}) end
+  if not (all_staged(cjson.decode(found.runs)) and all_staged(found.deaths)) then return refuse('unstaged') end
 end
 
 local function drop_documents(uuid)
   release(cjson.decode(batches_of(uuid)))
-  redis.call('UNLINK', key('batches', uuid), key('ids', uuid))
+  set_runs(args.name, '[]')
+  redis.call('UNLINK', key('batches', uuid), key('recent-ids', uuid), key('ids', uuid)) -- the last is format 1's
+  redis.call('HSET', key('collection', args.name), 'documents', 0)
+  erase_later('collection', args.name)
 end
 
--- Appends a batch to a collection. `dead` lists the earlier sequences that it replaces or deletes.
-local function append_batch(name, uuid, batch, dead)
-  batch.last = redis.call('HINCRBY', key('collection', name), 'sequence', math.max(batch.rows, 1))
+-- Appends a batch to the collection. Unless its list is staged, `dead` has the sequences that it replaces or deletes.
+local function append_batch(uuid, batch, dead)
+  local name = key('collection', args.name)
+  batch.last = redis.call('HINCRBY', name, 'sequence', math.max(batch.rows, 1))
   batch.first = batch.last - math.max(batch.rows, 1) + 1
-  batch.dead = #dead
-  if #dead > 0 then redis.call('HSET', key('blob', batch.blob), 'dead', cjson.encode(dead)) end
+  if #dead > 0 then
+    batch.dead = #dead
+    redis.call('HSET', key('blob', batch.blob), dead_field(batch), cjson.encode(dead))
+  end
+  if batch.dead then
+    redis.call('HSET', name, 'last_death', batch.last)
+    erase_later('collection', args.name)
+  end
   hold({batch})
   redis.call('ZADD', key('batches', uuid), batch.last, cjson.encode(batch))
-  redis.call('HSET', key('collection', name), 'updated_at', now)
-  redis.call('SADD', key('untidy'), name)
+  redis.call('HSET', name, 'updated_at', now)
+  redis.call('SADD', key('untidy'), args.name)
+end
+
+-- Gives the number of documents that a large write replaces or deletes. Its runs hold the recent ids too.
+local function apply_looked_up(uuid)
+  set_runs(args.name, args.looked_up.runs)
+  redis.call('UNLINK', key('recent-ids', uuid))
+  local dead = 0
+  for _, batch in ipairs(args.looked_up.deaths) do
+    append_batch(uuid, batch, {})
+    dead = dead + batch.dead
+  end
+  return dead
 end

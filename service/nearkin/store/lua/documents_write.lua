@@ -1,7 +1,8 @@
 #!lua
--- args: name, uuid (if it is new or swapped), batches (staged, each with `ids`), settings (those that the
--- documents were read under), replace_all, note (given back), expected, lease, idempotency
-local early_answer = replay() or hindrance_to_write()
+-- args: name, uuid (if it is new or swapped), batches (staged), settings (those that the documents were read under),
+-- replace_all, note (given back), token, expected, lease, idempotency; and either `looked_up` or, as the payload,
+-- the ids' fingerprints
+local early_answer = outdated(args.name) or replay() or hindrance_to_write()
 if early_answer then return early_answer end
 local name = key('collection', args.name)
 for field, value in pairs(args.settings) do
@@ -22,24 +23,18 @@ redis.call('HSET', name, 'updated_at', now)
 set_fields(name, args.settings)
 
 local uuid = redis.call('HGET', name, 'uuid')
-local index, added, replaced = key('ids', uuid), 0, 0
-local was_empty = redis.call('EXISTS', index) == 0
+local index, written, replaced = id_index(args.name), 0, 0
 for _, batch in ipairs(args.batches) do
-  local ids = cmsgpack.unpack(redis.call('HGET', key('blob', batch.blob), 'ids'))
-  redis.call('HDEL', key('blob', batch.blob), 'ids')
   local before, dead = tonumber(redis.call('HGET', name, 'sequence')), {}
-  for start = 1, #ids, 1000 do -- Lua's stack takes only so many arguments
-    local stop, entries = math.min(start + 999, #ids), {}
-    for _, sequence in ipairs(was_empty and {} or redis.call('HMGET', index, unpack(ids, start, stop))) do
-      if sequence then dead[#dead + 1] = tonumber(sequence) end
-    end
-    for place = start, stop do
-      entries[#entries + 1] = ids[place]
-      entries[#entries + 1] = before + place
-    end
-    redis.call('HSET', index, unpack(entries))
+  for row = 1, args.looked_up and 0 or batch.rows do
+    local fingerprint = fingerprint_at(written + row)
+    dead[#dead + 1] = sequence_of(index, fingerprint)
+    redis.call('HSET', index.recent, fingerprint, before + row)
   end
-  append_batch(args.name, uuid, batch, dead)
-  added, replaced = added + #ids - #dead, replaced + #dead
+  append_batch(uuid, batch, dead)
+  written, replaced = written + batch.rows, replaced + #dead
 end
-return remember({added = added, replaced = replaced, documents = redis.call('HLEN', index), note = args.note})
+if args.looked_up then replaced = apply_looked_up(uuid) end
+stamp_write(args.name, args.token)
+local documents = redis.call('HINCRBY', name, 'documents', written - replaced)
+return remember({added = written - replaced, replaced = replaced, documents = documents, note = args.note})

@@ -1,7 +1,6 @@
 #!lua flags=no-writes
 -- args: ids, whole (also the lists of blobs). Each answer is a record, 'expired' or 'unknown'.
--- `with_blobs` also gives the ids of all the blobs that those jobs hold.
-local jobs, blobs = {}, {}
+local jobs = {}
 for _, id in ipairs(args.ids) do
   local job = record_at(key('job', id))
   if not job then
@@ -9,9 +8,8 @@ for _, id in ipairs(args.ids) do
   elseif job.expires_at and tonumber(job.expires_at) <= now then
     jobs[id] = 'expired'
   else
-    for _, ref in ipairs(args.with_blobs and blobs_of(job) or {}) do blobs[#blobs + 1] = ref.blob end
     if not args.whole then job.batches, job.against, job.model, job.tables = nil end
     jobs[id] = job
   end
 end
-return answer({jobs = jobs, blobs = blobs})
+return answer({jobs = jobs})

@@ -21,7 +21,8 @@ end
 for field, name in pairs({batches = args.collection, against = args.against}) do
   local uuid = redis.call('HGET', key('collection', name), 'uuid')
   if not uuid then return refuse('changed') end
-  if redis.call('EXISTS', key('ids', uuid)) == 0 then return refuse('changed') end -- it was emptied meanwhile
+  if outdated(name) then return outdated(name) end
+  if not has_documents(name) then return refuse('changed') end -- it was emptied meanwhile
   local checked = args.text_fields[name]
   if type(checked) == 'string' and checked ~= redis.call('HGET', key('collection', name), 'text_fields') then
     return refuse('changed')
@@ -41,6 +42,7 @@ inputs.divisible = args.divided and size >= args.divided and 1 or nil
 
 stamp_format()
 hold(blobs)
+if lists_dead(blobs) then erase_later('job', args.id) end
 set_fields(key('job', args.id), inputs)
 set_fields(key('job', args.id), args.fields)
 redis.call('HSET', key('job', args.id), 'status', 'queued', 'created_at', now, 'sent_at', now)

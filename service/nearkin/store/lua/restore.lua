@@ -1,13 +1,12 @@
 #!lua
--- args: kind ('job', 'model' or 'collection'), name, record, and a collection's `batches`. Its blobs are staged.
+-- args: kind ('job', 'model' or 'collection'), name, record, and a collection's `batches` and `runs`, all staged
 local name, record = key(args.kind, args.name), args.record
 local refs = args.batches or (args.kind == 'model' and {cjson.decode(record.part)}) or blobs_of(record)
-for _, ref in ipairs(refs) do
-  if redis.call('EXISTS', key('blob', ref.blob)) == 0 then return refuse('unstaged') end
-end
+if not (all_staged(refs) and all_staged(cjson.decode(args.runs or '[]'))) then return refuse('unstaged') end
 stamp_format()
 hold(refs)
 set_fields(name, record)
+if lists_dead(refs) then erase_later(args.kind, args.name) end
 if args.kind == 'job' then
   redis.call('ZADD', key('jobs'), redis.call('HINCRBY', key('dispatch'), 'jobs', 1), args.name)
   if record.expires_at then
@@ -18,9 +17,11 @@ if args.kind == 'job' then
   end
 else
   redis.call('ZADD', key(args.kind .. 's'), 0, args.name)
-  for _, batch in ipairs(args.batches or {}) do
-    redis.call('ZADD', key('batches', record.uuid), batch.last, cjson.encode(batch))
-  end
-  redis.call('PERSIST', key('ids', record.uuid or ''))
+end
+if args.kind == 'collection' then
+  for _, batch in ipairs(args.batches) do redis.call('ZADD', key('batches', record.uuid), batch.last, cjson.encode(batch)) end
+  set_runs(args.name, args.runs)
+  stamp_write(args.name, record.uuid)
+  redis.call('SADD', key('untidy'), args.name)
 end
 return answer({})

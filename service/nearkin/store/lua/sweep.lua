@@ -6,18 +6,10 @@ for _, id in ipairs(due('jobs-expiring', 500)) do
   remove_job(id)
   redis.call('SET', key('job-expired', id), 1, 'PX', 30 * DAY)
 end
-for _, pin in ipairs(due('pins', 100)) do
-  release(cjson.decode(pin).batches)
-  redis.call('ZREM', key('pins'), pin)
-end
 
 -- While the server was down, no worker could renew its lease. Give them one lease to do so.
 if redis.call('HGET', key('dispatch'), 'run_id') ~= run_id() then
   redis.call('HSET', key('dispatch'), 'run_id', run_id(), 'seen_since', now)
-  -- A failover may have lost the last writes, whose sequences will be used again. No older index may follow those.
-  for _, name in ipairs(redis.call('ZRANGE', key('collections'), 0, -1)) do
-    redis.call('HSET', key('collection', name), 'epoch', now)
-  end
   for _, worker in ipairs(redis.call('ZRANGE', key('workers'), 0, -1)) do redis.call('ZADD', key('workers'), 0, worker) end
 end
 for _, worker in ipairs(due('workers', 100)) do
@@ -25,6 +17,11 @@ for _, worker in ipairs(due('workers', 100)) do
   redis.call('UNLINK', key('queue', 'worker', worker), '_kombu.binding.' .. key('queue', 'worker', worker))
 end
 local leases_count = now >= redis.call('HGET', key('dispatch'), 'seen_since') + args.lease
+
+for _, pin in ipairs(leases_count and due('pins', 100) or {}) do
+  release(cjson.decode(pin).batches)
+  redis.call('ZREM', key('pins'), pin)
+end
 
 -- A queue is first in, first out. So a message is lost if its queue is empty, or a later one was taken.
 local function message_is_lost(job)

@@ -1,0 +1,133 @@
+"""A collection's id index, which gives the sequence of the document that has an id. It is a log-structured merge tree.
+
+A script notes each id of a small write in a hash of *recent ids*. Everything else is in immutable *runs*, which
+are built here, outside Redis. A run is a blob whose chunks are the buckets of a hash table, so a script finds an id
+with one read of each run. The newest entry for an id counts, and the sequence 0 says that it was deleted.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.documents.table import Documents
+from nearkin.engine.arrays import Array, offsets_of
+from nearkin.store.blobs import BlobRef, Stage, read_fields, staging
+from nearkin.store.connection import Store, key
+from nearkin.store.fingerprints import FINGERPRINT, fingerprints_of
+from nearkin.store.records import as_json
+
+FEW_IDS = 5000
+"""A script looks up so many in a few hundredths of a second."""
+_ENTRY = np.dtype([("fingerprint", FINGERPRINT), ("sequence", "<i8")])
+_BUCKET_ENTRIES = 100
+_BUCKETS_AT_ONCE = 2000
+
+
+def entries_of(fingerprints: Array, sequences: Array | int) -> Array:
+    entries = np.empty(len(fingerprints), _ENTRY)
+    entries["fingerprint"], entries["sequence"] = fingerprints, sequences
+    return entries
+
+
+def entries_in(pieces: Iterable[pa.Table]) -> Array:
+    some = (entries_of(fingerprints_of(each.id_keys()), each.sequences()) for each in map(Documents, pieces))
+    return np.concatenate([np.empty(0, _ENTRY), *some])
+
+
+def distinct(fingerprints: Array) -> Array:
+    return fingerprints[_is_first(fingerprints)]
+
+
+@dataclass(frozen=True)
+class IdIndex:
+    """What is read here counts only if the collection has not changed when the script that uses it runs."""
+
+    store: Store
+    record: dict[str, Any]
+    """The collection's. An empty one stands for a collection with no documents."""
+    most_recent: int | None = None
+
+    @cached_property
+    def runs(self) -> list[BlobRef]:
+        """The newest comes first."""
+        return msgspec.json.decode(self.record.get("runs", "[]"), type=list[BlobRef])
+
+    @cached_property
+    def recent(self) -> Array:
+        if not self.record.get("recent_ids"):
+            return np.empty(0, _ENTRY)
+        scan = self.store.redis.hscan_iter(key("recent-ids", self.record["uuid"]), count=FEW_IDS)
+        found = dict(islice(scan, self.most_recent))
+        return entries_of(np.frombuffer(b"".join(found), FINGERPRINT), np.array(list(map(int, found.values()))))
+
+    def sequences_of(self, fingerprints: Array) -> Array:
+        """Gives 0 for an id that no document has."""
+        entries = np.concatenate([self.recent, *(self._read(run, fingerprints) for run in self.runs)])
+        if not len(entries):
+            return np.zeros(len(fingerprints), np.int64)
+        places = pc.index_in(_as_arrow(fingerprints), _as_arrow(entries["fingerprint"])).fill_null(-1).to_numpy()
+        return np.where(places < 0, 0, entries["sequence"][places])
+
+    def staged_with(self, stage: Stage, newest: Array | None = None) -> str:
+        """Gives the list of runs that holds these entries, whose ids differ, and the recent ones too.
+
+        The new run takes in older ones that are not much larger, so that there are never many.
+        """
+        parts, runs = [self.recent] if newest is None else [newest, self.recent], list(self.runs)
+        while runs and runs[0].rows <= 2 * sum(map(len, parts)):
+            parts.append(self._read(runs.pop(0)))
+        entries = np.concatenate(parts)
+        if len(entries) > max(map(len, parts)):
+            entries = entries[_is_first(entries["fingerprint"])]
+        if not runs and not entries["sequence"].all():
+            entries = entries[entries["sequence"] > 0]
+        return as_json([_stage_run(stage, entries), *runs] if len(entries) else runs)
+
+    def _read(self, run: BlobRef, wanted: Array | None = None) -> Array:
+        buckets = range(run.chunks) if wanted is None else np.flatnonzero(np.bincount(_buckets(wanted, run.chunks)))
+        fields = [(run, int(bucket)) for bucket in buckets]
+        steps = range(0, len(fields), _BUCKETS_AT_ONCE)
+        chunks = (chunk for at in steps for chunk in read_fields(self.store, fields[at : at + steps.step]))
+        return np.frombuffer(b"".join(chunks), _ENTRY)
+
+
+def fold_recent_ids(store: Store, name: str, record: dict[str, Any]) -> None:
+    """Moves recent ids into a run, where they take a quarter of the memory. Writes go on meanwhile."""
+    index = IdIndex(store, record, most_recent=4 * FEW_IDS)
+    with staging(store) as stage:
+        runs = index.staged_with(stage)
+        stage.flush()
+        store.run("ids_fold", index.recent.tobytes(), name=name, uuid=record["uuid"], was=record["runs"], runs=runs)
+
+
+def _stage_run(stage: Stage, entries: Array) -> BlobRef:
+    count = -(-len(entries) // _BUCKET_ENTRIES)
+    buckets = _buckets(entries["fingerprint"], count)
+    order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")  # of 16 bits, it is a radix sort
+    content = memoryview(entries.take(order).view(np.uint8))
+    edges = offsets_of(np.bincount(buckets, minlength=count)) * _ENTRY.itemsize
+    return stage.add_chunks([content[start:stop] for start, stop in pairwise(edges.tolist())], len(entries))
+
+
+def _buckets(fingerprints: Array, count: int) -> Array:
+    """As `sequence_of` in `lua/common.lua` does, it scales the first three bytes."""
+    leading = np.ascontiguousarray(fingerprints).view("<u4")[::3] & 0xFFFFFF
+    return (leading.astype(np.int64) * count) >> 24
+
+
+def _is_first(fingerprints: Array) -> Array:
+    column = _as_arrow(fingerprints)
+    is_first: Array = pc.index_in(column, column).to_numpy() == np.arange(len(column))
+    return is_first
+
+
+def _as_arrow(fingerprints: Array) -> pa.Array:
+    content = pa.py_buffer(np.ascontiguousarray(fingerprints).view(np.uint8))
+    return pa.Array.from_buffers(pa.binary(FINGERPRINT.itemsize), len(fingerprints), [None, content])
