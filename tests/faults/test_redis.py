@@ -62,7 +62,7 @@ def test_a_job_that_ends_while_redis_is_full_waits_for_room(redis_url):
 
 def test_a_store_of_a_newer_format_is_refused_untouched(redis_url):
     with Redis.from_url(redis_url) as redis, running_api(redis_url) as api:
-        redis.set("nearkin:format", "2")
+        redis.set("nearkin:format", "3")
         for response in (api.post("/v1/jobs", json=JOB), api.put("/v1/collections/news"), api.get("/readyz")):
             refused(response, 503, "unavailable", "newer")
         assert redis.keys() == [b"nearkin:format"]

@@ -60,7 +60,7 @@ def test_a_tilde_in_a_path_is_the_home_folder(tmp_path, monkeypatch):
 
 def test_a_newer_or_broken_backup_is_refused_and_no_store_is_made_up(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer.zip", "w") as archive:
-        archive.writestr("manifest.json", '{"format": 2}')
+        archive.writestr("manifest.json", '{"format": 3}')
     (tmp_path / "cut.zip").write_bytes((tmp_path / "newer.zip").read_bytes()[:-5])
     for name, mention in (("newer.zip", "newer Nearkin"), ("cut.zip", "not a whole"), ("none.zip", "No such file")):
         ran = nearkin("restore", tmp_path / name, "--data-dir", tmp_path / "data")

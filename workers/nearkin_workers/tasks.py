@@ -17,6 +17,7 @@ from nearkin.store.claims import Claim, ClaimEndedError
 from nearkin.store.connection import Store, is_out_of_memory, store_full
 from nearkin.store.jobs import inputs_of
 from nearkin.store.models import ModelRecord
+from nearkin.store.storage import StorageError
 from nearkin_workers.lease import Lease
 
 log = logging.getLogger(__name__)
@@ -41,11 +42,16 @@ def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool 
 
 def _attempt(claim: Claim, team: Team) -> str:
     try:
+        claim.store.storage.check()
         result = analyse(_inputs(claim, team), claim.parameters(), team)
         fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
-        claim.succeed(result.tables, fields, (result.model.about, result.model.content) if result.model else None, team)
+        claim.succeed(result.tables, fields, (result.model.about, result.model.content) if result.model else None)
         return "done"
     except (ClaimEndedError, BlobGoneError):
+        return "left"
+    except StorageError as error:
+        log.error("The job goes back to its queue", extra={"reason": error.detail})
+        claim.give_back()
         return "left"
     except Problem as error:
         if error.code is Code.UNAVAILABLE:
@@ -65,7 +71,7 @@ def _attempt(claim: Claim, team: Team) -> str:
 
 
 def _inputs(claim: Claim, team: Team) -> Inputs:
-    own, against, against_fields = inputs_of(claim.store, claim.record)
+    own, against, against_fields = inputs_of(claim.store, claim.job_id, claim.record)
     model = None
     if "model" in claim.record:
         record = ModelRecord("", msgspec.json.decode(claim.record["model"]))

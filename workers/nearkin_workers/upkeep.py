@@ -1,6 +1,7 @@
-"""What each worker process does on the side: say that it is ready, sweep, merge, and deliver webhooks."""
+"""What each worker process does on the side: say that it is ready, sweep, merge, erase, and deliver webhooks."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 
 from celery import Celery
@@ -8,6 +9,7 @@ from celery import Celery
 from nearkin.chores import repeat
 from nearkin.engine.cache import mark_in_use
 from nearkin.store.connection import Store
+from nearkin.store.erasure import collect_files, erase_due
 from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
 from nearkin.store.queue import own_queue, send_job
@@ -24,10 +26,16 @@ def start_upkeep(store: Store, app: Celery, worker: str) -> None:
         for job_id, queue in sweep(store).items():
             log.warning("The job lost its worker or its message, and is sent again", extra={"job_id": job_id})
             send_job(app, job_id, queue)
+        store.storage.check()  # a worker that cannot reach the files does not count as ready
         for job_id in announce_worker(store, worker, PRESENCE_SECONDS):
             send_job(app, job_id, own_queue(worker), helping=True)
 
+    def with_storage(chore: Callable[[Store], None]) -> None:
+        store.storage.check()  # first, or it would take work that it cannot do
+        chore(store)
+
     repeat(look_after_jobs, 0.5)
     repeat(mark_in_use, 3600)
-    repeat(partial(tidy_collections, store), 1)
+    for chore in (tidy_collections, erase_due, collect_files):
+        repeat(partial(with_storage, chore), min(1, store.settings.erase_seconds / 20))
     repeat(partial(deliver_webhooks, store, Jobs(store)), 0.5)

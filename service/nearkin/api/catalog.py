@@ -24,7 +24,7 @@ class StoreCatalog(ExitStack):
 
     def job(self, id: str) -> EarlierJob:
         parameters, snapshot = self._service.jobs.source(id)
-        return EarlierJob(parameters, sum(map(len, snapshot.pieces())), snapshot.pieces)
+        return EarlierJob(parameters, snapshot.count(), snapshot.pieces)
 
     def has_model(self, name: str) -> bool:
         return self._service.models.find(name) is not None

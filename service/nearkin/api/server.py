@@ -91,7 +91,7 @@ def _warming_app(settings: Settings) -> Flask:
         warm_up_lookups()  # first, since a worker beside it starts with the others
         compile_if_needed()
         service.is_warm.set()
-        repeat(service.indexes.tidy, 30)
+        repeat(service.indexes.tidy, min(30, settings.erase_seconds / 10))
         repeat(service.metrics.flush, 5)
         repeat(give_memory_back, 5)
         repeat(mark_in_use, 3600)

@@ -22,9 +22,11 @@ from nearkin.store.collections import State
 class LiveCollection:
     """Hold `lock` to use it."""
 
-    def __init__(self, state: State, sealed: Sealed) -> None:
+    def __init__(self, state: State, sealed: Sealed, stamp: str) -> None:
         self.lock = threading.Lock()
         self.settings, self.identity, self.sequence = state.collection, state.identity, sealed.sequence
+        self.stamp = stamp
+        """That of the last write which it has seen."""
         self.text_fields = TextField.parse_all(state.collection.text_fields)
         self.index = Index(sealed.segment, state.collection.vectorizer)
         self.documents = LiveDocuments(sealed)
@@ -84,7 +86,7 @@ class LiveCollection:
             self.documents.tail_ids += [text.encode() for text in written.table["id"].to_pylist()]
             self.documents.tail += [text.encode() for text in written.json().to_pylist()]
         self.index.refresh()
-        self.sequence = state.sequence
+        self.sequence, self.stamp = state.sequence, state.stamp
 
     def _rows_at(self, sequences: Array) -> Array:
         """Of those that this index has."""

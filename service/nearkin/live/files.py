@@ -1,4 +1,4 @@
-"""The folder of sealed indexes. All of it can be rebuilt from Redis, and so may be deleted at any time.
+"""The folder of sealed indexes. All of it can be rebuilt from the store, and so may be deleted at any time.
 
 Run as a program, this builds one. A large build would otherwise hold the API's GIL, and swell its memory.
 """
@@ -8,21 +8,25 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
-from filelock import FileLock
+import numpy as np
+from filelock import FileLock, Timeout
 
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.team import Team
 from nearkin.live.sealed import Sealed, read_sealed, seal, write_sealed
 from nearkin.schema.documents import TextField
-from nearkin.schema.errors import Problem
+from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings, usable_cores
 from nearkin.store.collections import Collections, State
 from nearkin.store.connection import Store
+from nearkin.store.disks import naming_a_full_disk, require_disk_room
 
 LARGE_BYTES = 8 << 20
 
@@ -31,39 +35,57 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
+class IndexName(NamedTuple):
+    """What an index file's name says."""
+
+    stem: str
+    sequence: int
+    stamp: str
+
+    @classmethod
+    def of(cls, path: Path) -> "IndexName":
+        stem, sequence, stamp, *_ = *path.stem.split("-"), ""  # before store format 2, a name had no stamp
+        return cls(stem, int(sequence), stamp)
+
+
 class IndexFiles:
     def __init__(self, store: Store) -> None:
-        self._store, settings = store, store.settings
+        self._store, self._collections, settings = store, Collections(store), store.settings
         self._root = settings.index_dir or settings.cache_dir / "indexes" / _digest(settings.redis_url)
 
-    def open(self, state: State, oldest: int) -> Sealed | None:
-        """One sealed at `oldest` or later, built if there is none. None if the caller should look again."""
+    def open(self, state: State, oldest: int) -> tuple[Sealed, str] | None:
+        """Gives one sealed at `oldest` or later, built if there is none, and its stamp. None says to look again."""
         folder = self._folder(state.name)
-        self._root.mkdir(0o700, parents=True, exist_ok=True)  # the files hold users' documents
         try:
-            folder.mkdir(exist_ok=True)
-            with FileLock(folder / "lock"):
-                if not self._newest(state, oldest):
-                    self._build_somewhere(state)
-                path = self._newest(state, oldest)  # none if the collection changed its identity
-                return read_sealed(path) if path else None
+            with naming_a_full_disk(self._root):
+                self._root.mkdir(0o700, parents=True, exist_ok=True)  # the files hold users' documents
+                folder.mkdir(exist_ok=True)
+                with FileLock(folder / "lock"):
+                    if not (path := self._usable(state, oldest)):
+                        self._build_somewhere(state)
+                        path = self._usable(state, oldest)  # none if the collection changed its identity
+                    return (read_sealed(path), IndexName.of(path).stamp) if path else None
         except FileNotFoundError as error:
             if not Path(error.filename or "").is_relative_to(folder):
                 raise
             return None  # the folder was removed meanwhile, most often with its collection
 
     def build(self, name: str) -> None:
-        team = Team(usable_cores())
-        with Collections(self._store).pinned(name) as state:
+        team, folder = Team(usable_cores()), self._folder(name)
+        with self._collections.pinned(name) as state:
             documents = state.snapshot.documents(team)
         fields = TextField.parse_all(state.collection.text_fields)
         sealed = seal(documents, state.sequence, fields, state.collection.vectorizer, team)
-        folder = self._folder(name)
         draft = folder / f"{os.getpid()}.draft"
-        write_sealed(sealed, draft)
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())  # or a power cut could leave a whole file of zeros
-        path = draft.rename(folder / f"{self._stem(state)}-{state.sequence}.index")
+        try:
+            with naming_a_full_disk(self._root):
+                require_disk_room(self._root, _bytes_in(sealed))
+                write_sealed(sealed, draft)
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())  # or a power cut could leave a whole file of zeros
+                path = draft.rename(folder / f"{self._stem(state)}-{state.sequence}-{state.stamp}.index")
+        finally:
+            draft.unlink(missing_ok=True)
         for other in {*folder.glob("*.index"), *folder.glob("*.draft")} - {path}:
             other.unlink(missing_ok=True)
 
@@ -73,20 +95,51 @@ class IndexFiles:
     def folders(self) -> set[Path]:
         return set(self._root.glob("[0-9a-f]" * 24))
 
-    def remove_others(self, folders: set[Path], names: Iterable[str]) -> None:
-        for folder in folders - set(map(self._folder, names)):
-            shutil.rmtree(folder, ignore_errors=True)
+    def remove_stale(self, folders: set[Path], names: Iterable[str]) -> None:
+        """Removes the folders of collections that are gone, and the files that hold deleted text."""
+        known = {self._folder(name): name for name in names}
+        for folder in folders:
+            if folder not in known:
+                shutil.rmtree(folder, ignore_errors=True)
+                continue
+            with suppress(OSError):
+                self._remove_stale_files(known[folder])
+
+    def _remove_stale_files(self, name: str) -> None:
+        """A process that has a file mapped goes on using it, so nothing is rebuilt until one needs to load it."""
+        folder = self._folder(name)
+        paths = list(folder.glob("*.index"))
+        if paths and (state := self._collections.find_state(name, after=None)):
+            for path in paths:
+                is_old = time.time() - path.stat().st_mtime > self._store.settings.erase_seconds / 2
+                stem, sequence, _ = IndexName.of(path)
+                if stem != self._stem(state) or (sequence < state.last_death and is_old):
+                    path.unlink()
+        if drafts := list(folder.glob("*.draft")):
+            with suppress(Timeout), FileLock(folder / "lock", blocking=False):  # so their builder has died
+                for draft in drafts:
+                    draft.unlink(missing_ok=True)
 
     def _build_somewhere(self, state: State) -> None:
-        if sum(batch.bytes for batch in state.snapshot.batches) < LARGE_BYTES:
+        # An index is larger than its documents, so most builds that cannot fit need not start.
+        batches = state.snapshot.batches
+        size = sum(batch.bytes for batch in batches)
+        require_disk_room(self._root, size * state.collection.documents // max(sum(each.rows for each in batches), 1))
+        if size < LARGE_BYTES:
             return self.build(state.name)
         order = msgspec.json.encode([self._store.settings.model_dump(mode="json"), state.name])
-        subprocess.run([sys.executable, "-P", "-m", __name__], input=order, check=True)
+        ran = subprocess.run([sys.executable, "-P", "-m", __name__], input=order, stdout=subprocess.PIPE, check=True)
+        if ran.stdout:
+            code, detail = msgspec.json.decode(ran.stdout)
+            raise Problem(Code[code], detail)
         return None
 
-    def _newest(self, state: State, oldest: int) -> Path | None:
-        paths = self._folder(state.name).glob(f"{self._stem(state)}-*.index")
-        return next((path for path in paths if int(path.stem.rpartition("-")[2]) >= oldest), None)
+    def _usable(self, state: State, oldest: int) -> Path | None:
+        for path in self._folder(state.name).glob(f"{self._stem(state)}-*.index"):
+            _, sequence, stamp = IndexName.of(path)
+            if sequence >= oldest and self._collections.state_since(state.name, stamp, sequence):
+                return path
+        return None
 
     def _folder(self, name: str) -> Path:
         return self._root / _digest(name)
@@ -95,8 +148,15 @@ class IndexFiles:
         return _digest(state.identity, CACHE_FOLDER.name)  # another release may count words otherwise
 
 
+def _bytes_in(value: Any) -> int:
+    return sum(map(_bytes_in, value)) if isinstance(value, tuple) else np.asarray(value).nbytes
+
+
 if __name__ == "__main__":
     settings, name = msgspec.json.decode(sys.stdin.buffer.read())
-    # A collection that was deleted meanwhile is for the API to notice.
-    with closing(Store(Settings(**settings))) as store, suppress(Problem, FileNotFoundError):
-        IndexFiles(store).build(name)
+    # A folder that was removed meanwhile is for the API to notice.
+    with closing(Store(Settings(**settings))) as store, suppress(FileNotFoundError):
+        try:
+            IndexFiles(store).build(name)
+        except Problem as problem:
+            sys.stdout.buffer.write(msgspec.json.encode([problem.code.name, problem.detail]))

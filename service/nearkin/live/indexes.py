@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from nearkin.live.collection import LiveCollection
 from nearkin.live.files import IndexFiles
@@ -30,11 +30,11 @@ class LiveIndexes:
     def current(self, name: str) -> LiveCollection:
         """It has seen every write that was answered before this call."""
         while True:
-            identity, sequence = self._collections.version(name)
+            identity, stamp, sequence = self._collections.version(name)
             live = self._held.get(name)
             if live is None or live.identity != identity:
                 self._load(name, live)
-            elif live.sequence >= sequence or self._catch_up(name, live, sequence):
+            elif live.stamp == stamp or self._catch_up(name, live, stamp, sequence):
                 self._last_used[name] = time.monotonic()
                 return live
 
@@ -48,22 +48,29 @@ class LiveIndexes:
         for name in held - set(names):
             self._drop(name)
             self._loading.pop(name, None)
-        self._files.remove_others(folders, names)
+        self._files.remove_stale(folders, names)
 
-    def _catch_up(self, name: str, live: LiveCollection, sequence: int) -> bool:
+    def _catch_up(self, name: str, live: LiveCollection, stamp: str, sequence: int) -> bool:
         """False if the caller should start over."""
-        if sequence - live.sequence > _longest_tail(live.index.documents):
-            self._load(name, live)
+        try:
+            can_follow = sequence - live.sequence <= _longest_tail(live.index.documents) and self._follow(live, stamp)
+        except BlobGoneError:
             return False
-        with live.lock, suppress(BlobGoneError):
-            if live.sequence < sequence:
-                state = self._collections.state(name, after=live.sequence)
-                if state.identity != live.identity:
+        if not can_follow:
+            self._load(name, live)
+        elif live.is_worn and (loading := self._lock_for(name)).acquire(blocking=False):
+            threading.Thread(target=self._reseal, args=[name, live, loading], name="reseal", daemon=True).start()
+        return can_follow
+
+    def _follow(self, live: LiveCollection, stamp: str) -> bool:
+        """False if the collection's writes do not continue those that the index has, as when Redis lost one."""
+        with live.lock:
+            if live.stamp != stamp:
+                state = self._collections.state_since(live.settings.name, live.stamp, live.sequence)
+                if state is None or state.identity != live.identity:
                     return False
                 live.catch_up(state)
-        if live.is_worn and (loading := self._lock_for(name)).acquire(blocking=False):
-            threading.Thread(target=self._reseal, args=[name, live, loading], name="reseal", daemon=True).start()
-        return live.sequence >= sequence
+        return True
 
     def _load(self, name: str, outdated: LiveCollection | None) -> None:
         with self._seat(), self._lock_for(name):
@@ -82,10 +89,10 @@ class LiveIndexes:
             loading.release()
 
     def _replace(self, state: State, oldest: int, fields: set[str]) -> None:
-        sealed = self._files.open(state, oldest)
-        if sealed is None:
+        opened = self._files.open(state, oldest)
+        if opened is None:
             return
-        live = LiveCollection(state, sealed)
+        live = LiveCollection(state, *opened)
         live.documents.prepare(fields)
         self._held[state.name], self._last_used[state.name] = live, time.monotonic()
         idlest_first = sorted(self._held.copy().items(), key=lambda held: self._last_used.get(held[0], 0))

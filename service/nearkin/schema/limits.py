@@ -9,6 +9,7 @@ class Limits(BaseModel):
     max_body_bytes: PositiveInt = 1 << 30
     max_unpacked_bytes: PositiveInt = 2 << 30
     max_documents: PositiveInt = 5_000_000
+    max_deleted_ids: PositiveInt = 1_000_000
     max_document_bytes: PositiveInt = 128 << 20
     max_nesting: int = Field(64, ge=1, le=200)
     max_k: PositiveInt = 10_000
@@ -24,3 +25,8 @@ class Limits(BaseModel):
     def check_k(self, k: int) -> None:
         if k > self.max_k:
             raise Problem(Code.INVALID_PARAMETER, f"`k`: {k:,} passes the limit of {self.max_k:,} (NEARKIN_MAX_K).")
+
+    def check_deleted_ids(self, count: int) -> None:
+        if count > self.max_deleted_ids:
+            detail = f"`ids`: {count:,} pass the limit of {self.max_deleted_ids:,} (NEARKIN_MAX_DELETED_IDS)."
+            raise Problem(Code.TOO_LARGE, f"{detail} Send several requests, or a `filter`.")

@@ -74,7 +74,9 @@ def stage_deaths(stage: Stage, dead: Array) -> list[Batch]:
     """Gives batches that have no rows, and list these sequences as dead."""
     step = BATCH_BYTES // DEAD_BYTES
     return [
-        stage_dead_list(stage, Batch(blob=stage.add_chunks([], 0).blob, rows=0, chunks=0, first=1, last=1, bytes=0), own)
+        stage_dead_list(
+            stage, Batch(blob=stage.add_chunks([], 0).blob, rows=0, chunks=0, first=1, last=1, bytes=0), own
+        )
         for own in (dead[start : start + step] for start in range(0, len(dead), step))
     ]
 

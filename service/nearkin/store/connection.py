@@ -13,7 +13,14 @@ from redis import Redis, Sentinel
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.commands.core import Script
 from redis.connection import parse_url
-from redis.exceptions import BusyLoadingError, ConnectionError, OutOfMemoryError, RedisError, ResponseError, TimeoutError
+from redis.exceptions import (
+    BusyLoadingError,
+    ConnectionError,
+    OutOfMemoryError,
+    RedisError,
+    ResponseError,
+    TimeoutError,
+)
 from redis.retry import Retry
 
 from nearkin.schema.errors import Code, Problem
@@ -115,7 +122,7 @@ class Store:
         self.renewals = Renewals(self.run, milliseconds(max(settings.lease_seconds, settings.erase_seconds / 5)))
 
     def run(self, script: str, payload: bytes = b"", *, slow: bool = False, **arguments: Any) -> dict[str, Any]:
-        """An argument that is None is left out. `payload` is for what JSON cannot hold. A `slow` script may take seconds."""
+        """An argument that is None is left out. `payload` is for bytes. A `slow` script may take seconds."""
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(_source(script))
         encoded = msgspec.json.encode({name: value for name, value in arguments.items() if value is not None})

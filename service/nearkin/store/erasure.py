@@ -52,13 +52,13 @@ def _erase_in_collection(store: Store, name: str) -> None:
     _erase_quotations(store, name)
     collections = Collections(store)
     if (first := collections.find_state(name)) is None:
-        return
+        return None
     # Where a merge comes between, only that range is looked at again. Later deletions have their own turn.
     pending = [(0, first.sequence)]
     for _ in range(_ROUNDS):
         state = collections.find_state(name)
         if state is None or state.record["uuid"] != first.record["uuid"]:
-            return
+            return None
         with suppress(BlobGoneError):
             if not pending:
                 return _forget_the_dead(state, first.sequence)

@@ -61,7 +61,8 @@ def inputs_of(store: Store, job_id: str, record: Record) -> tuple[Snapshot, Snap
         return decode_batches(batches)
 
     own, against = (
-        Snapshot(store, decode_batches(record.get(side, "[]")), partial(relist, side)) for side in ("batches", "against")
+        Snapshot(store, decode_batches(record.get(side, "[]")), partial(relist, side))
+        for side in ("batches", "against")
     )
     return own, against if against.batches else None, msgspec.json.decode(record["against_fields"])
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import pyarrow as pa
 
 from nearkin.documents.fields import key_for
 from nearkin.documents.intake import Intake, take_in
@@ -14,14 +15,14 @@ from nearkin.documents.preparation import FIRST_DOCUMENTS, chunks_of, known_fiel
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
 from nearkin.formats.columns import without_categories
-from nearkin.formats.json_text import joined
+from nearkin.formats.json_text import TEXT, joined, whole
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Removal, Removed, WriteOptions, check_name, with_stored_fields
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import fields_of, parse_filter
-from nearkin.store.blobs import new_id
 from nearkin.store.collections import Collections
+from nearkin.store.records import new_id
 from nearkin.store.writes import Writer
 
 
@@ -87,16 +88,14 @@ def remove_documents(writer: Writer, removal: Removal) -> Removed:
     def remove_passing(writer: Writer) -> dict[str, Any]:
         with Collections(writer.store).pinned(writer.name) as state:
             require_named(fields_of(parse_filter(removal.filter)), chunks_of(state.snapshot.pieces))
-            ids = [
-                Documents(piece).where(removal.filter or {}).id_keys().to_pylist() for piece in state.snapshot.pieces()
-            ]
-        return writer.remove([id for piece in ids for id in piece], expected=state.sequence)
+            ids = [Documents(piece).where(removal.filter or {}).id_keys() for piece in state.snapshot.pieces()]
+        return writer.remove(whole(pa.chunked_array(ids, TEXT)), expected=state.sequence)
 
     if removal.ids is None:
         # The first run of a repeated request may have removed the last documents with a field that it names.
         answer = writer.store.first_answer(writer.idempotency) or writer.undisturbed(remove_passing)
     else:
-        answer = writer.remove(list(map(str, removal.ids)))
+        answer = writer.remove(pa.array(map(str, removal.ids), TEXT))
     return Removed(deleted=answer["deleted"], documents=answer["documents"])
 
 

@@ -14,6 +14,7 @@ from nearkin.api.service import service
 from nearkin.api.uploads import read_json, read_sent
 from nearkin.documents.attachment import document_rows
 from nearkin.documents.table import Documents
+from nearkin.formats.json_fields import array_items
 from nearkin.formats.reading import decode_json
 from nearkin.formats.records import Records
 from nearkin.formats.writing import write_table
@@ -82,7 +83,7 @@ def get_document(name: str, id: str) -> Response:
 @route("DELETE", "/v1/collections/<name>/documents/<text:id>", answers={204: None})
 def delete_document(name: str, id: str) -> Response:
     """Remove one document."""
-    if not Writer(service().store, name).remove([id])["deleted"]:
+    if not Writer(service().store, name).remove(pa.array([id]))["deleted"]:
         raise no_document(name, id)
     return no_content()
 
@@ -101,4 +102,8 @@ def delete_documents(name: str) -> Response:
     """Remove the documents that have these ids, or that pass a filter."""
     sent = read_sent()
     writer = Writer(service().store, name, sent.idempotency())
-    return json_response(remove_documents(writer, Removal.parse(decode_json(sent.take().content, dict[str, Any]))))
+    body = decode_json(sent.take().content, dict[str, msgspec.Raw])
+    if (ids := memoryview(body.get("ids", b"")))[:1] == b"[":  # counted before they become Python objects
+        service().settings.check_deleted_ids(len(array_items(ids)))
+    removal = Removal.parse({name: decode_json(bytes(value), Any) for name, value in body.items()})
+    return json_response(remove_documents(writer, removal))

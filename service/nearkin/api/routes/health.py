@@ -18,6 +18,7 @@ def health() -> Response:
 @route("GET", "/readyz", Access.PUBLIC, answers={200: None})
 def readiness() -> Response:
     """Check that Redis answers, and that this process and a worker can work without compiling first."""
+    service().store.storage.check()
     if not has_worker(service().store):
         raise Problem(Code.UNAVAILABLE, "No worker is ready. Start `nearkin worker`, or wait while it compiles.")
     if not service().is_warm.is_set():

@@ -30,8 +30,7 @@ from nearkin.schema.lookups import (
     SearchQuery,
     SimilarQuery,
 )
-from nearkin.store.blobs import new_id
-from nearkin.store.records import as_json
+from nearkin.store.records import as_json, new_id
 from nearkin.store.writes import Writer
 from nearkin.usecases.documents import stored_field_names
 
