@@ -192,3 +192,19 @@ def test_a_second_file_is_the_other_side_and_documents_outlive_their_first_job(a
     api.delete(f"/v1/jobs/{first['id']}")
     assert api.rows(second, fields="*") == [api.rows(second)[0] | {"document": {"text": "red fox"}}]
     assert send(against=theirs).status_code == 404
+
+
+def test_a_large_body_is_told_from_another_by_its_last_byte(api, name):
+    def send(last):
+        content, headers = b"red fox " * 300_000 + last, {"Idempotency-Key": name, "Content-Type": "text/plain"}
+        return api.post(f"/v1/collections/{name}/documents", content=content, headers=headers)
+
+    assert ok(send(b"a")) == ok(send(b"a"))
+    refused(send(b"b"), 422, "idempotency_mismatch")
+
+
+@pytest.mark.parametrize("boundary", ["", "; boundary=x", "; boundary=y"])
+def test_a_form_with_no_end_is_refused(api, boundary):
+    content = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.txt"\r\n\r\nred fox\n'
+    headers = {"Content-Type": f"multipart/form-data{boundary}"}
+    refused(api.post("/v1/jobs?type=vectorize", content=content, headers=headers), 400, "malformed_body")

@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,21 +17,27 @@ DISCARD_SECONDS = 10
 
 
 def read_body() -> bytes:
+    body = io.BytesIO()
+    body.writelines(body_pieces())
+    return body.getvalue()
+
+
+def body_pieces() -> Generator[bytes]:
     """Werkzeug's `get_data` cuts an oversize chunked body short, and takes an aborted one for whole."""
-    limit, promised, body = service().settings.max_body_bytes, request.content_length or 0, io.BytesIO()
+    limit, promised, size = service().settings.max_body_bytes, request.content_length or 0, 0
     with suppress(OSError, ParseException):
         for piece in _pieces(request.environ, SILENCE_SECONDS) if promised <= limit else ():
-            body.write(piece)
-            if body.tell() > limit:
+            if (size := size + len(piece)) > limit:
                 break
-        if max(promised, body.tell()) > limit:
+            yield piece
+        if max(promised, size) > limit:
             raise Problem(
                 Code.TOO_LARGE,
                 f"The body passes the limit of {limit:,} bytes (NEARKIN_MAX_BODY_BYTES). Send it as gzip, or add "
                 "the documents to a collection in several requests.",
             )
-        if body.tell() >= promised:
-            return body.getvalue()
+        if size >= promised:
+            return
     raise Problem(Code.INCOMPLETE_BODY, "The upload broke off before its end. Nothing was stored. Send it again.")
 
 

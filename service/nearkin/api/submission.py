@@ -11,7 +11,7 @@ from nearkin.usecases.preparing import JobRequest, prepare_job
 
 def submit(sent: Sent) -> str:
     """Gives the job's id. A repeated request gets that of its first job."""
-    current, idempotency = service(), sent.idempotency()
+    current, idempotency = service(), sent.idempotency
     if first := current.store.first_answer(idempotency):
         return str(first["id"])
     against = sent.other_side()

@@ -1,10 +1,11 @@
 """Parameters and documents, from a JSON body, a file or a form."""
 
-import hashlib
 import io
 import re
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -12,8 +13,8 @@ from flask import request
 from pydantic import Field
 from werkzeug.formparser import MultiPartParser
 
-from nearkin.api.body import read_body
-from nearkin.api.guards import bearer_key
+from nearkin.api.body import body_pieces, read_body
+from nearkin.api.fingerprint import Fingerprint
 from nearkin.api.service import service
 from nearkin.formats.archives import decompress
 from nearkin.formats.detection import Format
@@ -50,21 +51,7 @@ class Sent:
 
     files: dict[str, Upload]
     options: dict[str, str]
-
-    def idempotency(self) -> Idempotency | None:
-        """Call this before a file is read. Keys are each caller's own.
-
-        The files are hashed and not the form, whose boundary may differ between two tries of one request.
-        """
-        key = request.headers.get("Idempotency-Key")
-        if not key:
-            return None
-        fingerprint = hashlib.sha256(msgspec.json.encode([request.path, self.options], order="sorted"))
-        for name, file in sorted(self.files.items()):
-            fingerprint.update(file.content if name == "file" else hashlib.sha256(file.content).digest())
-        return Idempotency(
-            hashlib.sha256(msgspec.json.encode([bearer_key(), key])).hexdigest(), fingerprint.hexdigest()
-        )
+    idempotency: Idempotency | None
 
     def is_empty_array(self) -> bool:
         return bool(_EMPTY_ARRAY.fullmatch(self.files["file"].content))
@@ -132,31 +119,43 @@ def query_values() -> dict[str, str]:
 
 
 def read_sent(takes_against: bool = False) -> Sent:
-    if request.mimetype != "multipart/form-data":
-        upload = Upload(read_body(), request.mimetype, encoding=request.mimetype_params.get("charset"))
-        return Sent({"file": upload}, query_values())
-    values, parts = _read_form()
-    names = sorted(name for name, _ in parts)
+    if request.mimetype == "multipart/form-data":
+        return _read_form(takes_against)
+    options, body = query_values(), io.BytesIO()
+    with Fingerprint(options) as fingerprint:
+        for piece in body_pieces():
+            fingerprint.add(piece)
+            body.write(piece)
+    upload = Upload(body.getvalue(), request.mimetype, encoding=request.mimetype_params.get("charset"))
+    return Sent({"file": upload}, options, fingerprint.idempotency())
+
+
+def _read_form(takes_against: bool) -> Sent:
+    """Each part goes from the connection straight into a buffer of its own."""
+    parser = MultiPartParser(lambda **_: io.BytesIO(), max_form_parts=1000)  # type: ignore[arg-type]
+    try:
+        with closing(body_pieces()) as pieces:
+            stream: Any = SimpleNamespace(read=lambda size: next(pieces, b""))
+            form, parts = parser.parse(stream, request.mimetype_params.get("boundary", "").encode("ascii"), None)
+    except ValueError as error:
+        raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
+    names = sorted(name for name, _ in parts.items(multi=True))
     if names != ["file"] and not (takes_against and names in (["against"], ["against", "file"])):
         others = ", and perhaps one more as `against`" * takes_against
         raise Problem(Code.INVALID_PARAMETER, f"`file`: The form should have exactly one file under this name{others}.")
-    marker = [("against", SENT)] * ("against" in names)
-    return Sent(dict(parts), single_values([*request.args.items(multi=True), *values, *marker]))
-
-
-def _read_form() -> tuple[list[tuple[str, str]], list[tuple[str, Upload]]]:
-    body = read_body()
-    try:
-        parser = MultiPartParser(lambda **_: io.BytesIO(), buffer_size=1 << 20, max_form_parts=1000)
-        form, files = parser.parse(
-            io.BytesIO(body), request.mimetype_params.get("boundary", "").encode("ascii"), len(body)
-        )
-    except ValueError as error:
-        raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
-    return list(form.items(multi=True)), [
-        (name, Upload(file.stream.getvalue(), file.mimetype, file.filename or "", file.mimetype_params.get("charset")))
-        for name, file in files.items(multi=True)
-    ]
+    files = {
+        name: Upload(part.getvalue(), part.mimetype, part.filename or "", part.mimetype_params.get("charset"))
+        for name, part in parts.items()
+    }
+    marker = [("against", SENT)] * ("against" in files)
+    options = single_values([*request.args.items(multi=True), *form.items(multi=True), *marker])
+    # The files count and not the form, whose boundary may differ between two tries of one request.
+    with Fingerprint(options) as fingerprint:
+        if "against" in files:
+            fingerprint.add(b"%d " % len(files["against"].content))  # says where the next file begins
+        for name in names:
+            fingerprint.add(files[name].content)
+    return Sent(files, options, fingerprint.idempotency())
 
 
 def read_json(kind: Any = dict[str, Any]) -> Any:

@@ -46,7 +46,7 @@ def write_documents(name: str) -> Response:
             raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
         return records
 
-    return json_response(add_documents(Writer(service().store, name, sent.idempotency()), options, read))
+    return json_response(add_documents(Writer(service().store, name, sent.idempotency), options, read))
 
 
 @route("GET", "/v1/collections/<name>/documents", query=TableQuery, answers={200: Page})
@@ -101,7 +101,7 @@ def patch_document(name: str, id: str) -> Response:
 def delete_documents(name: str) -> Response:
     """Remove the documents that have these ids, or that pass a filter."""
     sent = read_sent()
-    writer = Writer(service().store, name, sent.idempotency())
+    writer = Writer(service().store, name, sent.idempotency)
     body = decode_json(sent.take().content, dict[str, msgspec.Raw])
     if (ids := memoryview(body.get("ids", b"")))[:1] == b"[":  # counted before they become Python objects
         service().settings.check_deleted_ids(len(array_items(ids)))

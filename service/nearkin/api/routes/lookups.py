@@ -84,7 +84,7 @@ def check_documents(name: str) -> Response:
     options, read_records = sent.parameters_and_documents(CheckOptions.parse)
     if options.add:
         check_access(Access.WRITE, current.settings)
-    idempotency = sent.idempotency() if options.add else None
+    idempotency = sent.idempotency if options.add else None
     if first := current.store.first_answer(idempotency):
         return json_response({"rows": msgspec.Raw(first["note"])})
     if read_records is None:
