@@ -46,7 +46,7 @@ def add_documents(writer: Writer, options: WriteOptions, read: Callable[[FieldCh
     if all_text and choice.text_fields and not options.replace_all:
         intake = _under_stored_fields(intake, choice.text_fields)
 
-    answer = writer.write(_for_keeping(intake), choice.id_field, replace_all=options.replace_all, note=prefix)
+    answer = writer.write(for_keeping(intake), choice.id_field, replace_all=options.replace_all, note=prefix)
     written = {field: answer[field] for field in ("added", "replaced", "documents")}
     if intake.unnamed.any():
         ids = joined(intake.documents.ids().storage, ",")
@@ -55,7 +55,8 @@ def add_documents(writer: Writer, options: WriteOptions, read: Callable[[FieldCh
     return written
 
 
-def _for_keeping(intake: Intake) -> Intake:
+def for_keeping(intake: Intake) -> Intake:
+    """Takes the rows' categories out of the metadata, where they would outlive a deleted row."""
     documents = intake.documents
     return replace(intake, documents=documents.with_rows(without_categories(documents.table["document"])))
 

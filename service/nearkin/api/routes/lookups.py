@@ -14,11 +14,9 @@ from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.site_limits import check_site_limits, read_site_json
 from nearkin.api.uploads import DOCUMENTS, read_json, read_sent
-from nearkin.documents.intake import take_in
-from nearkin.live import checking, lookups
+from nearkin.live import lookups
 from nearkin.live.collection import LiveCollection
-from nearkin.schema.collections import with_stored_fields
-from nearkin.schema.documents import FieldChoice, FileOptions
+from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.lookups import (
     MOST_HITS,
@@ -30,13 +28,11 @@ from nearkin.schema.lookups import (
     SearchQuery,
     SimilarQuery,
 )
-from nearkin.store.records import as_json, new_id
 from nearkin.store.writes import Writer
-from nearkin.usecases.documents import stored_field_names
+from nearkin.usecases import checks
 
 Asked = TypeVar("Asked", bound=Lookup)
 _QUERIES = dict[str, Any] | list[dict[str, Any]]
-MOST_CHECKED = 100_000
 
 
 @route(
@@ -84,37 +80,10 @@ def check_documents(name: str) -> Response:
     options, read_records = sent.parameters_and_documents(CheckOptions.parse)
     if options.add:
         check_access(Access.WRITE, current.settings)
-    idempotency = sent.idempotency if options.add else None
-    if first := current.store.first_answer(idempotency):
-        return json_response({"rows": msgspec.Raw(first["note"])})
     if read_records is None:
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
-    records, collection = read_records(), current.collections.get(name)
-    if len(records) > MOST_CHECKED:
-        raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
-
-    known = stored_field_names(current.collections, name)
-    if not options.add:
-        intake = take_in(
-            records, options, FieldChoice(id_field=collection.id_field, text_fields=collection.text_fields), known=known
-        )
-        return json_response({"rows": checking.check(current.indexes.current(name), intake, options)[0]})
-    choice, prefix = with_stored_fields(options, collection), new_id()[:16]
-    intake = take_in(
-        records,
-        choice,
-        id_prefix=prefix,
-        is_stored_choice=not options.text_fields,
-        known=known,
-    )
-
-    def check_and_add(writer: Writer) -> str:
-        rows, new, sequence = checking.check(current.indexes.current(name), intake, options)
-        if not new and not idempotency:
-            return as_json(rows)
-        return str(writer.write(intake.only(new), choice.id_field, expected=sequence, note=as_json(rows))["note"])
-
-    return json_response({"rows": msgspec.Raw(Writer(current.store, name, idempotency).undisturbed(check_and_add))})
+    rows = checks.check_documents(Writer(current.store, name, sent.idempotency), current.indexes, options, read_records)
+    return json_response({"rows": msgspec.Raw(rows)})
 
 
 def _answer(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Asked], Any]) -> Response:
