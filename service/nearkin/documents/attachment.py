@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.documents.field_columns import field_column, is_absent
 from nearkin.documents.fields import key_for
-from nearkin.documents.objects import as_objects, lacking, with_first_member
+from nearkin.documents.objects import as_objects, with_first_member
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_fields import JsonFields
@@ -77,7 +79,7 @@ def _with_ids(documents: pa.Array, ids: pa.Array, choice: FieldChoice) -> pa.Arr
             [ids, *documents.flatten()], fields=[pa.field("id", ids.type), *documents.type]
         )
     objects = JsonFields(documents)
-    needs_id = lacking(objects, id_field) & objects.column("id").is_null().to_numpy(zero_copy_only=False)
+    needs_id = is_absent(field_column(objects, id_field)) & np.asarray(objects.column("id").is_null())
     if not needs_id.any():
         return documents
     return as_json_column(pc.if_else(needs_id, with_first_member(objects, "id", ids.storage), objects.texts))

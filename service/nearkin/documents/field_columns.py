@@ -34,6 +34,10 @@ def field_column(chunk: Chunk, name: str, is_text: bool = False) -> pa.Array:
     return as_json_column(_nested_field(chunk, name))
 
 
+def is_absent(values: pa.Array) -> Array:
+    return np.asarray(values.is_null()) if values.type == JSON else np.zeros(len(values), np.bool_)
+
+
 def as_texts(values: pa.Array) -> pa.Array:
     """Gives what `as_text` makes of each value. Python sees only those that are no strings, and each of them once."""
     if is_text(values.type):

@@ -77,9 +77,8 @@ def as_object(document: Document, text_field: str) -> dict[str, Any]:
 
 def texts_of(documents: list[Document], fields: list[TextField]) -> list[str]:
     texts = [""] * (len(documents) * len(fields))
-    named = [(place, field.name) for place, field in enumerate(fields) if field.name]
-    for place, name in named:
-        values = field_values(documents, name, is_text=place == named[0][0])
+    for place, field in enumerate(fields):
+        values = field_values(documents, field.name, is_text=not place)
         texts[place :: len(fields)] = [value if type(value) is str else as_text(value) for value in values]
     return texts
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.documents.field_columns import is_absent
 from nearkin.documents.fields import key_for
 from nearkin.documents.objects import as_objects, with_member
 from nearkin.documents.table import Documents
@@ -40,7 +41,7 @@ def identified(records: Records, id_field: str, prefix: str | None, text_field: 
     made = concatenate(f'"{prefix}-', positions, '"') if prefix else positions
     documents = documents.with_ids(pc.if_else(unnamed, made, given) if unnamed.any() else given)
     if not unnamed.all():
-        documents = _distinct(records, documents, unnamed, allows_copies=not prefix)
+        documents = _distinct(records, documents, id_field, unnamed, allows_copies=not prefix)
     if prefix and id_field and unnamed.any():
         documents = documents.with_rows(_with_ids_inside(documents, unnamed, id_field, text_field))
     return documents, unnamed
@@ -74,16 +75,20 @@ def _as_id(value: Any, records: Records, row: int, id_field: str) -> str | int:
     raise records.refusal(row, reason)
 
 
-def _distinct(records: Records, documents: Documents, unnamed: Array, allows_copies: bool) -> Documents:
-    """A job takes a row that was pasted twice, id and all, since finding it may be the very task."""
+def _distinct(records: Records, documents: Documents, id_field: str, unnamed: Array, allows_copies: bool) -> Documents:
+    """A job takes a row that was pasted twice, id and all, since finding it may be the very task.
+
+    If the position of a row whose id was left blank is another row's id, such rows are called "row 4" and the like.
+    """
     keys = documents.id_keys().dictionary_encode()
     if len(keys.dictionary) == len(keys):
         return documents
-    codes = keys.indices.to_numpy()
-    if unnamed[np.bincount(codes)[codes] > 1].any() and _is_position(documents, unnamed):
-        places = encoded([records.place(row) for row in np.flatnonzero(unnamed).tolist()])
-        documents = documents.with_ids(pc.replace_with_mask(documents.ids().storage, pa.array(unnamed), places))
-        return _distinct(records, documents, unnamed, allows_copies)
+    codes, ids = keys.indices.to_numpy(), documents.ids().storage
+    is_blank = unnamed & ~is_absent(documents.column(id_field)) & (first_bytes(ids) != QUOTE)
+    if is_blank[np.bincount(codes)[codes] > 1].any():
+        places = encoded([records.place(row) for row in np.flatnonzero(is_blank).tolist()])
+        renamed = documents.with_ids(pc.replace_with_mask(ids, pa.array(is_blank), places))
+        return _distinct(records, renamed, id_field, unnamed, allows_copies)
     firsts = np.unique(codes, return_index=True)[1][codes]
     repeats = np.flatnonzero(firsts != np.arange(len(codes)))
     if allows_copies:
@@ -91,14 +96,11 @@ def _distinct(records: Records, documents: Documents, unnamed: Array, allows_cop
         repeats = repeats[~np.asarray(is_copy)]
     if not len(repeats):
         return documents
-    row, (id,) = int(repeats[0]), decoded(documents.ids().storage.take(repeats[:1]))
+    row, (id,) = int(repeats[0]), decoded(ids.take(repeats[:1]))
     detail = f"{records.place(int(firsts[row]))} and {records.place(row)} both have the id {shown(id)}."
+    hint = " A document with no id is known by its position." if unnamed[[row, firsts[row]]].any() else ""
     advice = "Give each its own, choose another `id_field`, or number the rows with `id_field: false`."
-    raise Problem(Code.DUPLICATE_ID, f"{detail} {advice}")
-
-
-def _is_position(documents: Documents, unnamed: Array) -> bool:
-    return bool(first_bytes(documents.ids().storage)[unnamed][0] != QUOTE)
+    raise Problem(Code.DUPLICATE_ID, f"{detail}{hint} {advice}")
 
 
 def _with_ids_inside(documents: Documents, unnamed: Array, id_field: str, text_field: str) -> pa.ChunkedArray:

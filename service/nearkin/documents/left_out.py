@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -47,10 +48,12 @@ def texts_to_verify(documents: list[Document], fields: list[TextField], id_field
 def disagreements(pairs: Iterable[tuple[Document, Document]], used: list[str]) -> Counter[str]:
     """Counts, for each field that is not `used`, the pairs whose first has a value that the second does not."""
     counts: Counter[str] = Counter()
+    is_used = cache(lambda name: key_for(name, used) is not None)
     for ours, theirs in pairs:
         if isinstance(ours, dict) and isinstance(theirs, dict):
-            counts.update(name for name, value in ours.items() if name in theirs and _disagree(value, theirs[name]))
-    return Counter({name: count for name, count in counts.items() if not key_for(name, used)})
+            shared = (name for name in ours if name in theirs and not is_used(name))
+            counts.update(name for name in shared if _disagree(ours[name], theirs[name]))
+    return counts
 
 
 def _is_too_little(texts: list[str]) -> bool:

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import pyarrow as pa
-
 from nearkin.documents.columns import Column, holding
-from nearkin.documents.field_columns import field_column
+from nearkin.documents.field_columns import field_column, is_absent
 from nearkin.documents.fields import near_spelling
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
-from nearkin.formats.json_text import JSON, decoded, json_texts
+from nearkin.formats.json_text import decoded, json_texts
 from nearkin.formats.records import Chunk
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import NamedField
@@ -50,7 +48,7 @@ class NamedFields:
 
     def _is_met(self, named: NamedField, chunk: Chunk, text_field: str) -> bool:
         values = field_column(chunk, named.name, is_text=named.option != "filter" and named.name == text_field)
-        if not _has(values):
+        if is_absent(values).all():
             return False
         if named.holds == "anything" or holding(column := Column(values), named.holds).any():
             return True
@@ -73,11 +71,7 @@ def require_named(named: Iterable[NamedField], parts: Iterable[Documents]) -> No
 
 
 def has_field(documents: Documents, name: str) -> bool:
-    return any(_has(field_column(chunk, name)) for chunk in documents.chunks)
-
-
-def _has(values: pa.Array) -> bool:
-    return bool(values.null_count < len(values) if values.type == JSON else len(values))
+    return not all(is_absent(field_column(chunk, name)).all() for chunk in documents.chunks)
 
 
 def unknown_fields(option: str, names: list[str], known: list[str]) -> Problem:

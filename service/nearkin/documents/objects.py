@@ -5,9 +5,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.documents.field_columns import field_column
+from nearkin.documents.field_columns import field_column, is_absent
 from nearkin.documents.fields import decode_verbatim, key_for
-from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import OBJECT
 from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import TEXT, concatenate, encoded, first_bytes
@@ -21,16 +20,12 @@ def as_objects(documents: pa.Array, text_field: str) -> pa.Array:
     return pc.if_else(is_object, documents, concatenate("{" + _key(text_field), documents, "}"))
 
 
-def lacking(objects: JsonFields, name: str) -> Array:
-    return np.asarray(field_column(objects, name).is_null())
-
-
 def with_member(objects: pa.Array, name: str, values: pa.Array) -> pa.Array:
     """Sets a member in each object. A new one goes last."""
     fields = JsonFields(objects)
     opened = pc.binary_slice(objects.view(pa.large_binary()), 0, -1).view(TEXT)
     changed = concatenate(opened, _commas(fields), _key(name), values, "}")
-    if not (has_it := ~lacking(fields, name)).any():
+    if not (has_it := ~is_absent(field_column(fields, name))).any():
         return changed
     pairs = zip(
         map(decode_verbatim, objects.filter(has_it).to_pylist()), values.filter(has_it).to_pylist(), strict=True

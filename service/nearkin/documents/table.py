@@ -85,11 +85,9 @@ class Documents:
 
     def texts(self, fields: list[TextField]) -> pa.Array:
         """Gives each document's text fields, one after the other."""
-        first = next((field.name for field in fields if field.name), "")
 
         def texts_in(chunk: Chunk) -> pa.Array:
-            blank = pa.repeat(pa.scalar("", TEXT), len(chunk) if len(fields) > 1 else 0)
-            columns = [as_texts(field_column(chunk, name, name == first)) if name else blank for name, _ in fields]
+            columns = [as_texts(field_column(chunk, name, is_text=name == fields[0].name)) for name, _ in fields]
             if len(columns) == 1:
                 return columns[0]
             return pa.concat_arrays(columns).take(

@@ -11,7 +11,7 @@ from nearkin.schema.filters import NamedField
 ALL_TEXT = "*"
 """Among `text_fields`, this stands for every other column of text."""
 MOST_TEXT_FIELDS = 1000
-_WEIGHTED = re.compile(r"(.+)\^([0-9]+\.?[0-9]*|\.[0-9]+)", re.DOTALL)
+_WEIGHTED = re.compile(r"(.+)\^([0-9.]+)", re.DOTALL)
 
 
 class TextField(NamedTuple):
@@ -31,10 +31,6 @@ class TextField(NamedTuple):
     def spelling_of(name: str) -> str:
         """How to name a column, even one whose heading reads as a weight or as `*`."""
         return f"{name}^1" if name == ALL_TEXT or _WEIGHTED.fullmatch(name) else name
-
-    def blank(self) -> "TextField":
-        """A place with this weight and no text."""
-        return self._replace(name="")
 
 
 def _check_text_fields(spellings: list[str]) -> list[str]:
