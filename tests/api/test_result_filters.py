@@ -9,7 +9,7 @@ import pytest
 
 from nearkin.documents.result_filter import FilteredRows
 from nearkin.documents.rows import SLICE_BYTES
-from nearkin.library.held import HeldRows
+from nearkin.usecases.running import HeldRows
 from tests.service import ok, refused
 
 TEXTS = ["oak table", "steel lamp", "oak table", "wool rug", "steel lamp", "oak table"]

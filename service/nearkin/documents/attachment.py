@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.documents.field_columns import field_column, is_absent
+from nearkin.documents.field_columns import ABSENT, field_kinds
 from nearkin.documents.fields import key_for
 from nearkin.documents.objects import as_objects, with_first_member
 from nearkin.documents.table import Documents
@@ -79,7 +78,7 @@ def _with_ids(documents: pa.Array, ids: pa.Array, choice: FieldChoice) -> pa.Arr
             [ids, *documents.flatten()], fields=[pa.field("id", ids.type), *documents.type]
         )
     objects = JsonFields(documents)
-    needs_id = is_absent(field_column(objects, id_field)) & np.asarray(objects.column("id").is_null())
+    needs_id = (field_kinds(objects, id_field) == ABSENT) & (objects.kinds("id") == ABSENT)
     if not needs_id.any():
         return documents
     return as_json_column(pc.if_else(needs_id, with_first_member(objects, "id", ids.storage), objects.texts))

@@ -19,6 +19,8 @@ from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import JSON, TEXT, as_json_column, decoded, first_bytes, is_text, json_texts
 from nearkin.formats.records import Chunk
 
+ABSENT = 0
+
 
 def names_in(chunk: Chunk) -> list[str]:
     return chunk.names if isinstance(chunk, JsonFields) else chunk.type.names
@@ -34,8 +36,14 @@ def field_column(chunk: Chunk, name: str, is_text: bool = False) -> pa.Array:
     return as_json_column(_nested_field(chunk, name))
 
 
-def is_absent(values: pa.Array) -> Array:
-    return np.asarray(values.is_null()) if values.type == JSON else np.zeros(len(values), np.bool_)
+def field_kinds(chunk: Chunk, name: str, is_text: bool = False) -> Array:
+    """Gives the first byte of each value's JSON, which tells its type, or ABSENT. A text column has only strings."""
+    if isinstance(chunk, JsonFields) and (kinds := chunk.kinds(name)).all():
+        return kinds
+    values = field_column(chunk, name, is_text)
+    if values.type == TEXT:
+        return np.full(len(values), QUOTE, np.uint8)
+    return first_bytes(values.storage if values.type == JSON else json_texts(values))
 
 
 def as_texts(values: pa.Array) -> pa.Array:

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.documents.field_columns import is_absent
+from nearkin.documents.field_columns import ABSENT
 from nearkin.documents.fields import key_for
 from nearkin.documents.objects import as_objects, with_member
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import NULL
-from nearkin.engine.json.quoting import QUOTE, quoted, unquoted
+from nearkin.engine.json.quoting import BACKSLASH, QUOTE, quoted, unquoted
 from nearkin.formats.json_text import (
     TEXT,
     as_json_column,
@@ -20,6 +20,7 @@ from nearkin.formats.json_text import (
     decoded,
     encoded,
     first_bytes,
+    joined,
     json_texts,
 )
 from nearkin.formats.records import RAW_JSON, Records
@@ -28,19 +29,21 @@ from nearkin.schema.errors import Code, Problem, shown
 LONGEST_ID = 4096
 
 
-def identified(records: Records, id_field: str, prefix: str | None, text_field: str) -> tuple[Documents, Array]:
-    """Gives the documents with their ids, and which of them came without one.
+def identified(
+    records: Records, documents: Documents, id_field: str, prefix: str | None, text_field: str
+) -> tuple[Documents, Array]:
+    """Gives numbered documents their ids, and says which of them came without one.
 
     Those are known by their positions. With a `prefix` they are to be stored, and get a new id written into them.
     An `id_field` of "" takes no id from any field.
     """
-    documents = Documents.numbered(records)
     given = json_texts(documents.column(id_field)) if id_field else pa.repeat(pa.scalar("null", TEXT), len(records))
     given, unnamed = _checked(records, given, id_field)
-    positions = documents.ids().storage
-    made = concatenate(f'"{prefix}-', positions, '"') if prefix else positions
-    documents = documents.with_ids(pc.if_else(unnamed, made, given) if unnamed.any() else given)
-    if not unnamed.all():
+    if unnamed.any():
+        positions = documents.ids().storage
+        given = pc.if_else(unnamed, concatenate(f'"{prefix}-', positions, '"') if prefix else positions, given)
+    documents = documents.with_ids(given)
+    if len(records) > 1 and not unnamed.all():
         documents = _distinct(records, documents, id_field, unnamed, allows_copies=not prefix)
     if prefix and id_field and unnamed.any():
         documents = documents.with_rows(_with_ids_inside(documents, unnamed, id_field, text_field))
@@ -52,7 +55,7 @@ def _checked(records: Records, ids: pa.Array, id_field: str) -> tuple[pa.Array, 
     kinds, lengths = first_bytes(ids), pc.binary_length(ids).to_numpy()
     is_string = kinds == QUOTE
     is_blank = (kinds == NULL) | (is_string & (lengths == 2) & (records.columns is not None))
-    if is_string.any() and pc.any(pc.match_substring(ids, "\\")).as_py():
+    if BACKSLASH in joined(ids, ""):
         ids = pc.if_else(is_string, quoted(unquoted(ids)), ids)
     is_usual = is_blank | (is_string & (lengths > 2) & (lengths <= LONGEST_ID))
     if not is_usual.all():
@@ -84,7 +87,7 @@ def _distinct(records: Records, documents: Documents, id_field: str, unnamed: Ar
     if len(keys.dictionary) == len(keys):
         return documents
     codes, ids = keys.indices.to_numpy(), documents.ids().storage
-    is_blank = unnamed & ~is_absent(documents.column(id_field)) & (first_bytes(ids) != QUOTE)
+    is_blank = unnamed & (documents.kinds(id_field) != ABSENT) & (first_bytes(ids) != QUOTE)
     if is_blank[np.bincount(codes)[codes] > 1].any():
         places = encoded([records.place(row) for row in np.flatnonzero(is_blank).tolist()])
         renamed = documents.with_ids(pc.replace_with_mask(ids, pa.array(is_blank), places))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.documents.field_columns import field_column
+from nearkin.documents.field_columns import ABSENT
 from nearkin.documents.fields import key_for
 from nearkin.documents.ids import identified
 from nearkin.documents.named_fields import NamedFields
@@ -15,9 +15,8 @@ from nearkin.documents.usual_fields import UsualFields
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import NULL, OBJECT
 from nearkin.engine.json.quoting import QUOTE
-from nearkin.formats.json_text import decoded, first_bytes, is_text, json_texts
-from nearkin.formats.overlap import in_order
-from nearkin.formats.records import Chunk, Records
+from nearkin.formats.json_text import decoded, json_texts
+from nearkin.formats.records import Records
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
 
@@ -63,24 +62,25 @@ def take_in(
         return Intake(
             documents, None if ALL_TEXT in (choice.text_fields or []) else choice.text_fields, np.zeros(0, bool)
         )
-    if not is_stored_choice:
+    if choice.has_weights() and not is_stored_choice:
         choice = choice.among(documents.names())
     id_field = usual.id_name if choice.id_field is None else choice.id_name
     not_text = [id_field or "id", *choice.other_fields().values()]
     text_fields = choice.text_fields or _unnamed_text_fields(documents, not_text, usual.text_fields, known)
     text_fields = with_all_text(text_fields, map(Documents.sample, [documents]), not_text)
     text_names = [field.name for field in TextField.parse_all(text_fields)]
+    has_gaps = False
     for name in text_names:
-        check_texts(records, name, is_text=name == text_names[0])
+        has_gaps |= not checked_kinds(records, documents, name, is_text=name == text_names[0]).all()
 
     named = NamedFields(choice.named_fields())
     named.look_in(documents, text_names[0])
     lacking = [each for each in named.unmet if each.option == "text_fields"]
-    if is_stored_choice and len(lacking) < len(text_names):
+    if is_stored_choice and has_gaps and len(lacking) < len(text_names):
         named.unmet = [each for each in named.unmet if each not in lacking]
         _refuse_look_alike(records, documents, UsualFields(text_fields, known), not_text)
     named.require_all()
-    documents, unnamed = identified(records, id_field, id_prefix, text_names[0])
+    documents, unnamed = identified(records, documents, id_field, id_prefix, text_names[0])
     return Intake(documents, text_fields, unnamed)
 
 
@@ -89,6 +89,8 @@ def _unnamed_text_fields(
 ) -> list[str]:
     if not usual and (named := key_for("text", documents.names())):
         return [named]
+    if usual and all(documents.kinds(field.name).all() for field in TextField.parse_all(usual)):
+        return usual
     sample = documents.sample()
     if usual and (ALL_TEXT in usual or UsualFields(usual, known).fit(sample, not_text)):
         return usual
@@ -102,21 +104,14 @@ def _refuse_look_alike(records: Records, documents: Documents, stored: UsualFiel
         raise Problem(Code.AMBIGUOUS_FIELDS, f"{stored.describe(*found)} {advice}")
 
 
-def check_texts(records: Records, name: str, is_text: bool = False) -> None:
-    """A spreadsheet makes a number of a text such as 42, and a chosen field may be a year or a list of tags."""
-    is_lenient, start = records.columns is not None or name != "text", 0
-    for chunk, misfits in zip(
-        records.chunks, in_order(lambda chunk: _misfits(chunk, name, is_text, is_lenient), records.chunks), strict=True
-    ):
-        if len(misfits):
-            (value,) = decoded(json_texts(field_column(chunk, name).take(misfits[:1])))
-            raise records.refusal(start + int(misfits[0]), f"`{name}` should be a string or null, not {shown(value)}.")
-        start += len(chunk)
+def checked_kinds(records: Records, documents: Documents, name: str, is_text: bool = False) -> Array:
+    """Gives the kinds of a text field's values, and refuses one that is no text.
 
-
-def _misfits(chunk: Chunk, name: str, is_the_text: bool, is_lenient: bool) -> Array:
-    values = field_column(chunk, name, is_the_text)
-    if is_text(values.type):
-        return np.zeros(0, np.int64)
-    kinds = first_bytes(json_texts(values))
-    return np.flatnonzero(kinds == OBJECT if is_lenient else (kinds != QUOTE) & (kinds != NULL))
+    A spreadsheet makes a number of a text such as 42, and a chosen field may be a year or a list of tags.
+    """
+    kinds, is_lenient = documents.kinds(name, is_text), records.columns is not None or name != "text"
+    misfits = np.flatnonzero(kinds == OBJECT if is_lenient else (kinds != QUOTE) & (kinds != NULL) & (kinds != ABSENT))
+    if len(misfits):
+        (value,) = decoded(json_texts(documents.take(misfits[:1]).column(name)))
+        raise records.refusal(int(misfits[0]), f"`{name}` should be a string or null, not {shown(value)}.")
+    return kinds

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from nearkin.documents.columns import Column, holding
-from nearkin.documents.field_columns import field_column, is_absent
+from nearkin.documents.field_columns import field_column, field_kinds
 from nearkin.documents.fields import near_spelling
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
@@ -47,10 +47,13 @@ class NamedFields:
                 raise Problem(Code.INVALID_PARAMETER, f"`{named.option}`: {detail} {example}")
 
     def _is_met(self, named: NamedField, chunk: Chunk, text_field: str) -> bool:
-        values = field_column(chunk, named.name, is_text=named.option != "filter" and named.name == text_field)
-        if is_absent(values).all():
+        is_text = named.option != "filter" and named.name == text_field
+        if not field_kinds(chunk, named.name, is_text).any():
             return False
-        if named.holds == "anything" or holding(column := Column(values), named.holds).any():
+        if named.holds == "anything":
+            return True
+        column = Column(values := field_column(chunk, named.name, is_text))
+        if holding(column, named.holds).any():
             return True
         self._present.add(named)
         if column.filled.any():
@@ -71,7 +74,7 @@ def require_named(named: Iterable[NamedField], parts: Iterable[Documents]) -> No
 
 
 def has_field(documents: Documents, name: str) -> bool:
-    return not all(is_absent(field_column(chunk, name)).all() for chunk in documents.chunks)
+    return any(field_kinds(chunk, name).any() for chunk in documents.chunks)
 
 
 def unknown_fields(option: str, names: list[str], known: list[str]) -> Problem:

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.documents.field_columns import field_column, is_absent
+from nearkin.documents.field_columns import ABSENT, field_kinds
 from nearkin.documents.fields import decode_verbatim, key_for
 from nearkin.engine.json.members import OBJECT
 from nearkin.formats.json_fields import JsonFields
@@ -25,7 +25,7 @@ def with_member(objects: pa.Array, name: str, values: pa.Array) -> pa.Array:
     fields = JsonFields(objects)
     opened = pc.binary_slice(objects.view(pa.large_binary()), 0, -1).view(TEXT)
     changed = concatenate(opened, _commas(fields), _key(name), values, "}")
-    if not (has_it := ~is_absent(field_column(fields, name))).any():
+    if not (has_it := field_kinds(fields, name) != ABSENT).any():
         return changed
     pairs = zip(
         map(decode_verbatim, objects.filter(has_it).to_pylist()), values.filter(has_it).to_pylist(), strict=True

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from nearkin.documents.fields import as_object, decode_verbatim, field_values, key_for, opened
-from nearkin.documents.intake import Intake, check_texts
+from nearkin.documents.intake import Intake, checked_kinds
 from nearkin.documents.table import Documents
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
@@ -29,7 +29,7 @@ def patched(stored: Documents, patch: dict[str, msgspec.Raw], collection: Collec
         if str(old_id) != str(new_id):
             raise Problem(Code.INVALID_DOCUMENT, "A document's id cannot change. Add it anew, and delete the old one.")
     for field in TextField.parse_all(collection.text_fields):
-        check_texts(changes, field.name)
+        checked_kinds(changes, Documents.numbered(changes), field.name)
     return Intake(after, None, np.zeros(1, np.bool_)).only([0])
 
 

@@ -1,8 +1,8 @@
 """The documents that are stored, and that an analysis works on."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
-from itertools import chain
+from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.documents.columns import Column, matching
-from nearkin.documents.field_columns import as_texts, field_column, names_in
+from nearkin.documents.field_columns import as_texts, field_column, field_kinds, names_in
 from nearkin.documents.fields import Document
 from nearkin.documents.sampling import sample_rows
-from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.arrays import Array, grown, offsets_of
 from nearkin.engine.json.quoting import QUOTE, unquoted
+from nearkin.engine.text.strings import Strings
 from nearkin.formats.json_text import TEXT, as_json_column, decoded, first_bytes, json_texts, whole
 from nearkin.formats.overlap import in_order
 from nearkin.formats.records import RAW_JSON, Chunk, Records, chunks_in, row_sizes, slices_in
@@ -28,8 +29,7 @@ class Documents:
     def __init__(self, table: pa.Table, chunks: list[Chunk] | None = None) -> None:
         self.table = table
         """It has `id` as JSON text, `sequence`, and `document`: JSON as it was sent, or a struct of columns."""
-        if chunks is not None:
-            self.chunks = chunks
+        self._chunks = chunks
 
     @classmethod
     def numbered(cls, records: Records) -> "Documents":
@@ -50,9 +50,11 @@ class Documents:
     def __len__(self) -> int:
         return len(self.table)
 
-    @cached_property
+    @property
     def chunks(self) -> list[Chunk]:
-        return chunks_in(self.table["document"])
+        if self._chunks is None:
+            self._chunks = chunks_in(self.table["document"])
+        return self._chunks
 
     @property
     def is_json(self) -> bool:
@@ -83,6 +85,11 @@ class Documents:
         columns = list(in_order(lambda chunk: field_column(chunk, name, is_text), self.chunks))
         return whole(pa.chunked_array(columns)) if columns else as_json_column(pa.nulls(0, TEXT))
 
+    def kinds(self, name: str, is_text: bool = False) -> Array:
+        """Gives a field's types as `field_kinds` does."""
+        kinds = in_order(lambda chunk: field_kinds(chunk, name, is_text), self.chunks)
+        return np.concatenate([np.zeros(0, np.uint8), *kinds])
+
     def texts(self, fields: list[TextField]) -> pa.Array:
         """Gives each document's text fields, one after the other."""
 
@@ -94,7 +101,7 @@ class Documents:
                 np.arange(len(chunk) * len(fields)).reshape(len(fields), -1).T.ravel()
             )
 
-        return whole(pa.chunked_array(list(in_order(texts_in, self.chunks)), TEXT))
+        return self._joined(in_order(texts_in, self.chunks))
 
     def passing(self, filter: dict[str, Any]) -> Array:
         return matching(parse_filter(filter), cache(lambda name: Column(self.column(name))), len(self))
@@ -117,7 +124,7 @@ class Documents:
 
     def json(self) -> pa.Array:
         """Gives each document as JSON text."""
-        return whole(pa.chunked_array(list(in_order(_json_of, slices_in(self.table["document"]))), TEXT))
+        return self._joined(in_order(_json_of, slices_in(self.table["document"])))
 
     def as_json(self) -> "Documents":
         return self if self.is_json else self.with_rows(pa.chunked_array([self.json().view(RAW_JSON)]))
@@ -126,7 +133,7 @@ class Documents:
         return Documents(self.table.set_column(1, "document", rows))
 
     def with_ids(self, ids: pa.Array) -> "Documents":
-        return Documents(self.table.set_column(0, "id", ids), vars(self).get("chunks"))
+        return Documents(self.table.set_column(0, "id", ids), self._chunks)
 
     def decoded(self) -> Iterator[list[Document]]:
         """Makes Python objects, a slice at a time. That is for samples, and for the few rows that a page shows."""
@@ -135,6 +142,19 @@ class Documents:
     def sample(self) -> list[Document]:
         """Gives some documents in their order: the first, others from all over, and a few that have each field."""
         return list(chain.from_iterable(self.take(sample_rows(self.chunks)).decoded()))
+
+    def _joined(self, parts: Iterator[pa.Array]) -> pa.Array:
+        """Copies each part of a column of strings as it comes, so that the parts are never all in memory."""
+        first = list(islice(parts, 2))
+        if len(first) < 2:
+            return first[0] if first else pa.array([], TEXT)
+        data, offsets = np.empty(self.table["document"].nbytes, np.uint8), [np.zeros(1, np.int64)]
+        for own_data, own_offsets in map(Strings.of, filter(len, chain(first, parts))):
+            start = offsets[-1][-1]
+            offsets.append(own_offsets[1:] + (start - own_offsets[0]))
+            data = grown(data, offsets[-1][-1])
+            data[start : offsets[-1][-1]] = own_data[own_offsets[0] : own_offsets[-1]]
+        return Strings(data[: offsets[-1][-1]], np.concatenate(offsets)).arrow()
 
 
 def _json_of(rows: pa.Array) -> pa.Array:

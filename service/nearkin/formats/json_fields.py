@@ -1,16 +1,21 @@
 """Reads the fields of JSON documents as columns. Values stay the JSON text that was sent, so nothing is rounded."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.json.members import ARRAY, NULL, find_members
-from nearkin.engine.json.quoting import read_only, unquoted
+from nearkin.engine.json.quoting import unquoted
 
 TEXT = pa.large_string()
+
+
+class _Keys(NamedTuple):
+    numbers: dict[str, int]
+    of_members: Array  # each member's number, or -1 for an array's item
 
 
 class JsonFields:
@@ -20,36 +25,45 @@ class JsonFields:
         self.texts = texts.storage if isinstance(texts, pa.ExtensionArray) else texts.view(TEXT)
         self.texts = self.texts.fill_null("null") if self.texts.null_count else self.texts
         self.members = find_members(self.texts)
+        self._known_keys: _Keys | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    @cached_property
+    @property
     def names(self) -> list[str]:
         """Lists the keys of the objects, in the order of their first appearance."""
-        return list(self._numbers)
+        return list(self._keys.numbers)
 
     def column(self, name: str) -> pa.Array:
         """Of two members with one key, the last counts, as in every JSON parser."""
-        return self._column(np.flatnonzero(self._keys == self._numbers.get(name, -2)))
+        return self._column(self._members_named(name))
+
+    def kinds(self, name: str) -> Array:
+        """Gives the first byte of each value in a column, or 0 where there is none, without copying the values."""
+        members, kinds = self._members_named(name), np.zeros(len(self), np.uint8)
+        kinds[self._rows_of(members)] = self._first_bytes(members)
+        return kinds
 
     def first_of(self, names: Collection[str]) -> pa.Array:
         """Gives each object's first member that has one of these keys."""
-        return self._column(np.flatnonzero(np.isin(self._keys, [self._numbers[name] for name in names]))[::-1])
+        numbers, of_members = self._keys
+        return self._column(np.flatnonzero(np.isin(of_members, [numbers[name] for name in names]))[::-1])
 
     def columns(self) -> Iterator[tuple[str, pa.Array]]:
         """Gives every column, in the order of `names`. With many, this is quicker than asking for each."""
-        order, starts = np.argsort(self._keys, kind="stable"), offsets_of(np.bincount(self._keys + 1))
-        for name, number in self._numbers.items():
+        numbers, of_members = self._keys
+        order, starts = np.argsort(of_members, kind="stable"), offsets_of(np.bincount(of_members + 1))
+        for name, number in numbers.items():
             yield name, self._column(order[starts[number + 1] : starts[number + 2]])
 
     def first_rows(self) -> Array:
         """Finds, for each of the `names`, the first text in which it is not blank, or else the first that has it."""
-        starts, ends = self.members.edges[::2], self.members.edges[1::2]
-        is_filled = (ends - starts > len('""')) & (read_only(self.texts).data[starts] != NULL)
-        firsts = np.zeros(len(self.names) + 1, np.int64)
-        for members in (np.arange(len(starts))[::-1], np.flatnonzero(is_filled)[::-1]):
-            firsts[self._keys[members]] = members
+        (numbers, of_members), every = self._keys, np.arange(len(self.members.keys))
+        is_filled = (np.diff(self.members.edges)[::2] > len('""')) & (self._first_bytes(every) != NULL)
+        firsts = np.zeros(len(numbers) + 1, np.int64)
+        for members in (every[::-1], every[is_filled][::-1]):
+            firsts[of_members[members]] = members
         return self._rows_of(firsts[:-1])
 
     def items(self) -> tuple[Array, pa.Array]:
@@ -58,24 +72,25 @@ class JsonFields:
         chosen = np.flatnonzero(self.members.kinds[rows] == ARRAY)
         return rows[chosen], self._spans(self.members.edges, pa.array(2 * chosen))
 
-    @cached_property
-    def _distinct_keys(self) -> pa.DictionaryArray:
-        edges = self.members.key_edges
-        names = unquoted(self._spans(edges, pa.array(np.arange(0, len(edges), 2))))
-        is_item = edges[::2] == edges[1::2]
-        return (
-            names.take(pa.array(np.arange(len(names)), mask=is_item)) if is_item.any() else names
-        ).dictionary_encode()
+    @property
+    def _keys(self) -> _Keys:
+        # Before Python 3.12, `cached_property` would make all threads wait for one another.
+        if self._known_keys is None:
+            edges = self.members.key_edges
+            is_item = edges[::2] == edges[1::2]
+            names = unquoted(self._spans(edges, pa.array(2 * np.flatnonzero(~is_item)))).dictionary_encode()
+            numbers = np.full(len(is_item), -1, np.int32)
+            numbers[~is_item] = names.indices
+            distinct = {name: number for number, name in enumerate(names.dictionary.to_pylist())}
+            self._known_keys = _Keys(distinct, numbers[self.members.keys])
+        return self._known_keys
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self._distinct_keys.dictionary.to_pylist())}
+    def _members_named(self, name: str) -> Array:
+        numbers, of_members = self._keys
+        return np.flatnonzero(of_members == numbers.get(name, len(numbers)))
 
-    @cached_property
-    def _keys(self) -> Array:
-        """Each member's place in `names`, or -1 for an array's item."""
-        numbers: Array = self._distinct_keys.indices.fill_null(-1).to_numpy()
-        return numbers[self.members.keys]
+    def _first_bytes(self, members: Array) -> Array:
+        return np.frombuffer(self.texts.buffers()[2], np.uint8).take(self.members.edges[2 * members])
 
     def _rows_of(self, members: Array) -> Array:
         return np.searchsorted(self.members.offsets, members, "right") - 1

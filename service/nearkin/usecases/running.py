@@ -43,13 +43,13 @@ def run_job(loaded: LoadedJob, team: Team) -> tuple[Results, Model | None]:
     """Gives the results, and the model if the job made one."""
     inputs, done = loaded.inputs, analyse(loaded.inputs, loaded.job, team)
     summary = msgspec.json.decode(msgspec.json.encode(done.summary))  # as a service stores it
-    tables = {name: _HeldTable(table) for name, table in done.tables.items()}
+    tables = {name: HeldRows(table) for name, table in done.tables.items()}
     sides = _HeldDocuments(inputs.documents), _HeldDocuments(inputs.against) if inputs.against else None
     return Results(done.job, summary, done.warnings, tables, *sides, inputs.against_fields), done.model
 
 
 @dataclass(frozen=True)
-class _HeldTable:
+class HeldRows:
     table: pa.Table
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.compiler import inlined, kernel, routine
+from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.json.quoting import BACKSLASH, QUOTE, SPACE, next_special, read_only
 from nearkin.engine.text.strings import Strings
 
@@ -61,7 +61,16 @@ def _after_space(data: Array, at: int, end: int) -> int:
     return at
 
 
-@routine
+@inlined
+def _after_string(data: Array, at: int, end: int) -> int:
+    """`at` is just after the opening quote."""
+    at = next_special(data, at, end)
+    while at < end and data[at] != QUOTE:
+        at = next_special(data, at + 1 + (data[at] == BACKSLASH), end)
+    return at + 1
+
+
+@inlined
 def _after_value(data: Array, at: int, end: int, found: Members, row: int, depth: int) -> int:
     """Skips one value, which lies at `depth`. Gives more than `end` if the value is not closed."""
     outer = depth
@@ -69,10 +78,7 @@ def _after_value(data: Array, at: int, end: int, found: Members, row: int, depth
         byte = data[at]
         at += 1
         if byte == QUOTE:
-            at = next_special(data, at, end)
-            while at < end and data[at] != QUOTE:
-                at = next_special(data, at + 1 + (data[at] == BACKSLASH), end)
-            at += 1
+            at = _after_string(data, at, end)
         elif byte | _CASE_BIT == OBJECT:
             depth += 1
             found.depths[row] = max(found.depths[row], depth)
@@ -80,7 +86,7 @@ def _after_value(data: Array, at: int, end: int, found: Members, row: int, depth
             depth -= 1
         elif byte > _COMMA and byte != ord(":"):
             start = at
-            while at < end and data[at] > _COMMA - 2 and data[at] != _COMMA and data[at] | _CASE_BIT != _CLOSER:
+            while at < end and data[at] > QUOTE and data[at] != _COMMA and data[at] | _CASE_BIT != _CLOSER:
                 is_exponent = data[at] | _CASE_BIT == _EXPONENT and byte < _EXPONENT
                 found.has_huge_number[row] |= is_exponent and at + 1 < end and data[at + 1] != _MINUS
                 at += 1
@@ -114,7 +120,7 @@ def _find(strings: Strings, found: Members) -> int:
             while at < end and data[at] | _CASE_BIT != _CLOSER:
                 key_start = key_end = at
                 if kind == OBJECT:
-                    key_end = _after_value(data, at, end, found, row, 1)
+                    key_end = _after_string(data, at + 1, end)
                     at = _after_space(data, _after_space(data, key_end, end) + 1, end)
                 start, at = at, _after_value(data, at, end, found, row, 1)
                 if members < len(found.keys) and at <= end:
