@@ -103,7 +103,7 @@ def delete_documents(name: str) -> Response:
     sent = read_sent()
     writer = Writer(service().store, name, sent.idempotency)
     body = decode_json(sent.take().content, dict[str, msgspec.Raw])
-    if (ids := memoryview(body.get("ids", b"")))[:1] == b"[":  # counted before they become Python objects
+    if bytes((ids := memoryview(body.get("ids", b"")))[:1]) == b"[":  # counted before they become Python objects
         service().settings.check_deleted_ids(len(array_items(ids)))
     removal = Removal.parse({name: decode_json(bytes(value), Any) for name, value in body.items()})
     return json_response(remove_documents(writer, removal))
