@@ -150,11 +150,12 @@ def test_an_index_stays_exact_as_it_grows_wears_and_is_sealed_anew(api, name, ve
         assert [answer["results"] for answer in answers] == [row["neighbors"] for row in rows]
 
 
-def test_an_index_does_not_outlive_writes_that_the_store_lost(kernels, tmp_path_factory):
+def test_an_index_outlives_a_restart_but_not_writes_that_the_store_lost(kernels, tmp_path_factory):
     """As after a failover to a replica that was behind."""
     folder, behind, first_run = tmp_path_factory.mktemp("a"), tmp_path_factory.mktemp("b") / "files", ExitStack()
     url, files = first_run.enter_context(running_redis(folder)), folder / "store" / "appendonlydir"
-    with first_run, running_api(url) as api:
+    indexes = tmp_path_factory.mktemp("indexes")
+    with first_run, running_api(url, index_dir=indexes) as api:
 
         def found():
             return [
@@ -168,10 +169,16 @@ def test_an_index_does_not_outlive_writes_that_the_store_lost(kernels, tmp_path_
         first_run.close()
         shutil.rmtree(files)
         shutil.copytree(behind, files)
-        with running_redis(folder), closing(Store(Settings(redis_url=url))) as store:
-            sweep(store)
+        with running_redis(folder):
             api.write("news", [{"id": "new", "text": "red"}])
             assert found() == [1, "new"]
+        built = list(indexes.rglob("*.index"))
+        with running_redis(folder), closing(Store(Settings(redis_url=url, index_dir=indexes))) as store:
+            sweep(store)
+            api.write("news", [{"id": "after a restart", "text": "red"}])
+            assert found() == [1, "new", "after a restart"]
+            assert LiveIndexes(store, threading.Semaphore()).current("news").row_of("after a restart") == 2
+        assert list(indexes.rglob("*.index")) == built != []
 
 
 def test_a_collection_that_is_deleted_during_its_first_lookup_is_not_found(api, shared_redis, name, monkeypatch):

@@ -57,7 +57,6 @@ def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
     edges, table = offsets_of(documents.sizes() + 8), documents.table.select(["id", "document"])
     ranges = row_ranges(edges, BATCH_BYTES) if len(documents) else []
     refs = stage.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
-    stage.flush()
     return [
         batch_of(ref, table, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]))
         for ref, (start, stop) in zip(refs, ranges, strict=True)

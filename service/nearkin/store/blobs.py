@@ -117,6 +117,16 @@ class Stage:
         if self._unsent_bytes > _PIPELINE_BYTES:
             self.flush()
 
+    def take_chunk(self) -> bytes:
+        """Gives the content if all that is staged is one chunk, for a script to store. Otherwise it flushes.
+
+        That saves a small write one of its two waits for Redis's disk.
+        """
+        if len(self.blobs) == 1 and [list(fields) for _, fields in self._unsent] == [[0]]:
+            return bytes(self._unsent.pop()[1][0])
+        self.flush()
+        return b""
+
     def flush(self) -> None:
         """A worker waits a while for a full Redis to have room, rather than throw a finished result away."""
         deadline = time.monotonic() + self._store.is_persistent * WAIT_FOR_ROOM_SECONDS

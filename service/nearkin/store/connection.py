@@ -121,13 +121,13 @@ class Store:
         self.storage = Storage(settings.storage_url, self.run)
         self.renewals = Renewals(self.run, milliseconds(max(settings.lease_seconds, settings.erase_seconds / 5)))
 
-    def run(self, script: str, payload: bytes = b"", *, slow: bool = False, **arguments: Any) -> dict[str, Any]:
-        """An argument that is None is left out. `payload` is for bytes. A `slow` script may take seconds."""
+    def run(self, script: str, *payloads: bytes, slow: bool = False, **arguments: Any) -> dict[str, Any]:
+        """An argument that is None is left out. `payloads` are for bytes. A `slow` script may take seconds."""
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(_source(script))
         encoded = msgspec.json.encode({name: value for name, value in arguments.items() if value is not None})
         while True:
-            reply = self._scripts[script](args=[encoded, payload], client=self._patient if slow else self.redis)
+            reply = self._scripts[script](args=[encoded, *payloads], client=self._patient if slow else self.redis)
             answer: dict[str, Any] = msgspec.json.decode(reply)
             if "refusal" not in answer:
                 return answer

@@ -14,7 +14,6 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
@@ -38,11 +37,11 @@ def entries_of(fingerprints: Array, sequences: Array | int) -> Array:
 
 def entries_in(pieces: Iterable[pa.Table]) -> Array:
     some = (entries_of(fingerprints_of(each.id_keys()), each.sequences()) for each in map(Documents, pieces))
-    return np.concatenate([np.empty(0, _ENTRY), *some])
+    return _joined(some)
 
 
 def distinct(fingerprints: Array) -> Array:
-    return fingerprints[_is_first(fingerprints)]
+    return fingerprints.take(_firsts(fingerprints))
 
 
 @dataclass(frozen=True)
@@ -69,11 +68,11 @@ class IdIndex:
 
     def sequences_of(self, fingerprints: Array) -> Array:
         """Gives 0 for an id that no document has."""
-        entries = np.concatenate([self.recent, *(self._read(run, fingerprints) for run in self.runs)])
+        entries = _joined([self.recent, *(self._read(run, fingerprints) for run in self.runs)])
         if not len(entries):
             return np.zeros(len(fingerprints), np.int64)
-        places = pc.index_in(_as_arrow(fingerprints), _as_arrow(entries["fingerprint"])).fill_null(-1).to_numpy()
-        return np.where(places < 0, 0, entries["sequence"][places])
+        places = _first_equals(np.concatenate([entries["fingerprint"], fingerprints]))[len(entries) :]
+        return np.where(places < len(entries), entries["sequence"].take(places, mode="clip"), 0)
 
     def staged_with(self, stage: Stage, newest: Array | None = None) -> str:
         """Gives the list of runs that holds these entries, whose ids differ, and the recent ones too.
@@ -83,11 +82,11 @@ class IdIndex:
         parts, runs = [self.recent] if newest is None else [newest, self.recent], list(self.runs)
         while runs and runs[0].rows <= 2 * sum(map(len, parts)):
             parts.append(self._read(runs.pop(0)))
-        entries = np.concatenate(parts)
+        entries = _joined(parts)
         if len(entries) > max(map(len, parts)):
-            entries = entries[_is_first(entries["fingerprint"])]
+            entries = entries.take(_firsts(entries["fingerprint"]))
         if not runs and not entries["sequence"].all():
-            entries = entries[entries["sequence"] > 0]
+            entries = entries.compress(entries["sequence"] > 0)
         return as_json([_stage_run(stage, entries), *runs] if len(entries) else runs)
 
     def _read(self, run: BlobRef, wanted: Array | None = None) -> Array:
@@ -107,6 +106,11 @@ def fold_recent_ids(store: Store, name: str, record: dict[str, Any]) -> None:
         store.run("ids_fold", index.recent.tobytes(), name=name, uuid=record["uuid"], was=record["runs"], runs=runs)
 
 
+def _joined(parts: Iterable[Array]) -> Array:
+    """numpy would copy them field by field."""
+    return np.frombuffer(b"".join(part.view(np.uint8).data for part in parts), _ENTRY)
+
+
 def _stage_run(stage: Stage, entries: Array) -> BlobRef:
     count = -(-len(entries) // _BUCKET_ENTRIES)
     buckets = _buckets(entries["fingerprint"], count)
@@ -122,12 +126,23 @@ def _buckets(fingerprints: Array, count: int) -> Array:
     return (leading.astype(np.int64) * count) >> 24
 
 
-def _is_first(fingerprints: Array) -> Array:
-    column = _as_arrow(fingerprints)
-    is_first: Array = pc.index_in(column, column).to_numpy() == np.arange(len(column))
-    return is_first
+def _firsts(fingerprints: Array) -> Array:
+    return np.flatnonzero(_first_equals(fingerprints) == np.arange(len(fingerprints)))
 
 
-def _as_arrow(fingerprints: Array) -> pa.Array:
-    content = pa.py_buffer(np.ascontiguousarray(fingerprints).view(np.uint8))
-    return pa.Array.from_buffers(pa.binary(FINGERPRINT.itemsize), len(fingerprints), [None, content])
+def _first_equals(fingerprints: Array) -> Array:
+    """Gives the place of the first fingerprint that equals each one.
+
+    It sorts words that hold a fingerprint's leading bits and its place, which is several times as quick as hashing.
+    """
+    firsts, mask = np.arange(len(fingerprints)), (1 << len(fingerprints).bit_length()) - 1
+    halves = np.ascontiguousarray(fingerprints).view([("high", "<i8"), ("low", "<i4")])
+    words = np.sort(halves["high"] & ~mask | firsts)
+    repeats = np.flatnonzero((words[1:] ^ words[:-1]) & ~mask == 0) + 1
+    if len(repeats):
+        leaders = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-1) > 1, repeats - 1, 0))
+        firsts[words[repeats] & mask] = words[leaders] & mask
+        found = halves.take(firsts)
+        unlike = np.flatnonzero((found["high"] != halves["high"]) | (found["low"] != halves["low"]))
+        firsts[unlike] = unlike[_first_equals(fingerprints[unlike])]  # they share only their leading bits
+    return firsts

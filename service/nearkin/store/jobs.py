@@ -87,15 +87,17 @@ class Jobs:
         with staging(store, is_new_work=True) as stage:
             if intake is None:
                 store.require_room(0)
+            staged = {
+                side: as_json(stage_documents(stage, sent.documents))
+                for side, sent in (("batches", intake), ("against", submission.against_intake))
+                if sent is not None
+            }
+            stage.flush()
             answer = store.run(
                 "job_submit",
                 id=job_id,
                 fields=fields,
-                staged={
-                    side: as_json(stage_documents(stage, sent.documents))
-                    for side, sent in (("batches", intake), ("against", submission.against_intake))
-                    if sent is not None
-                },
+                staged=staged,
                 from_job=submission.from_job,
                 collection=None if submission.from_job else parameters.collection,
                 against=parameters.matches_against() if submission.against_intake is None else None,

@@ -44,8 +44,10 @@ class Writer:
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
         with staging(self.store, is_new_work=True) as stage:
             batches = stage_documents(stage, intake.documents)
-            ids = fingerprints_of(intake.documents.id_keys())
-            answer = self._change("documents_write", ids, uuid=new_id(), batches=batches, settings=settings, **options)
+            ids, options = fingerprints_of(intake.documents.id_keys()), options | {"uuid": new_id()}
+            answer = self._change(
+                "documents_write", ids, stage.take_chunk(), batches=batches, settings=settings, **options
+            )
             stage.is_held = "repeated" not in answer
         return answer
 
@@ -76,16 +78,16 @@ class Writer:
                     self.store.run("write_lease", name=self.name, lease=leased.lease)
         raise Problem(Code.CONFLICT, "The collection kept changing. Nothing was stored. Send fewer documents at once.")
 
-    def _change(self, script: str, ids: Array, **arguments: Any) -> dict[str, Any]:
+    def _change(self, script: str, ids: Array, content: bytes = b"", **arguments: Any) -> dict[str, Any]:
         """A script looks up a few ids by itself. Many would keep Redis busy, so they are looked up here."""
         arguments["token"] = new_id()
         if len(ids) <= FEW_IDS:
-            return self._run(script, ids.tobytes(), **arguments)
+            return self._run(script, ids.tobytes(), content, **arguments)
         if arguments.get("expected") is not None:  # the caller tries again
-            return self._change_many(script, ids, arguments)
-        return self.undisturbed(lambda writer: writer._change_many(script, ids, arguments))
+            return self._change_many(script, ids, content, arguments)
+        return self.undisturbed(lambda writer: writer._change_many(script, ids, content, arguments))
 
-    def _change_many(self, script: str, ids: Array, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _change_many(self, script: str, ids: Array, content: bytes, arguments: dict[str, Any]) -> dict[str, Any]:
         record = self.store.run("collection_read", name=self.name).get("collection", {})
         starts_anew = bool(record and arguments.get("replace_all"))
         index = IdIndex(self.store, {} if starts_anew else record)
@@ -102,13 +104,14 @@ class Writer:
             deaths = stage_deaths(stage, np.sort(earlier[earlier > 0]))
             stage.flush()
             seen = {"stamp": record.get("stamp", ""), "runs": record.get("runs", "")}
-            return self._run(script, slow=True, looked_up={"seen": seen, "runs": runs, "deaths": deaths}, **arguments)
+            looked_up = {"seen": seen, "runs": runs, "deaths": deaths}
+            return self._run(script, b"", content, slow=True, looked_up=looked_up, **arguments)
 
-    def _run(self, script: str, payload: bytes = b"", **arguments: Any) -> dict[str, Any]:
+    def _run(self, script: str, *payloads: bytes, **arguments: Any) -> dict[str, Any]:
         deadline, pause = time.monotonic() + LONGEST_LEASE_SECONDS + 5, 0.001
         while time.monotonic() < deadline:
             answer = self.store.run(
-                script, payload, name=self.name, lease=self.lease, idempotency=self.idempotency, **arguments
+                script, *payloads, name=self.name, lease=self.lease, idempotency=self.idempotency, **arguments
             )
             if "overtaken" in answer:
                 raise OvertakenError
