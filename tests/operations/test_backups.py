@@ -66,4 +66,6 @@ def test_a_newer_or_broken_backup_is_refused_and_no_store_is_made_up(tmp_path):
         ran = nearkin("restore", tmp_path / name, "--data-dir", tmp_path / "data")
         assert (ran.returncode, len(ran.stderr.splitlines())) == (1, 1)
         assert mention in ran.stderr
+    said = nearkin("backup", tmp_path / "typo" / "out.zip", "--data-dir", tmp_path / "data").stderr
+    assert f"Cannot write {tmp_path / 'typo' / 'out.zip'}: No such file" in said
     assert "no store" in nearkin("backup", tmp_path / "out.zip", "--data-dir", tmp_path / "typo").stderr

@@ -1,6 +1,7 @@
 """The Redis-protocol server that `nearkin serve` starts."""
 
 import os
+import signal
 import stat
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from redis import Redis
 from nearkin.errors import CannotRun
 from nearkin.local.redis_program import redis_program
 from nearkin.local.redis_server import running_redis
+from tests.service import eventually
 
 
 def put_script(folder, name, body):
@@ -44,6 +46,18 @@ def test_data_is_kept_in_a_folder_of_any_name(tmp_path, name):
         with running_redis(tmp_path / name) as url, Redis.from_url(url) as client:
             assert client.incr("starts") == starts
         assert not Path(url.removeprefix("unix://")).exists()
+
+
+def test_a_rewrite_that_was_killed_leaves_no_copy_of_the_data(tmp_path):
+    with running_redis(tmp_path) as url, Redis.from_url(url) as client:
+        client.mset(dict.fromkeys(range(1000), "a text"))
+        client.config_set("rdb-key-save-delay", 10_000)
+        client.bgrewriteaof()
+        eventually(lambda: list(tmp_path.rglob("temp-*")))
+        os.killpg(os.getpgid(client.info()["process_id"]), signal.SIGKILL)
+    assert list(tmp_path.rglob("temp-*"))
+    with running_redis(tmp_path) as url, Redis.from_url(url) as client:
+        assert (client.dbsize(), list(tmp_path.rglob("temp-*"))) == (1000, [])
 
 
 def test_a_server_that_cannot_load_its_data_says_why(tmp_path):

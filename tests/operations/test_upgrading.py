@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+import nearkin
 from nearkin.local.redis_server import running_redis
 from tests.operations.test_webhooks import SECRET, receiver
 from tests.service import NEARKIN, environment_with, eventually, ok, running_api, running_worker
@@ -109,9 +110,7 @@ def test_the_backup(redis_url, storage):
 
 
 @pytest.mark.parametrize("name", THEN["model_files"])
-def test_a_model_file(kernels, name, tmp_path):
-    (tmp_path / "new.json").write_text(json.dumps(THEN["new_documents"]))
-    words = [*NEARKIN, "predict", tmp_path / "new.json", "--model", RELEASE / "models" / name]
-    rows = subprocess.check_output(words, env=environment_with(), text=True)
-    now, then = parsed(rows), parsed(THEN["model_files"][name])
+def test_a_model_file(kernels, name):
+    rows = nearkin.predict(THEN["new_documents"], model=str(RELEASE / "models" / name))
+    now, then = parsed("\n".join(map(json.dumps, rows))), parsed(THEN["model_files"][name])
     assert without_additions(now, then) == then

@@ -24,7 +24,11 @@ def write_backup(settings: Settings, data_dir: Path | None, path: Path) -> str:
     folder, path = data_path(data_dir), path.expanduser()
     if not settings.redis_url and not (folder / "store").is_dir():
         raise CannotRun(f"There is no store in {folder}. Name its folder with --data-dir, or set NEARKIN_REDIS_URL.")
-    with _store(settings, data_dir) as store, tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as drafts:
+    with (
+        _store(settings, data_dir) as store,
+        _naming(path),
+        tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as drafts,
+    ):
         draft = Path(drafts, "backup")
         draft.touch(0o600)
         with draft.open("wb") as file:
@@ -58,6 +62,14 @@ def _store(settings: Settings, data_dir: Path | None) -> Iterator[Store]:
             yield stack.enter_context(closing(Store(settings)))
     except (Problem, RedisError, OSError) as error:
         raise CannotRun(str(error)) from None
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotRun(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _counted(entries: list[Entry]) -> str:

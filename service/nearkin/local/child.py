@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +29,7 @@ class Child:
     environment: Mapping[str, str] | None = field(default=None, repr=False)
     log: Path | None = None
     inherited_files: Sequence[int] = ()
+    before_each_start: Callable[[], None] = lambda: None
 
     def __enter__(self) -> Self:
         self._start()
@@ -58,6 +59,7 @@ class Child:
         return f"The {self.name} {how}. Its log, {self.log}, ends with {last_line!r}."
 
     def _start(self) -> None:
+        self.before_each_start()
         self._started_at = time.monotonic()
         self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, process_group=0)
         with self.log.open("ab") if self.log else nullcontext() as output:

@@ -51,6 +51,7 @@ def starting_redis(folder: DataFolder) -> Iterator[RedisServer]:
             log=folder.store / "server.log",
             # Should the server outlast us by a moment, no other may open its append-only file.
             inherited_files=[folder.lock_descriptor],
+            before_each_start=lambda: _remove_drafts(folder.store),
         )
         with child:
             (folder.store / "url").write_text(f"unix://{socket_path}")
@@ -72,6 +73,12 @@ def require_reachable(url: str) -> None:
             client.ping()
     except RedisError as error:
         raise CannotRun(f"Cannot use the server at NEARKIN_REDIS_URL: {error}") from None
+
+
+def _remove_drafts(store: Path) -> None:
+    """A server that is killed while it rewrites its append-only file leaves a draft, which it never deletes."""
+    for draft in (*store.glob("temp-*"), *store.glob("appendonlydir/temp-*")):
+        draft.unlink()
 
 
 def _options(store: Path, socket_path: Path) -> list[str]:

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nearkin.errors import CannotRun
+from nearkin.store.disks import RESERVE_BYTES as SPARE_BYTES
 
-RESERVE_BYTES = 32 << 20
-SPARE_BYTES = 8 << 20
-"""With less than this free, the store refuses new work."""
+LARGEST_RESERVE_BYTES = 32 << 20
 STEP_BYTES = SPARE_BYTES // 2
+"""This much is kept free. It is too little for the store to accept new work."""
 LEAST_BYTES = 64 << 10
 
 
@@ -50,7 +50,9 @@ class Reserve:
 
     def _grow(self) -> None:
         disk = shutil.disk_usage(self.folder)
-        growth = min(min(RESERVE_BYTES, disk.total // 8) - self._size(), disk.free - 2 * SPARE_BYTES, SPARE_BYTES)
+        growth = min(
+            min(LARGEST_RESERVE_BYTES, disk.total // 8) - self._size(), disk.free - 2 * SPARE_BYTES, SPARE_BYTES
+        )
         if growth > 0:
             with suppress(OSError), self._file.open("ab") as file:
                 file.write(random.randbytes(growth))  # Some file systems would compress zeros.
