@@ -97,6 +97,12 @@ def test_strings_and_floats_are_written_exactly(texts, floats):
     assert repr(values_in(json_texts(pa.array(floats, pa.float64())))) == repr(floats)
 
 
+@QUICK
+@given(st.lists(st.dictionaries(TEXTS, st.floats(0, 1) | st.none()) | st.none(), max_size=5))
+def test_maps_are_written_as_objects(maps):
+    assert values_in(json_texts(pa.array(maps, pa.map_(pa.string(), pa.float64()))[1:])) == maps[1:]
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [

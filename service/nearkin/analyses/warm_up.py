@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from filelock import FileLock
 
 from nearkin.analyses.base import Inputs
@@ -20,6 +21,7 @@ from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.team import SMALLEST_SHARE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.strings import Strings
+from nearkin.formats.json_text import json_texts
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import JOB_TYPES, parse_job
@@ -38,6 +40,7 @@ def tiny_documents() -> Documents:
 def warm_up() -> None:
     """An analysis with kernels of its own lists, as `WARM_UP`, the parameters that between them reach them all."""
     with compiling_once("jobs"):
+        json_texts(pa.array([{"fox": 1.0}], pa.map_(pa.string(), pa.float64())))  # as results are written
         _reach_kernels_of_large_jobs()
         for job_type in sorted(JOB_TYPES, key=CHECKING.__eq__):
             _warm_up_type(job_type)

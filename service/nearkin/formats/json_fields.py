@@ -104,11 +104,14 @@ class JsonFields:
         )
 
     def _spans(self, edges: Array, places: pa.Array) -> pa.Array:
-        """The edges cut the data into spans and the gaps between them, of which Arrow copies the chosen."""
-        if not len(edges):
-            return pa.nulls(len(places), TEXT)
-        pieces = pa.LargeStringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), self.texts.buffers()[2])
-        return pieces.take(places)
+        return spans(self.texts.buffers()[2], edges, places)
+
+
+def spans(data: pa.Buffer, edges: Array, places: pa.Array) -> pa.Array:
+    """The edges cut the data into spans and the gaps between them, of which Arrow copies those at these places."""
+    if not len(edges):
+        return pa.nulls(len(places), TEXT)
+    return pa.LargeStringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), data).take(places)
 
 
 def array_items(array: bytes | memoryview) -> pa.Array:

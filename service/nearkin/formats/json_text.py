@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.json.quoting import quoted, read_only
+from nearkin.engine.json.quoting import QUOTE, json_objects, quoted, read_only, unquoted
 from nearkin.formats.columns import plain
-from nearkin.formats.json_fields import array_items
+from nearkin.formats.json_fields import array_items, spans
 from nearkin.formats.times import iso_texts
 
 TEXT = pa.large_string()
@@ -70,7 +70,7 @@ def _unless_null(values: pa.Array) -> pa.Array:
         return values.cast(TEXT)
     if pa.types.is_floating(kind):
         # Arrow would write 1.0 as 1, which a client parses as an integer, and NaN as no JSON at all.
-        return array_items(orjson.dumps(values.to_numpy(zero_copy_only=False), option=orjson.OPT_SERIALIZE_NUMPY))
+        return _numbers(orjson.dumps(values.to_numpy(zero_copy_only=False), option=orjson.OPT_SERIALIZE_NUMPY))
     if any(is_time(kind) for is_time in _TIMES):
         return quoted(iso_texts(values))
     if pa.types.is_dictionary(kind):
@@ -81,7 +81,7 @@ def _unless_null(values: pa.Array) -> pa.Array:
         return _objects(values)
     if pa.types.is_map(kind):
         keys, items = _children(values).flatten()
-        return concatenate("{", _comma_separated(values, concatenate(_keys(keys), ":", json_texts(items))), "}")
+        return json_objects(_keys(keys), json_texts(items), values.offsets.to_numpy() - values.offsets[0].as_py())
     if is_list(kind):
         return concatenate("[", _comma_separated(values, json_texts(_children(values))), "]")
     if isinstance(kind, _LISTS):
@@ -111,9 +111,19 @@ def _objects(structs: pa.StructArray) -> pa.Array:
 
 
 def _keys(keys: pa.Array) -> pa.Array:
+    if is_text(keys.type):
+        return keys.cast(TEXT)
     texts = json_texts(keys)
-    is_string = first_bytes(texts) == ord('"')
-    return texts if is_string.all() else pc.if_else(is_string, texts, quoted(texts))
+    return pc.if_else(first_bytes(texts) == QUOTE, unquoted(texts), texts)
+
+
+def _numbers(array: bytes) -> pa.Array:
+    """Cuts a JSON array of numbers at its commas."""
+    if array == b"[]":
+        return pa.array([], TEXT)
+    commas = np.flatnonzero(np.frombuffer(array, np.uint8) == ord(","))
+    edges = np.concatenate([[1], np.stack([commas, commas + 1], axis=1).ravel(), [len(array) - 1]])
+    return spans(pa.py_buffer(array), edges, pa.array(np.arange(0, len(edges), 2)))
 
 
 def first_bytes(texts: pa.Array) -> Array:

@@ -9,6 +9,7 @@ from nearkin.engine.machine import load_word, store_word, trailing_zeros
 from nearkin.engine.text.strings import EVERY_BYTE, HIGH_BITS, PADDING, Strings
 
 QUOTE, BACKSLASH, SPACE = b'"\\ '
+_OPEN, _COLON, _COMMA, _CLOSE = b"{:,}"
 _ONES, _QUOTES, _BACKSLASHES, _SPACES = (np.uint64(byte * EVERY_BYTE) for byte in (1, QUOTE, BACKSLASH, SPACE))
 _LONGEST_ESCAPE = len(r"\u001f")
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
@@ -23,6 +24,14 @@ def quoted(texts: pa.Array) -> pa.Array:
     strings = read_only(texts)
     room = _room(_LONGEST_ESCAPE * _bytes_in(strings) + 2 * strings.size, strings.size)
     _quote(strings, room)
+    return _filled(room)
+
+
+def json_objects(keys: pa.Array, values: pa.Array, offsets: Array) -> pa.Array:
+    """Writes an object for each range of plain keys and of values that are JSON."""
+    names, texts, rows = read_only(keys), read_only(values), len(offsets) - 1
+    room = _room(_LONGEST_ESCAPE * _bytes_in(names) + _bytes_in(texts) + len('"":,') * names.size + 2 * rows, rows)
+    _write_objects(names, texts, np.array(offsets, np.int64), room)
     return _filled(room)
 
 
@@ -81,37 +90,64 @@ def next_special(data: Array, at: int, end: int) -> int:
 
 
 @inlined
-def _copy_plain(data: Array, at: int, end: int, out: Array, written: int) -> int:
-    """Copies up to the next special byte, and gives how many bytes that were."""
-    size = next_special(data, at, end) - at
+def _copy(data: Array, at: int, size: int, out: Array, written: int) -> None:
+    """It may write up to seven bytes too many."""
     done = 0
     while done < size and at + done + 8 <= len(data):
         store_word(out, written + done, load_word(data, at + done))
         done += 8
     for rest in range(done, size):
         out[written + rest] = data[at + rest]
+
+
+@inlined
+def _copy_plain(data: Array, at: int, end: int, out: Array, written: int) -> int:
+    """Copies up to the next special byte, and gives how many bytes that were."""
+    size = next_special(data, at, end) - at
+    _copy(data, at, size, out, written)
     return size
+
+
+@inlined
+def _write_quoted(data: Array, at: int, end: int, out: Array, written: int) -> int:
+    out[written] = QUOTE
+    written += 1
+    while at < end:
+        size = _copy_plain(data, at, end, out, written)
+        at, written = at + size, written + size
+        if at < end:
+            byte = data[at]
+            out[written], out[written + 1] = BACKSLASH, _LETTER_OF[byte]
+            at, written = at + 1, written + 2
+            if _LETTER_OF[byte] == _U:
+                for shift in range(12, -1, -4):
+                    out[written] = _HEX_DIGITS[(byte >> shift) & 15]
+                    written += 1
+    out[written] = QUOTE
+    return written + 1
 
 
 @kernel
 def _quote(strings: Strings, room: Strings) -> None:
-    data, out, written = strings.data, room.data, 0
     for row in range(len(strings.offsets) - 1):
-        at, end = strings.offsets[row], strings.offsets[row + 1]
-        out[written] = QUOTE
-        written += 1
-        while at < end:
-            size = _copy_plain(data, at, end, out, written)
-            at, written = at + size, written + size
-            if at < end:
-                byte = data[at]
-                out[written], out[written + 1] = BACKSLASH, _LETTER_OF[byte]
-                at, written = at + 1, written + 2
-                if _LETTER_OF[byte] == _U:
-                    for shift in range(12, -1, -4):
-                        out[written] = _HEX_DIGITS[(byte >> shift) & 15]
-                        written += 1
-        out[written] = QUOTE
+        start, end = strings.offsets[row], strings.offsets[row + 1]
+        room.offsets[row + 1] = _write_quoted(strings.data, start, end, room.data, room.offsets[row])
+
+
+@kernel
+def _write_objects(keys: Strings, values: Strings, offsets: Array, room: Strings) -> None:
+    out, written = room.data, 0
+    for row in range(len(offsets) - 1):
+        out[written] = _OPEN
+        written += offsets[row] == offsets[row + 1]
+        for member in range(offsets[row], offsets[row + 1]):
+            written = _write_quoted(keys.data, keys.offsets[member], keys.offsets[member + 1], out, written + 1)
+            out[written] = _COLON
+            size = values.offsets[member + 1] - values.offsets[member]
+            _copy(values.data, values.offsets[member], size, out, written + 1)
+            written += 1 + size
+            out[written] = _COMMA
+        out[written] = _CLOSE
         written += 1
         room.offsets[row + 1] = written
 
