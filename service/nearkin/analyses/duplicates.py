@@ -1,5 +1,6 @@
 """Which documents repeat an earlier one, or one of another collection."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -29,8 +30,13 @@ DISAGREEMENT_SAMPLE, MOST_FIELDS = 5000, 10
 
 def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
     (join, summary), team = join_sides(context, job), context.team.stage(ENCODING_SHARE, 1)
+    outcome, histogram = team.both(partial(_search, context, job, join), partial(_histogram, join))
+    return replace(outcome, summary=summary | outcome.summary | {"histogram": histogram})
+
+
+def _search(context: Context, job: DuplicatesJob, join: Join, team: Team) -> Outcome:
     read = partial(_wording, context, job) if job.vectorizer.verifies(job.verify) else None
-    found = find_duplicates(join, context.own.texts_at, job.threshold, job.max_pairs, read, team.stage(0, 0.8))
+    found = find_duplicates(join, context.own.texts_at, job.threshold, job.max_pairs, read, team)
     kept = found.duplicate_of == KEPT
     rows = context.row_table(
         duplicate_of=context.searched.ids_at(found.duplicate_of, kept),
@@ -43,7 +49,7 @@ def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
         **_groups(context, found),
         "kept": rows.select(["id", "document"]).filter(kept),
     }
-    summary |= {
+    summary = {
         "duplicates": int((~kept).sum()),
         "kept": int(kept.sum()),
         "groups": len(tables["groups"]),
@@ -51,7 +57,6 @@ def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
         "conflicts": len(found.conflicts),
         "pairs_truncated": found.pairs_truncated,
         "disagreements": _disagreements(context, job, found.duplicate_of),
-        "histogram": _histogram(join, team.stage(0.8, 1)),
     }
     return Outcome(rows, tables, summary)
 

@@ -17,7 +17,7 @@ from nearkin.engine.team import ALONE, Team
 _SAMPLE = 256
 _SCORE_COST = 25
 """An exact score takes so many times as long as an estimate in all dimensions."""
-_BLOCK_ROWS = 8192
+_BAND, _BLOCK_ROWS = 5, 8192
 
 
 class DenseVectors(NamedTuple):
@@ -47,13 +47,14 @@ class Estimates(NamedTuple):
 
     @classmethod
     def of(cls, vectors: DenseVectors, rows: Array, head: int | None = None) -> "Estimates":
-        """With a `head`, one column stands for the length of all later dimensions, and a product is an upper bound."""
-        values = np.empty((len(rows), vectors.values.shape[1] if head is None else head + 1), np.float32)
+        """With a `head`, the later dimensions give way to their lengths in a few bands. A product is then a bound."""
+        dimensions = vectors.values.shape[1]
+        head = dimensions if head is None else head
+        bands = np.arange(0, dimensions - head, _BAND)
+        values = np.empty((len(rows), head + len(bands)), np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
             exact, own = vectors.values[rows[start : start + _BLOCK_ROWS]], values[start : start + _BLOCK_ROWS]
-            own[:, :head] = exact[:, :head]
-            if head is not None:
-                own[:, head] = np.sqrt(np.einsum("ij,ij->i", exact[:, head:], exact[:, head:]))
+            own[:, :head], own[:, head:] = exact[:, :head], np.sqrt(np.add.reduceat(exact[:, head:] ** 2, bands, 1))
         return cls(values, vectors.groups[rows])
 
     @classmethod
@@ -61,9 +62,11 @@ class Estimates(NamedTuple):
         """Chooses the `head` that a sample shows to be quickest. A few dimensions rule out most pairs below 0.9."""
         dimensions, sample = vectors.values.shape[1], rows[:: len(rows) // (2 * _SAMPLE) + 1]
         costs: dict[int | None, float] = {None: 1.0}
-        for head in sorted({dimensions * eighths // 8 for eighths in range(2, 7)}) if len(rows) > 2 * _SAMPLE else []:
+        for head in sorted({dimensions * eighths // 8 for eighths in range(1, 6)}) if len(rows) > 2 * _SAMPLE else []:
             values = cls.of(vectors, sample, head).values
-            costs[head] = (head + 1) / dimensions + _SCORE_COST * np.mean(values[::2] @ values[1::2].T >= threshold)
+            costs[head] = values.shape[1] / dimensions + _SCORE_COST * np.mean(
+                values[::2] @ values[1::2].T >= threshold
+            )
         return cls.of(vectors, rows, min(costs, key=costs.__getitem__))
 
     def partners(self, own: range, others: range) -> range:

@@ -10,41 +10,57 @@ from typing import Any
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, as_scipy, single_precision
-from nearkin.engine.team import Team
+from nearkin.engine.compiler import kernel
+from nearkin.engine.machine import prefetch
+from nearkin.engine.team import ALONE, Team
 
 ITERATIONS, SPARE_DIMENSIONS = 6, 10
 _BLOCK_ROWS = 4096
 """Fixed, so that sums do not depend on the number of threads."""
 _GROUP_ROWS = 16 * _BLOCK_ROWS
 """Whose blocks' products are held at once."""
+_AHEAD = 6
 _NEGLIGIBLE = 1e-13
 """Of the largest square. Anything below that is rounding error."""
 
 
 def fit_components(matrix: Matrix, width: int, dimensions: int, team: Team) -> Array:
     """(terms, dimensions), or fewer columns if the rows span fewer."""
-    rows = as_scipy(single_precision(matrix), width)
-    columns = rows.T.tocsr()
+    rows = single_precision(matrix)
+    columns = _transposed(rows, width)
     shape = width, min(dimensions + SPARE_DIMENSIONS, matrix.rows, width)
     basis = np.random.default_rng(0).standard_normal(shape, np.float32)
     for step in range(ITERATIONS):
         stage = team.stage(step / ITERATIONS, (step + 1) / ITERATIONS)
-        _multiply(columns, _multiply(rows, basis, stage), stage, basis)
+        _multiply_sparse(columns, _multiply_sparse(rows, basis, stage), stage, basis)
         _orthonormalise(basis, stage)
     del rows, columns
 
-    basis, exact = basis.astype(np.float64), as_scipy(matrix, width)
+    basis, exact = basis.astype(np.float64), _double_precision(matrix)
     _orthonormalise(basis, team.stage(1, 1))
-    squares, turn = _principal_axes(lambda block: exact[block] @ basis, matrix.rows, team.stage(1, 1))
+    squares, turn = _principal_axes(
+        lambda block: _multiply_sparse(exact.between(block.start, block.stop), basis, ALONE),
+        matrix.rows,
+        team.stage(1, 1),
+    )
     turn = turn[:, : np.clip((squares > _NEGLIGIBLE * squares[0]).sum(), 1, dimensions)]
     return _multiply(basis, turn * np.where(basis.sum(axis=0) @ turn < 0, -1, 1), team.stage(1, 1))
 
 
 def project(matrix: Matrix, components: Array, team: Team) -> Array:
-    reduced = _multiply(as_scipy(matrix, len(components)), components, team)
+    reduced = _multiply_sparse(_double_precision(matrix), np.require(components, requirements=["C", "W"]), team)
     # What is left of a document that lies outside these dimensions is rounding error, with no direction.
     reduced[np.einsum("ij,ij->i", reduced, reduced) < _NEGLIGIBLE] = 0
     return reduced
+
+
+def _double_precision(matrix: Matrix) -> Matrix:
+    return matrix._replace(values=matrix.values.astype(np.float64, copy=False))
+
+
+def _transposed(matrix: Matrix, width: int) -> Matrix:
+    columns = as_scipy(matrix, width).T.tocsr()
+    return Matrix(columns.indptr.astype(np.int64), columns.indices.astype(np.int32, copy=False), columns.data)
 
 
 def _on_blocks(work: Callable[[slice], Any], rows: range, team: Team) -> list[Any]:
@@ -55,11 +71,35 @@ def _on_blocks(work: Callable[[slice], Any], rows: range, team: Team) -> list[An
     return team.map(reporting, rows[::_BLOCK_ROWS])
 
 
-def _multiply(left: Any, right: Array, team: Team, out: Array | None = None) -> Array:
-    """`left` is sparse or dense, and may be `out`."""
+def _multiply(left: Array, right: Array, team: Team, out: Array | None = None) -> Array:
+    """`left` may be `out`."""
     product = np.empty((left.shape[0], right.shape[1]), right.dtype) if out is None else out
     _on_blocks(lambda block: np.copyto(product[block], left[block] @ right), range(len(product)), team)
     return product
+
+
+def _multiply_sparse(left: Matrix, right: Array, team: Team, out: Array | None = None) -> Array:
+    product = np.empty((left.rows, right.shape[1]), right.dtype) if out is None else out
+    _on_blocks(
+        lambda block: _sum_rows(left.between(block.start, block.stop), right, product[block]), range(left.rows), team
+    )
+    return product
+
+
+@kernel
+def _sum_rows(left: Matrix, right: Array, product: Array) -> None:
+    """Adds in the order that scipy does. It takes less than half the time, by asking for the rows of `right` ahead."""
+    for row in range(len(product)):
+        line = product[row]
+        for column in range(len(line)):
+            line[column] = 0
+        for entry in range(left.offsets[row], left.offsets[row + 1]):
+            upcoming = right[left.terms[min(entry + _AHEAD, len(left.terms) - 1)]]
+            for column in range(0, len(line), 64 // right.itemsize):
+                prefetch(upcoming, column)
+            other, weight = right[left.terms[entry]], left.values[entry]
+            for column in range(len(line)):
+                line[column] += weight * other[column]
 
 
 def _principal_axes(block_of: Callable[[slice], Array], rows: int, team: Team) -> tuple[Array, Array]:

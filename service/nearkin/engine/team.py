@@ -45,6 +45,15 @@ class Team:
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, items))
 
+    def both(self, main: Callable[["Team"], Outcome], aside: Callable[["Team"], Item]) -> tuple[Outcome, Item]:
+        """Runs `aside` on half as many threads again, which use the cores that `main`'s serial steps leave idle."""
+        second = Team(max(1, self.threads // 2), self.stage(0, 0).report)
+        if self.threads == 1:
+            return main(self), aside(second)
+        with ThreadPoolExecutor(1) as pool:
+            later = pool.submit(aside, second)
+            return main(self), later.result()
+
     def divide(self, work: Callable[[int], object], parts: int, collect: Callable[[], Piece]) -> list[Piece]:
         """Calls `work` on each of `range(parts)`, though other workers may take some. At most once in a job.
 

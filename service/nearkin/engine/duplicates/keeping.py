@@ -27,7 +27,8 @@ from nearkin.engine.score import Vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
 from nearkin.engine.twins import first_equals
-from nearkin.engine.verification.comparison import Workspace, compare
+from nearkin.engine.verification.comparison import Workspace
+from nearkin.engine.verification.memo import compare_once, empty_memo
 from nearkin.engine.verification.review import MOST_CONFLICTS
 from nearkin.engine.verification.rules import HARMLESS, REWORDED
 from nearkin.engine.verification.wording import Wording
@@ -53,6 +54,7 @@ class Verifier(NamedTuple):
     wording: Wording
     texts: Array  # int32 (rows): the row's place in `wording`. It is empty if nothing is verified.
     first_equals: Array  # int32 (rows): most likely the first row with the same words
+    memo: Array
 
     @classmethod
     def of(cls, wording: Wording, rows: Array, vectors: AnyVectors) -> "Verifier":
@@ -61,11 +63,11 @@ class Verifier(NamedTuple):
         hashes = _group_marks(vectors, rows).astype(np.uint64)
         _hash_words(wording.offsets, wording.words, hashes)
         texts[rows], equals[rows] = np.arange(len(rows)), rows[first_equals(hashes)]
-        return cls(wording, texts, equals)
+        return cls(wording, texts, equals, empty_memo(len(rows)))
 
     @classmethod
     def none(cls) -> "Verifier":
-        return cls(Wording.empty(), np.zeros(0, np.int32), np.zeros(0, np.int32))
+        return cls(Wording.empty(), np.zeros(0, np.int32), np.zeros(0, np.int32), empty_memo())
 
 
 class Rivals(NamedTuple):
@@ -239,7 +241,9 @@ def decide(
             break
         if conflicts >= MOST_CONFLICTS and other != equal:
             continue
-        verdict = compare(verifier.wording, texts[other], texts[row], threshold, space)[0] if len(texts) else HARMLESS
+        verdict = HARMLESS
+        if len(texts):
+            verdict = compare_once(verifier.wording, texts[other], texts[row], threshold, space, verifier.memo, True)[0]
         if verdict <= HARMLESS:
             duplicate_of[row], scores[row], found.is_reworded[row] = other, score, verdict == REWORDED
             break

@@ -74,7 +74,7 @@ def find_duplicates(
         apart = np.flatnonzero((rivals.rows == originals) & (matches.duplicate_of != KEPT))
         pairs = _with(pairs, pairs_of(matches.duplicate_of[apart], apart, matches.scores[apart]))
     a, b = verifier.texts[pairs["a"]], verifier.texts[pairs["b"]]
-    review = review_pairs(verifier.wording, a, b, threshold, team.stage(0.9, 1))
+    review = review_pairs(verifier.wording, a, b, threshold, team.stage(0.9, 1), verifier.memo)
     pairs["b"] -= first_query
     return Duplicates(*answers, pairs[review.agrees], is_truncated, pairs[review.conflicts], review.details)
 

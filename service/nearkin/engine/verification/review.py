@@ -12,7 +12,8 @@ from nearkin.engine.team import Team, row_ranges
 from nearkin.engine.text.characters import character_kinds
 from nearkin.engine.text.strings import Strings, start_before
 from nearkin.engine.verification.chunks import BLANK_FIELD, FIELD_SEPARATOR, end_of_chunk
-from nearkin.engine.verification.comparison import Workspace, compare
+from nearkin.engine.verification.comparison import Workspace
+from nearkin.engine.verification.memo import compare_once, empty_memo
 from nearkin.engine.verification.rules import HARMLESS, REASONS, REWORDED
 from nearkin.engine.verification.wording import Wording
 
@@ -30,19 +31,26 @@ class Review(NamedTuple):
     details: dict[str, pa.Array]  # reason, a_text and b_text, for each of those
 
 
-def review_pairs(wording: Wording, a: Array, b: Array, threshold: float, team: Team) -> Review:
+def review_pairs(
+    wording: Wording, a: Array, b: Array, threshold: float, team: Team, memo: Array | None = None
+) -> Review:
     """The pairs come best first. Once a text in `b` has MOST_CONFLICTS, its later pairs neither agree nor conflict."""
     order = np.argsort(b, kind="stable")
     edges = np.append(np.flatnonzero(np.diff(b[order], prepend=-1)), len(order))
     verdicts = np.empty(len(order), _VERDICT)
     waiting = iter(row_ranges(edges, _PAIRS_AT_ONCE))  # shared by the threads
-    a, b = a.astype(np.int32), b.astype(np.int32)
+    a, b, kinds, memo = (
+        a.astype(np.int32),
+        b.astype(np.int32),
+        character_kinds(),
+        empty_memo() if memo is None else memo,
+    )
 
     def work(_: int) -> None:
         space = Workspace.of(wording)
         for start, stop in waiting:
             team.report(int(edges[start]) / max(len(order), 1))
-            _review(wording, a, b, order[edges[start] : edges[stop]], threshold, space, character_kinds(), verdicts)
+            _review(wording, a, b, order[edges[start] : edges[stop]], threshold, space, memo, kinds, verdicts)
 
     team.map(work, range(min(team.threads, len(order) // _PAIRS_AT_ONCE + 1)))
     conflicts = np.flatnonzero(verdicts["reason"] > HARMLESS)
@@ -86,6 +94,7 @@ def _review(
     pairs: Array,
     threshold: float,
     space: Workspace,
+    memo: Array,
     kinds: Array,
     verdicts: Array,
 ) -> None:
@@ -96,7 +105,8 @@ def _review(
         verdict = verdicts[pair]
         verdict.reason = _UNSEEN
         if conflicts < MOST_CONFLICTS:
-            verdict.reason, a_start, a_stop, b_start, b_stop = compare(wording, a[pair], b[pair], threshold, space)
+            found = compare_once(wording, a[pair], b[pair], threshold, space, memo, False)
+            verdict.reason, a_start, a_stop, b_start, b_stop = found
             conflicts += verdict.reason > HARMLESS
             verdict.spans[0], verdict.spans[1] = _bytes_of(wording, a[pair], a_start, a_stop, kinds)
             verdict.spans[2], verdict.spans[3] = _bytes_of(wording, text, b_start, b_stop, kinds)
