@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.preparation import prepare
+from nearkin.documents.rows import batches_of
 from nearkin.engine.team import Team
 from nearkin.engine.text.analyzer import terms_of
 from nearkin.formats.records import Records
@@ -29,7 +30,7 @@ def run(type, documents, threads=2, **parameters):
 
 def _rows(table):
     table = table.drop_columns([name for name in DOCUMENT_COLUMNS if name in table.schema.names])
-    return [json.loads(row) for batch in table.to_batches() for row in json_rows(batch).to_pylist()]
+    return [json.loads(row) for batch in batches_of(table) for row in json_rows(batch).to_pylist()]
 
 
 def terms(text, **options):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nearkin.documents.rows import SLICE_BYTES, batches_of, slices_to_store
 from nearkin.engine.encoder import Encoder
 from nearkin.engine.neighbors.approximate import Search
 from nearkin.engine.neighbors.budgeted import Budget
@@ -13,7 +14,7 @@ from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
 from nearkin.schema.vectorizer import Vectorizer
-from tests.local_jobs import neighbor_pairs, run
+from tests.local_jobs import analysed, neighbor_pairs, run
 from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
 
 few_words = st.lists(st.sampled_from(["aa", "bb", "cc", "dd", "ee", "ff"]), max_size=5).map(" ".join)
@@ -99,3 +100,15 @@ def test_recall_on_few_documents_is_exact():
     texts = zipf_texts(200)
     result = run("neighbors", texts, recall=0.5)
     assert (result.rows, result.summary["recall"]) == (run("neighbors", texts).rows, 1)
+
+
+def test_a_result_holds_a_long_id_once():
+    documents = [{"id": f"{number:02000}", "text": f"red fox {number}"} for number in range(200)]
+    table = analysed("neighbors", documents, k=100).tables["rows"]
+    stored = slices_to_store(table)
+    assert table.get_total_buffer_size() < 1e6
+    assert sum(some.nbytes for some in stored) < 2e6
+    batches = [batch for some in stored for batch in batches_of(some)]
+    assert max(batch.nbytes for batch in batches) < 1.1 * SLICE_BYTES
+    last = batches[-1]["neighbors"][-1].as_py()
+    assert [each["id"] for each in last] == [f'"{number:02000}"' for number in range(100)]

@@ -62,8 +62,8 @@ class Side:
         return [texts.take(np.arange(field, len(texts), fields)) for field in range(fields)]
 
     def ids_at(self, rows: Array, missing: Array | None = None) -> pa.Array:
-        """Gives a column that may name a document many times."""
-        return self.ids.take(pa.array(rows, mask=missing))
+        """Gives a column that may name a document many times, and holds its id once."""
+        return pa.DictionaryArray.from_arrays(pa.array(rows, pa.int32(), mask=missing), self.ids)
 
 
 @dataclass(frozen=True)

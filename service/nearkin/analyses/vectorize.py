@@ -30,7 +30,8 @@ def vectorize(context: Context, job: VectorizeJob) -> Outcome:
 
     def term_maps(rows: tuple[int, int]) -> pa.Array:
         shown = heaviest_first(weights.between(*rows), ranks, job.top_terms or len(ranks))
-        return pa.MapArray.from_arrays(shown.offsets.astype(np.int32), terms.take(shown.terms), shown.values)
+        keys = pa.DictionaryArray.from_arrays(shown.terms, terms, safe=False)
+        return pa.MapArray.from_arrays(shown.offsets.astype(np.int32), keys, shown.values)
 
     columns = {"terms": pa.chunked_array(team.map(term_maps, row_ranges(weights.offsets, 1 << 17)))}
     if components is not None:

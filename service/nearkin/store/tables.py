@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from nearkin.documents.rows import slices_of
-from nearkin.formats.json_text import as_batch
+from nearkin.documents.rows import batches_of, slices_to_store
 from nearkin.store.blobs import BlobRef, Stage, read_tables
 from nearkin.store.connection import Store
 
@@ -15,7 +14,8 @@ LARGE_RESULT_BYTES = 2 << 20
 
 
 def stage_table(stage: Stage, table: pa.Table) -> list[BlobRef]:
-    return stage.add_tables(slices_of(table), is_large=table.nbytes > LARGE_RESULT_BYTES)
+    slices = slices_to_store(table)
+    return stage.add_tables(slices, is_large=sum(some.nbytes for some in slices) > LARGE_RESULT_BYTES)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class StoredTable:
         for ref in self.refs:
             if first + ref.rows > start or ref is self.refs[-1]:
                 (table,) = read_tables(self.store, [ref])
-                yield as_batch(table[max(start - first, 0) : None if stop is None else stop - first])
+                yield from batches_of(table[max(start - first, 0) : None if stop is None else stop - first])
             first += ref.rows
             if stop is not None and first >= stop:
                 return

@@ -11,11 +11,10 @@ from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
 from nearkin.analyses.run import analyse
 from nearkin.documents.results import Results
-from nearkin.documents.rows import slices_of
+from nearkin.documents.rows import batches_of
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.team import Team
-from nearkin.formats.json_text import as_batch
 from nearkin.schema.jobs import JobParameters
 from nearkin.usecases.catalog import Catalog
 from nearkin.usecases.preparing import JobRequest, prepare_job
@@ -56,7 +55,7 @@ class HeldRows:
         return len(self.table)
 
     def batches(self, start: int = 0, stop: int | None = None) -> Iterator[pa.RecordBatch]:
-        return map(as_batch, slices_of(self.table[start:stop]))
+        return batches_of(self.table[start:stop])
 
 
 @dataclass(frozen=True)
