@@ -69,12 +69,13 @@ def test_a_process_with_the_wrong_storage_harms_nothing(url, store, tmp_path, pl
     assert not (tmp_path / "typo").exists()
 
 
-def test_a_fresh_redis_leaves_the_files_of_another_store(store, blobs):
+def test_a_fresh_redis_leaves_the_files_of_another_store(url, store, blobs):
     write(store, "c", LARGE)
     first = blob_files(blobs)
     store.redis.flushall()
-    write(store, "c", LARGE)
-    collect(store)
+    with opened(url, blobs) as fresh:
+        write(fresh, "c", LARGE)
+        collect(fresh)
     assert blob_files(blobs) > first != set()
     assert exported(store, "c") == LARGE
 

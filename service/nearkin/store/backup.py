@@ -71,8 +71,8 @@ def restore(store: Store, file: IO[bytes]) -> list[Entry]:
 
 def _with_refs(record: dict[str, Any], change: Callable[[Refs], Refs]) -> dict[str, Any]:
     """Gives a record in which `change` has replaced each list of references."""
-    changed = {side: change(decode_batches(record[side])) for side in ("batches", "against") if side in record}
-    fields: dict[str, Any] = dict(changed)
+    sides = filter(record.__contains__, ["batches", "against"])
+    fields: dict[str, Any] = {side: change(decode_batches(record[side])) for side in sides}
     if "tables" in record:
         tables = msgspec.json.decode(record["tables"], type=dict[str, list[BlobRef]])
         fields["tables"] = {name: change(refs) for name, refs in tables.items()}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -46,7 +47,7 @@ def decode_batches(text: str) -> list[Batch]:
     return msgspec.json.decode(text, type=list[Batch])
 
 
-def batch_of(ref: BlobRef, table: pa.Table, **facts: int) -> Batch:
+def batch_of(ref: BlobRef, table: pa.Table, **facts: Any) -> Batch:
     field = table.schema.field("document")
     columns = zlib.crc32(pa.schema([field]).serialize()) if pa.types.is_struct(field.type) else 0
     return Batch(**msgspec.structs.asdict(ref), columns=columns, **facts)
@@ -71,13 +72,11 @@ def stage_dead_list(stage: Stage, batch: Batch, dead: Array) -> Batch:
 
 def stage_deaths(stage: Stage, dead: Array) -> list[Batch]:
     """Gives batches that have no rows, and list these sequences as dead."""
-    step = BATCH_BYTES // DEAD_BYTES
-    return [
-        stage_dead_list(
-            stage, Batch(blob=stage.add_chunks([], 0).blob, rows=0, chunks=0, first=1, last=1, bytes=0), own
-        )
-        for own in (dead[start : start + step] for start in range(0, len(dead), step))
-    ]
+    step, batches = BATCH_BYTES // DEAD_BYTES, []
+    for start in range(0, len(dead), step):
+        empty = Batch(**msgspec.structs.asdict(stage.add_chunks([], 0)), first=1, last=1, bytes=0)
+        batches.append(stage_dead_list(stage, empty, dead[start : start + step]))
+    return batches
 
 
 def dead_lists(store: Store, batches: Sequence[Batch]) -> Array:

@@ -236,12 +236,8 @@ def _read_from_files(store: Store, refs: Sequence[BlobRef]) -> Iterator[pa.Buffe
         own = list(group)
         spans = [(ref.start or 0, (ref.start or 0) + (ref.size or 0)) for ref in own]
         first, end = min(spans)[0], max(spans)[1]
-        with store.storage.files() as files:
-            try:
-                content = files.read(blob, first, end - first)
-            except FileNotFoundError:
-                store.storage.check(afresh=True)
-                raise _missing(store, own[0]) from None
+        if (content := store.storage.read(blob, first, end - first)) is None:
+            raise _missing(store, own[0])
         yield from (content[start - first : stop - first] for start, stop in spans)
 
 

@@ -105,7 +105,7 @@ def _erase_quotations(store: Store, name: str) -> None:
     requests: Any = store.redis.zrange(key("quotations", name), 0, -1)
     for request in map(bytes.decode, requests):
         if stored := store.redis.hget(key("idempotency", request), "answer"):
-            answer = msgspec.json.decode(stored)  # type: ignore[arg-type]
+            answer = msgspec.json.decode(stored)
             rows = msgspec.json.decode(answer["note"])
             for conflict in chain.from_iterable(row.get("conflicts") or [] for row in rows):
                 conflict.update(a_text="", b_text="")

@@ -58,6 +58,7 @@ def _absorbed(state: Array, words: Array) -> Array:
 
 
 def _round(v0: Array, v1: Array, v2: Array, v3: Array) -> None:
+    """Does one SipRound, in place."""
     for total, added, bits in ((v0, v1, 13), (v2, v3, 16), (v2, v1, 17), (v0, v3, 21)):
         total += added
         _rotate(added, bits)

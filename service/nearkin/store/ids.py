@@ -115,7 +115,7 @@ def _stage_run(stage: Stage, entries: Array) -> BlobRef:
     count = -(-len(entries) // _BUCKET_ENTRIES)
     buckets = _buckets(entries["fingerprint"], count)
     order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")  # of 16 bits, it is a radix sort
-    content = memoryview(entries.take(order).view(np.uint8))
+    content = entries.take(order).view(np.uint8).data
     edges = offsets_of(np.bincount(buckets, minlength=count)) * _ENTRY.itemsize
     return stage.add_chunks([content[start:stop] for start, stop in pairwise(edges.tolist())], len(entries))
 
@@ -123,7 +123,8 @@ def _stage_run(stage: Stage, entries: Array) -> BlobRef:
 def _buckets(fingerprints: Array, count: int) -> Array:
     """As `sequence_of` in `lua/common.lua` does, it scales the first three bytes."""
     leading = np.ascontiguousarray(fingerprints).view("<u4")[::3] & 0xFFFFFF
-    return (leading.astype(np.int64) * count) >> 24
+    buckets: Array = (leading.astype(np.int64) * count) >> 24
+    return buckets
 
 
 def _firsts(fingerprints: Array) -> Array:

@@ -6,7 +6,7 @@ URL, the files can move to another, and a process that looks in the wrong place 
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -57,6 +57,15 @@ class Storage:
             self.check()
         with self._naming_failures():
             yield self._files_of(self._id)
+
+    def read(self, name: str, start: int, size: int) -> pa.Buffer | None:
+        """Gives None if the file is not there, though the place is right."""
+        with self.files() as files, suppress(FileNotFoundError):
+            return files.read(name, start, size)
+        self.check(afresh=True)  # the disk may be away, or Redis may have been emptied and restored
+        with self.files() as files, suppress(FileNotFoundError):
+            return files.read(name, start, size)
+        return None
 
     def require_room(self, size: int) -> None:
         if self.url and not self.is_remote:
