@@ -81,9 +81,10 @@ def test_with_a_redis_url_no_server_is_started(serve, api, tmp_path):
         assert not (tmp_path / "my data").exists()
 
 
-def test_a_child_that_dies_is_replaced(serve, api):
-    with serve(lease_seconds=1) as service:
+def test_a_child_that_dies_is_replaced_with_the_users_own_storage(serve, api, tmp_path):
+    with serve(lease_seconds=1, storage_url=(tmp_path / "my blobs").as_uri()) as service:
         api.write("kept", [{"id": "a", "text": "red fox"}])
+        assert [path.name for path in tmp_path.rglob("*blobs")] == ["my blobs"]
         for role in ("redis", "worker", "api"):
             child = service.child(role)
             family = [child, *child.children(recursive=True)]
