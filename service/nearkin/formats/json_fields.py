@@ -90,7 +90,8 @@ class JsonFields:
         return np.flatnonzero(of_members == numbers.get(name, len(numbers)))
 
     def _first_bytes(self, members: Array) -> Array:
-        return np.frombuffer(self.texts.buffers()[2], np.uint8).take(self.members.edges[2 * members])
+        firsts: Array = np.frombuffer(self.texts.buffers()[2], np.uint8).take(self.members.edges[2 * members])
+        return firsts
 
     def _rows_of(self, members: Array) -> Array:
         return np.searchsorted(self.members.offsets, members, "right") - 1

@@ -93,7 +93,8 @@ def row_sizes(values: pa.Array) -> Array:
         return sum(map(row_sizes, values.flatten()), np.zeros(len(values), np.int64))
     if is_list(kind) or pa.types.is_map(kind):
         edges = values.offsets.to_numpy()
-        return np.diff(np.take(offsets_of(row_sizes(values.values[edges[0] : edges[-1]])), edges - edges[0])) + 8
+        ends: Array = offsets_of(row_sizes(values.values[edges[0] : edges[-1]]))[edges - edges[0]]
+        return np.diff(ends) + 8
     return np.full(len(values), -(-values.nbytes // max(len(values), 1)))
 
 
