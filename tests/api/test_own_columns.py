@@ -32,6 +32,8 @@ def test_a_collection_keeps_its_types_through_a_patch(api, name):
     ok(api.patch(f"{path}/3", json={"count": 4}))
     sent.loc[2, "count"] = 4
     pd.testing.assert_frame_equal(frame_at(api, f"{path}?format=parquet"), sent)
+    job = api.ended(ok(api.post("/v1/jobs", json={"type": "duplicates", "collection": name}), 202))
+    pd.testing.assert_frame_equal(frame_at(api, f"/v1/jobs/{job['id']}/results/kept?format=parquet"), sent)
 
 
 @pytest.mark.parametrize("id_field", ["false", "sku"])

@@ -1,11 +1,13 @@
 import csv
 import io
+import itertools
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.schema.errors import Code
+from nearkin.schema.errors import Code, Problem
 from tests.formats.uploads import documents, problem, records
 
 CLEAN = 'id,text\n007,"red, fox"\n12345678901234567890,Grüße\n'
@@ -217,3 +219,22 @@ def test_what_the_csv_module_writes_is_read_back(cells, separator, quote_all):
     writer.writeheader()
     writer.writerows(rows)
     assert documents(file.getvalue(), "a.csv") == rows
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_a_file_is_cut_into_blocks_does_not_show(seed, monkeypatch):
+    def outcome(content):
+        try:
+            found = records(content, "a.csv")
+        except Problem as refusal:
+            return refusal.detail
+        return found.rows.to_pylist(), [found.place(row) for row in range(len(found))]
+
+    generator = random.Random(seed)
+    cells = ["a", "", '"b,\n""c"""', '"\r\n"', "\ufeffd", '""'] * 8 + ['5" disk', '"open', '"e" ', "f,g"]
+    rows = (",".join(generator.choices(cells, k=generator.choice([2, 2, 2, 1]))) for _ in itertools.count())
+    files = ["id,text\n" + generator.choice(["\n", "\r\n"]).join(itertools.islice(rows, 6)) for _ in range(40)]
+    monkeypatch.setattr("nearkin.formats.csv_quotes._BLOCK_BYTES", 3)
+    in_blocks = list(map(outcome, files))
+    monkeypatch.setattr("nearkin.formats.csv_reader.block_edges", lambda *_: None)
+    assert in_blocks == list(map(outcome, files))

@@ -108,6 +108,19 @@ def test_a_table_too_large_to_keep_is_read_again(monkeypatch):
     assert [written(format, *batches) for format in ("csv", "arrow")] == expected
 
 
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_pages_of_one_schema_are_read_once(format):
+    batch, reads = pa.record_batch({"document": as_struct(pa.table({"text": ["fox"]})).chunk(0)}), []
+
+    def pages():
+        for number in range(30):
+            reads.append(number)
+            yield batch
+
+    assert b"".join(write_table(format, pages, is_uniform=True)) == written(format, *[batch] * 30)
+    assert reads.count(29) == 1
+
+
 def test_an_empty_table_has_only_its_header():
     assert written("ndjson", NEIGHBORS[:0]) == b""
     assert csv_rows(NEIGHBORS[:0]) == [["id", "neighbor_1", "score_1"]]

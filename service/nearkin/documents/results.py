@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,14 +18,19 @@ from nearkin.formats.matrices import Column, dense_matrix, term_matrix
 from nearkin.formats.writing import Pages, write_table
 from nearkin.schema.filters import Filter
 from nearkin.schema.jobs import JobParameters, no_table
+from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 ATTACHED_ROWS = 20_000
+_MOST_TYPE_CHANGES = 200
 
 
 class Shelf(Protocol):
     """The documents that a job read."""
 
     def fetch(self, sequences: Array) -> Documents: ...
+
+    def column_changes(self) -> list[int]:
+        """Gives the sequences from which on documents have other columns than those before them."""
 
     def pieces(self) -> Iterable[pa.Table]: ...
 
@@ -63,8 +69,11 @@ class Results:
         for batch in rows.batches(start, stop):
             # A row that takes a few bytes may bring a large document.
             size = ATTACHED_ROWS if fields or is_list_of_documents(batch.schema) else max(len(batch), 1)
-            for first in range(0, max(len(batch), 1), size):
-                yield attach_documents(batch[first : first + size], fields, self.job, self._fetch, with_ids)
+            starts = set(range(0, max(len(batch), 1), size))
+            if not with_ids and (fields or is_list_of_documents(batch.schema)):
+                starts.update(self._type_changes(batch))
+            for first, end in pairwise([*sorted(starts), len(batch)]):
+                yield attach_documents(batch[first:end], fields, self.job, self._fetch, with_ids)
 
     def typed_pages(self, name: str, fields: list[str] | None, filter: Filter | None = None) -> Pages:
         """For formats that keep types, in which a list of documents has the user's columns and no others."""
@@ -74,12 +83,29 @@ class Results:
         if format in ("ndjson", "csv"):
             return write_table(format, partial(self.pages_of, self.rows(name, filter), fields))
         if format != "npz":
-            return write_table(format, self.typed_pages(name, fields, filter))
+            is_uniform = not self.against and not self.documents.column_changes()
+            return write_table(format, self.typed_pages(name, fields, filter), is_uniform)
         self.job.require_matrix(name, has_fields=bool(fields))
         rows = self.rows(name, filter)
         if self.job.vectorizer.lsa:
             return dense_matrix(_column(rows, "vector"), len(rows))
         return term_matrix(_column(rows, "terms"), _column(self.rows("vocabulary"), "term"))
+
+    def _type_changes(self, batch: pa.RecordBatch) -> list[int]:
+        """Finds the rows at which a page must end, since documents with unlike columns are fetched as JSON."""
+        is_change = np.zeros(max(len(batch) - 1, 0), np.bool_)
+        for name in set(DOCUMENT_COLUMNS).intersection(batch.schema.names):
+            sequences = batch[name].to_numpy()
+            own = self.against if self.against and name == "b_document" else self.documents
+            runs = np.searchsorted(own.column_changes(), sequences, "right")
+            if self.against and (sequences < 0).any():
+                runs = np.where(
+                    sequences < 0, ~np.searchsorted(self.against.column_changes(), ~sequences, "right"), runs
+                )
+            is_change |= np.diff(runs) != 0
+        rows: list[int] = (np.flatnonzero(is_change) + 1).tolist()
+        # Each page is fetched by itself. The first few are enough to tell the writer the columns' types.
+        return rows[:_MOST_TYPE_CHANGES]
 
     def _fetch(self, column: str, sequences: Array) -> Documents:
         is_theirs = sequences < 0

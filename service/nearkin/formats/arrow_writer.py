@@ -12,17 +12,20 @@ from nearkin.formats.typed_table import TypedTable
 from nearkin.schema.errors import Code, Problem
 
 
-def write_arrow(pages: Pages) -> Iterator[bytes]:
+def write_arrow(pages: Pages, is_uniform: bool) -> Iterator[bytes]:
     """Writes the IPC file format, the only one that pandas and polars open. After 8 bytes it is an IPC stream too."""
     # A file has one dictionary for all its batches, and only a column's own categories are gathered in advance.
-    table, outbox = TypedTable(pages, lambda kind: has_part(kind, pa.types.is_dictionary)), Outbox()
+    table, outbox = (
+        TypedTable(pages, lambda kind: has_part(kind, pa.types.is_dictionary), is_uniform=is_uniform),
+        Outbox(),
+    )
     return _pieces(table, pa.ipc.new_file(outbox, table.schema), outbox)
 
 
-def write_parquet(pages: Pages) -> Iterator[bytes]:
+def write_parquet(pages: Pages, is_uniform: bool) -> Iterator[bytes]:
     import pyarrow.parquet as pq  # It would slow every start of the command.
 
-    table, outbox = TypedTable(pages, _is_beyond_parquet), Outbox()
+    table, outbox = TypedTable(pages, _is_beyond_parquet, is_uniform=is_uniform), Outbox()
     try:
         writer = pq.ParquetWriter(outbox, table.schema)
     except pa.ArrowNotImplementedError as error:

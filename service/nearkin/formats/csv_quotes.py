@@ -3,14 +3,18 @@
 Arrow's parser takes any quote on trust: one that is never closed would swallow the rows after it.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
+
+import numpy as np
 
 from nearkin.formats.decoding import last_line
 from nearkin.schema.errors import Code, Problem
 
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_BLOCK_BYTES = 2 << 20
 
 
 def row_place(text: bytes, separators: str, row: int) -> str:
@@ -29,6 +33,25 @@ def without_padding(text: bytes, body_start: int, separator: str) -> bytes:
     """The text without the spaces that start the cells of its body."""
     padded_cell = re.compile(rb"(?<!%b) *+(%b)?" % (_inside_cell(separator), _QUOTED))
     return text[:body_start] + padded_cell.sub(rb"\1", text[body_start:])
+
+
+def block_edges(text: bytes, body_start: int, separator: str) -> list[int] | None:
+    """Cuts the body between rows, if all its quotes follow RFC 4180: then an even number of them precedes each row."""
+    data, may_adjoin = np.frombuffer(text, np.uint8), np.zeros(256, np.bool_)
+    may_adjoin[list(f'{separator}"\r\n'.encode())] = True
+    edges, start, is_open = [body_start], body_start, 0
+    while start < len(text):
+        end = text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(text)
+        quotes = start + np.flatnonzero(data[start:end] == ord('"'))
+        # What stands before each opening quote and after each closing one. A doubled quote closes and opens.
+        neighbors = np.concatenate((quotes[is_open::2] - 1, quotes[1 - is_open :: 2] + 1))
+        if not may_adjoin[data.take(neighbors, mode="clip")].all():
+            return None
+        start, is_open = end, (is_open + len(quotes)) % 2
+        # Arrow would drop a byte-order mark at a block's start.
+        if not is_open and end < len(text) and not text.startswith(codecs.BOM_UTF8, end):
+            edges.append(end)
+    return None if is_open else [*edges, len(text)]
 
 
 def uses_quotes(text: bytes, body_start: int, separator: str, width: int) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from nearkin.formats.csv_layout import Layout, find_layout
-from nearkin.formats.csv_quotes import row_place, uses_quotes, without_padding
+from nearkin.formats.csv_quotes import block_edges, row_place, uses_quotes, without_padding
 from nearkin.formats.header import check_is_header, column_names
+from nearkin.formats.overlap import in_order
 from nearkin.formats.records import Records
-from nearkin.formats.upload import check_repeated_names, check_unpacked_size
+from nearkin.formats.upload import check_repeated_names, check_unpacked_size, count_of
 from nearkin.schema.errors import Code, Problem
 
 _MAX_COLUMNS = 16_384
@@ -54,26 +56,38 @@ def _read_body(text: bytes, layout: Layout, max_unpacked_bytes: int) -> tuple[_C
     width = len(layout.header)
     if width > _MAX_COLUMNS:
         raise _too_wide(width, f"row {layout.header_row}")
-    # Even an empty line gets a cell in each column.
-    check_unpacked_size(width * max(text.count(b"\n"), text.count(b"\r")), max_unpacked_bytes)
+    if width * len(text) > max_unpacked_bytes:
+        # Even an empty line gets a cell in each column.
+        check_unpacked_size(width * max(count_of(text, b"\n"), count_of(text, b"\r")), max_unpacked_bytes)
     separator = layout.separator if width > 1 else _absent_character(text)
     if layout.has_space_after_separator:
         text = without_padding(text, layout.body_start, separator)
-    quoted = uses_quotes(text, layout.body_start, separator, width)
+    edges = block_edges(text, layout.body_start, separator)
+    is_evident = edges is not None and (separator != "\t" or b'"' not in text)
+    quoted = is_evident or uses_quotes(text, layout.body_start, separator, width)
     place = partial(row_place, text, separator) if quoted else "row {}".format
 
     # Arrow reads one width at a time, so rows of another are set aside and read in groups.
+    def read_block(bounds: tuple[int, int]) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+        others = []
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            others.append(row)
+            return "skip"
+
+        return _parse(memoryview(text)[slice(*bounds)], width, separator, quoted, set_aside), others
+
     uneven: dict[int, dict[int, str]] = defaultdict(dict)
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.actual_columns][layout.header_row + row.number] = row.text
-        return "skip"
-
-    table = _parse(memoryview(text)[layout.body_start :], width, separator, quoted, set_aside)
-    uneven_rows = np.array([row for group in uneven.values() for row in group], np.int64)
-    all_rows = layout.header_row + 1 + np.arange(len(table) + len(uneven_rows))
+    blocks, rows_above = [], layout.header_row
+    for block, others in in_order(read_block, pairwise(edges or [layout.body_start, len(text)])):
+        for row in others:
+            uneven[row.actual_columns][rows_above + row.number] = row.text
+        blocks.append(block)
+        rows_above += len(block) + len(others)
+    table, all_rows = pa.concat_tables(blocks), np.arange(layout.header_row, rows_above) + 1
     if not uneven:
         return _Cells(table, all_rows), place
+    uneven_rows = np.array([row for group in uneven.values() for row in group], np.int64)
     parts = [_Cells(table, np.setdiff1d(all_rows, uneven_rows, assume_unique=True))]
     for group_width, group in uneven.items():
         rows = np.array(list(group))

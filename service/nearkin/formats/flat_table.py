@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import JSON, as_json_column, is_list
+from nearkin.formats.nested import has_part
 from nearkin.formats.overlap import in_order
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 
@@ -45,6 +46,7 @@ class Group(NamedTuple):
 class FlatTable:
     pages: Pages
     row_count: int
+    """Of the pages that were surveyed."""
 
     parts: dict[str, dict[str, None]]
     """For each column of the pages, the names of its parts in order of first appearance."""
@@ -53,8 +55,13 @@ class FlatTable:
     """For each column of lists of matches, the length of the longest."""
 
     @classmethod
-    def survey(cls, pages: Pages, inspect: Callable[[str, Part], None] | None = None) -> "FlatTable":
-        """Passes over the table once, as any row may bring a column. `inspect` is shown each part, in order."""
+    def survey(
+        cls, pages: Pages, inspect: Callable[[str, Part], None] | None = None, *, is_uniform: bool = False
+    ) -> "FlatTable":
+        """Passes over the table once, as any row may bring a column. `inspect` is shown each part, in order.
+
+        `is_uniform` says that all pages with rows have one schema. If that tells everything, the first is enough.
+        """
         parts: dict[str, dict[str, None]] = {}
         widths: dict[str, int] = {}
         kept, size, row_count = list[pa.RecordBatch](), 0, 0
@@ -68,6 +75,8 @@ class FlatTable:
                 if inspect:
                     for part in group.parts.values():
                         inspect(name, part)
+            if is_uniform and row_count and not widths and not _has_json(page.schema, at_any_depth=bool(inspect)):
+                return cls(pages, row_count, parts, widths)
         return cls((lambda: iter(kept)) if kept else pages, row_count, parts, widths)
 
     def header(self) -> list[str]:
@@ -138,6 +147,12 @@ def _groups(page: pa.RecordBatch, with_values: bool = True) -> dict[str, Group]:
         else:
             groups[field.name] = Group({field.name: Part(field, column)})
     return groups
+
+
+def _has_json(schema: pa.Schema, at_any_depth: bool) -> bool:
+    if at_any_depth:
+        return any(has_part(kind, lambda part: part == JSON) for kind in schema.types)
+    return any(field.name in DOCUMENT_COLUMNS and field.type == JSON for field in schema)
 
 
 def _members(documents: JsonFields, with_values: bool) -> dict[str, Part]:

@@ -54,10 +54,14 @@ class _Column:
 
 
 class TypedTable:
-    def __init__(self, pages: Pages, is_unwritable: Callable[[pa.DataType], bool] = lambda _: False) -> None:
+    def __init__(
+        self, pages: Pages, is_unwritable: Callable[[pa.DataType], bool] = lambda _: False, *, is_uniform: bool = False
+    ) -> None:
         """A column whose own type `is_unwritable` keeps the plain one that it is stored with."""
         self._columns: dict[tuple[str, str], _Column] = defaultdict(_Column)
-        self._flat = FlatTable.survey(pages, lambda name, part: self._columns[name, part.field.name].add(part))
+        self._flat = FlatTable.survey(
+            pages, lambda name, part: self._columns[name, part.field.name].add(part), is_uniform=is_uniform
+        )
         for key, values in self._values_of([key for key, column in self._columns.items() if column.is_disputed()]):
             self._columns[key].narrow(values)
         self._stored = {key: column.stored_field() for key, column in self._columns.items()}

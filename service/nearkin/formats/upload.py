@@ -39,8 +39,12 @@ def check_repeated_names(names: Iterable[str], row_count: int, max_unpacked_byte
 def check_separators(text: bytes, max_unpacked_bytes: int) -> None:
     """Each row or item takes some room of its own, so a text of tiny ones would take many times its own size."""
     if len(text) * _ITEM_BYTES > max_unpacked_bytes:
-        import numpy as np  # the client loads this module too. `bytes.count` takes five times as long.
+        check_unpacked_size(count_of(text, b"\n,") * _ITEM_BYTES, max_unpacked_bytes)
 
-        blocks = (np.frombuffer(text, np.uint8)[start : start + (1 << 18)] for start in range(0, len(text), 1 << 18))
-        items = sum(int(np.count_nonzero(block == separator)) for block in blocks for separator in b"\n,")
-        check_unpacked_size(items * _ITEM_BYTES, max_unpacked_bytes)
+
+def count_of(text: bytes, wanted: bytes) -> int:
+    """Counts the bytes that are among `wanted`. `bytes.count` takes five times as long."""
+    import numpy as np  # the client loads this module too
+
+    blocks = (np.frombuffer(text, np.uint8)[start : start + (1 << 18)] for start in range(0, len(text), 1 << 18))
+    return sum(int(np.count_nonzero(block == byte)) for block in blocks for byte in wanted)

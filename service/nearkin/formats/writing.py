@@ -35,16 +35,21 @@ def arrow_table(pages: Pages) -> pa.Table:
     return pa.Table.from_batches(table.batches(), table.schema)
 
 
-def write_table(format: Literal["ndjson", "csv", "xlsx", "parquet", "arrow"], pages: Pages) -> Iterator[bytes]:
-    """The file, in pieces. A problem is raised by this call, while an error can still be the answer."""
+def write_table(
+    format: Literal["ndjson", "csv", "xlsx", "parquet", "arrow"], pages: Pages, is_uniform: bool = False
+) -> Iterator[bytes]:
+    """Gives the file in pieces. A problem is raised by this call, while an error can still be the answer.
+
+    `is_uniform` says that all pages with rows have one schema, which may spare a pass over them.
+    """
     if format == "ndjson":
         return in_order(lambda batch: joined(concatenate(json_rows(batch), "\n"), ""), pages())
     if format == "csv":
-        return write_csv(FlatTable.survey(pages))
+        return write_csv(FlatTable.survey(pages, is_uniform=is_uniform))
     if format == "arrow":
-        return write_arrow(pages)
+        return write_arrow(pages, is_uniform)
     if format == "parquet":
-        return write_parquet(pages)
+        return write_parquet(pages, is_uniform)
     from nearkin.formats.xlsx_writer import write_xlsx
 
     return iter([write_xlsx(FlatTable.survey(pages))])

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
@@ -108,6 +108,11 @@ class Snapshot:
 
     def count(self) -> int:
         return sum(map(self.living_rows, self.batches))
+
+    def column_changes(self) -> list[int]:
+        """Gives the sequences from which on documents have other columns than those before them."""
+        filled = [batch for batch in self.batches if batch.rows]
+        return [later.first for earlier, later in pairwise(filled) if later.columns != earlier.columns]
 
     def pieces(self, batches: Sequence[Batch] | None = None) -> Iterator[pa.Table]:
         """The living documents, batch by batch. The first comes by itself, since many readers want no more."""

@@ -65,5 +65,8 @@ class _HeldDocuments:
     def fetch(self, sequences: Array) -> Documents:
         return self.documents.take(sequences)  # numbered from 0, with no gaps
 
+    def column_changes(self) -> list[int]:
+        return []
+
     def pieces(self) -> list[pa.Table]:
         return [self.documents.table]
