@@ -128,6 +128,13 @@ def test_a_data_frame_comes_back_equal(format, load):
     pd.testing.assert_frame_equal(load(io.BytesIO(kept)), FRAME[1:])
 
 
+def test_a_file_of_many_batches_keeps_its_order_and_its_categories(monkeypatch):
+    monkeypatch.setattr("nearkin.formats.typed_table._BATCH_BYTES", 1)
+    for format, load in (("parquet", pd.read_parquet), ("arrow", pd.read_feather)):
+        content = exported(records(FRAME.to_parquet()), format, page_rows=1)
+        pd.testing.assert_frame_equal(load(io.BytesIO(content)), FRAME)
+
+
 def test_fields_keep_their_pandas_types_under_other_names():
     page = pa.record_batch({"count": [0.5] * 3, "document": records(FRAME.to_parquet()).rows.chunk(0)})
     dtypes = arrow_table(lambda: iter([page])).to_pandas().dtypes

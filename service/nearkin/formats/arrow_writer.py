@@ -8,6 +8,7 @@ import pyarrow as pa
 from nearkin.formats.flat_table import Pages
 from nearkin.formats.nested import has_part
 from nearkin.formats.outbox import Outbox
+from nearkin.formats.overlap import in_order
 from nearkin.formats.typed_table import TypedTable
 from nearkin.schema.errors import Code, Problem
 
@@ -41,8 +42,11 @@ def _is_beyond_parquet(kind: pa.DataType) -> bool:
 
 
 def _pieces(table: TypedTable, writer: Any, outbox: Outbox) -> Iterator[bytes]:
+    def encoded(batch: pa.RecordBatch) -> bytes:
+        writer.write_batch(batch)
+        return outbox.emptied()
+
     with writer:
-        for batch in table.batches():
-            writer.write_batch(batch)
-            yield outbox.emptied()
+        # A writer takes one batch at a time. Meanwhile, the last is sent and the next is read.
+        yield from in_order(encoded, table.batches(), most_threads=1)
     yield outbox.emptied()

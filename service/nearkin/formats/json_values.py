@@ -61,7 +61,10 @@ class NaturalType:
     def add(self, texts: pa.Array, depth: int = 0) -> None:
         self.kinds |= set(np.unique(value_kinds(texts)).tolist()) - {_NULL}
         if self.kinds == {_NUMBER}:
-            self.numbers = [kind for kind in self.numbers if fits(texts, kind)]
+            # Every type holds short whole numbers with no sign, which is what most columns have.
+            is_short = pc.less_equal(pc.binary_length(texts), _EXACT_DIGITS)
+            others = texts.filter(pc.invert(pc.and_(pc.ascii_is_decimal(texts), is_short)))
+            self.numbers = [kind for kind in self.numbers if not len(others) or fits(others, kind)]
         elif self.kinds == set(b"[") and depth < 2:
             self.items = self.items or NaturalType()
             self.items.add(JsonFields(texts).items()[1], depth + 1)

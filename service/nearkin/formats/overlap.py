@@ -16,14 +16,16 @@ Sized = TypeVar("Sized", bound=pa.Array | pa.RecordBatch)
 MOST_THREADS = 4
 
 
-def in_order(render: Callable[[Batch], Piece], batches: Iterable[Batch]) -> Iterator[Piece]:
+def in_order(
+    render: Callable[[Batch], Piece], batches: Iterable[Batch], most_threads: int = MOST_THREADS
+) -> Iterator[Piece]:
     """Unlike `Executor.map`, it reads only a few batches ahead, so a slow download holds little."""
     rest = iter(batches)
     first = list(islice(rest, 2))
     if len(first) < 2:  # most answers, and a thread would only delay them
         yield from map(render, first)
         return
-    threads, waiting = min(usable_cores(), MOST_THREADS), deque[Future[Piece]]()
+    threads, waiting = min(usable_cores(), most_threads), deque[Future[Piece]]()
     with ThreadPoolExecutor(threads) as pool:
         for batch in chain(first, rest):
             waiting.append(pool.submit(render, batch))
