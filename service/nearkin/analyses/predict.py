@@ -66,7 +66,8 @@ def _with_probabilities(blocks: Iterable[Array], labels: list[Any], listed: int)
         columns = {"prediction": classes.take(order[:, 0].copy()), "probability": shares[:, 0].copy()}
         if listed:
             offsets = np.arange(len(scores) + 1, dtype=np.int32) * listed
-            columns["probabilities"] = pa.MapArray.from_arrays(offsets, names.take(order.ravel()), shares.ravel())
+            keys = pa.DictionaryArray.from_arrays(order.ravel().astype(np.int32), names)
+            columns["probabilities"] = pa.MapArray.from_arrays(offsets, keys, shares.ravel())
         tables.append(pa.table(columns))
     whole = pa.concat_tables(tables)
     return dict(zip(whole.column_names, whole.columns, strict=True))
