@@ -1,13 +1,16 @@
 from math import log
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from nearkin.documents.rows import batches_of, slices_to_store
 from nearkin.schema import vectorizer as schema
 from nearkin.schema.errors import Code, Problem
-from tests.local_jobs import neighbor_pairs, run, similarity, terms, weights
+from nearkin.store.blobs import decode, encode
+from tests.local_jobs import analysed, neighbor_pairs, run, similarity, terms, weights
 from tests.oracle import SKLEARN, zipf_texts
 
 
@@ -188,3 +191,13 @@ def test_lsa_links_documents_that_share_no_word_and_leaves_strangers_apart():
     rows = run("neighbors", documents, vectorizer={"lsa": 2}).rows
     assert {each["id"] for each in rows[0]["neighbors"]} == {1, 2}
     assert rows[5]["neighbors"] == []
+
+
+def test_terms_are_stored_once_in_each_slice_and_read_back_whole():
+    table = analysed("vectorize", zipf_texts(12_000, 40)).tables["rows"]
+    stored = [decode(encode(some)) for some in slices_to_store(table)]
+    assert min(len(stored), table["terms"].num_chunks) > 1
+    read = pa.Table.from_batches([batch for some in stored for batch in batches_of(some)])
+    assert read.equals(pa.Table.from_batches(batches_of(table)))
+    assert read["terms"][-1].as_py() == table["terms"][-1].as_py()
+    assert sum(some.nbytes for some in stored) < 0.7 * read.nbytes

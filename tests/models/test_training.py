@@ -286,3 +286,16 @@ def test_any_small_job_is_refused_or_gives_finite_numbers(texts, algorithm, alph
     assert np.isfinite([value or 0 for value in trained.summary["metrics"].values()]).all()
     for row in predicted(trained, documents):
         assert np.isfinite([row["prediction"], row.get("probability", 0)]).all()
+
+
+@pytest.mark.parametrize(
+    ("type", "parameters"),
+    [("train", {"target": "stars"}), ("train", {"target": "team", "algorithm": "logistic"}), ("cluster", {"k": 3})],
+)
+def test_many_documents_are_predicted_in_slices_with_the_same_answers(monkeypatch, type, parameters):
+    model, documents = result_of(type, reviews(90), **parameters).model, [*reviews(40, seed=1), {"text": "unknown"}]
+    whole = result_of("predict", documents, model)
+    monkeypatch.setattr("nearkin.analyses.predict.SLICE_BYTES", 1000)
+    sliced = result_of("predict", documents, model)
+    assert sliced.tables["rows"]["prediction"].num_chunks > 3
+    assert (sliced.tables, sliced.summary, sliced.warnings) == (whole.tables, whole.summary, whole.warnings)

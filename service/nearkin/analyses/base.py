@@ -56,6 +56,14 @@ class Side:
         weights = tuple(field.weight for field in self.text_fields)
         return Corpus(Strings.of(self.documents.texts(self.text_fields)), weights)
 
+    def slices(self, size: int) -> list["Side"]:
+        """Cuts the documents, in order, into slices of about this many bytes."""
+        table = self.documents.table
+        if table.nbytes <= size:
+            return [self]
+        rows = max(1, len(table) * size // table.nbytes)
+        return [Side(Documents(table.slice(start, rows)), self.text_fields) for start in range(0, len(table), rows)]
+
     def texts_at(self, rows: Array) -> list[pa.Array]:
         """Gives a column for each text field."""
         texts, fields = self.documents.take(rows).texts(self.text_fields), len(self.text_fields)

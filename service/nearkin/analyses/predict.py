@@ -14,49 +14,64 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import features_of
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES, score_blocks, softmax
 from nearkin.engine.learning.linear import Linear
+from nearkin.engine.team import Team
+from nearkin.engine.text.counting import Corpus
 from nearkin.formats.json_text import TEXT, json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import PredictJob
 from nearkin.settings import limits
 
+SLICE_BYTES = 64 << 20
+"""Of documents. Their counts and weights take several times that, and each row is predicted by itself anyway."""
+
 
 def predict(context: Context, job: PredictJob) -> Outcome:
-    model = context.model
+    model, warnings = context.model, context.warnings
     assert model
     if model.about["made_by"]["tokenizer"] != TOKENIZER_VERSION:
-        context.warnings.append(
-            "The model is from another release, which cut some texts into other terms. Make it anew."
-        )
-    summary = {"kind": model.about["kind"], "terms": model.about["terms"]}
-    if model.about["kind"] == "clusters":
-        columns = saved_clustering.predict(model, context.own.read_texts(), context.team)
-        return Outcome(context.row_table(**columns), summary=summary | {"empty": columns["prediction"].null_count})
-
-    labels = model.about["classes"]
-    has_probabilities = model.about["algorithm"] in WITH_PROBABILITIES
-    listed = min(job.top_classes, len(labels)) if has_probabilities else 0
+        warnings.append("The model is from another release, which cut some texts into other terms. Make it anew.")
+    is_clustering, listed = model.about["kind"] == saved_clustering.KIND, 0
+    if not is_clustering and model.about["algorithm"] in WITH_PROBABILITIES:
+        listed = min(job.top_classes, len(model.about["classes"]))
     _check_size(len(context.own.documents), listed)
-    features = features_of(context.own.read_texts(), model.vectorizer, context.team.stage(0, 0.7))
-    blocks = score_blocks(_linear(model), features, context.team.stage(0.7, 1))
-    if labels is None:
-        columns = {"prediction": np.concatenate([scores[:, 0] for scores in blocks])}
-    elif has_probabilities:
-        columns = _with_probabilities(blocks, labels, listed)
-    else:
-        columns = {"prediction": json_column(labels).take(np.concatenate([scores.argmax(axis=1) for scores in blocks]))}
 
-    if empty := int((np.diff(features.offsets) == 0).sum()):
-        context.warnings.append(
-            f"{empty:,} of the documents have no term that the model knows, and get its best guess."
-        )
-    return Outcome(context.row_table(**columns), summary=summary | {"empty": empty})
+    slices, tables, empty = context.own.slices(SLICE_BYTES), [], 0
+    for place, side in enumerate(slices):
+        texts, team = side.read_texts(), context.team.stage(place / len(slices), (place + 1) / len(slices))
+        table, unknown = _clusters(model, texts, team) if is_clustering else _predictions(model, texts, listed, team)
+        tables.append(table)
+        empty += unknown
+    if empty and not is_clustering:
+        warnings.append(f"{empty:,} of the documents have no term that the model knows, and get its best guess.")
+    whole = pa.concat_tables(tables)
+    rows = context.row_table(**dict(zip(whole.column_names, whole.columns, strict=True)))
+    return Outcome(rows, summary={"kind": model.about["kind"], "terms": model.about["terms"], "empty": empty})
+
+
+def _clusters(model: Model, texts: Corpus, team: Team) -> tuple[pa.Table, int]:
+    table = pa.table(saved_clustering.predict(model, texts, team))
+    return table, table["prediction"].null_count
+
+
+def _predictions(model: Model, texts: Corpus, listed: int, team: Team) -> tuple[pa.Table, int]:
+    """Also counts the texts that have no known term."""
+    labels, features = model.about["classes"], features_of(texts, model.vectorizer, team.stage(0, 0.7))
+    blocks = score_blocks(_linear(model), features, team.stage(0.7, 1))
+    if labels is None:
+        table = pa.table({"prediction": np.concatenate([scores[:, 0] for scores in blocks])})
+    elif model.about["algorithm"] in WITH_PROBABILITIES:
+        table = _with_probabilities(blocks, labels, listed)
+    else:
+        winners = np.concatenate([scores.argmax(axis=1) for scores in blocks])
+        table = pa.table({"prediction": json_column(labels).take(winners)})
+    return table, int((np.diff(features.offsets) == 0).sum())
 
 
 def _linear(model: Model) -> Linear:
     return Linear(model.arrays["weights"], model.arrays["intercepts"])
 
 
-def _with_probabilities(blocks: Iterable[Array], labels: list[Any], listed: int) -> dict[str, pa.Array]:
+def _with_probabilities(blocks: Iterable[Array], labels: list[Any], listed: int) -> pa.Table:
     classes = json_column(labels)
     names = pa.array([label if isinstance(label, str) else msgspec.json.encode(label) for label in labels], TEXT)
     tables = []
@@ -69,8 +84,7 @@ def _with_probabilities(blocks: Iterable[Array], labels: list[Any], listed: int)
             keys = pa.DictionaryArray.from_arrays(order.ravel().astype(np.int32), names)
             columns["probabilities"] = pa.MapArray.from_arrays(offsets, keys, shares.ravel())
         tables.append(pa.table(columns))
-    whole = pa.concat_tables(tables)
-    return dict(zip(whole.column_names, whole.columns, strict=True))
+    return pa.concat_tables(tables)
 
 
 def _check_size(documents: int, listed: int) -> None:

@@ -126,7 +126,6 @@ def _as_value_errors() -> Iterator[None]:
 
 def _options_of(given: dict[str, Any]) -> Options:
     """Goes by way of JSON, so that a tuple or a set is a list, and a grid's numpy number is a number."""
-
     values = {}
     for name, value in given.items():
         try:
@@ -156,12 +155,7 @@ def _text(value: object, row: int) -> bytes | None:
             return value.encode()
         except UnicodeEncodeError:
             raise Problem(Code.INVALID_DOCUMENT, f"Text {row} has half of a surrogate pair.") from None
-    if (
-        value is None
-        or type(value).__name__ == "NAType"
-        or (isinstance(value, float | np.floating) and np.isnan(value))
-    ):
+    kind, is_nan = type(value).__name__, isinstance(value, float | np.floating) and np.isnan(value)
+    if value is None or is_nan or kind == "NAType":  # pandas' own, known by name since pandas may not be installed
         return None
-    raise Problem(
-        Code.INVALID_DOCUMENT, f"Text {row} should be a string or missing, and is of type {type(value).__name__}."
-    )
+    raise Problem(Code.INVALID_DOCUMENT, f"Text {row} should be a string or missing, and is of type {kind}.")
