@@ -53,7 +53,7 @@ class Writer:
 
     def remove(self, keys: pa.Array, expected: int | None = None) -> dict[str, Any]:
         """Takes ids as plain strings."""
-        answer = self._change("documents_delete", distinct(fingerprints_of(keys)), blob=new_id(), expected=expected)
+        answer = self._change("documents_delete", fingerprints_of(keys), blob=new_id(), expected=expected)
         if not answer:
             raise no_collection(self.name)
         return answer
@@ -88,17 +88,17 @@ class Writer:
         return self.undisturbed(lambda writer: writer._change_many(script, ids, content, arguments))
 
     def _change_many(self, script: str, ids: Array, content: bytes, arguments: dict[str, Any]) -> dict[str, Any]:
+        is_deletion = "batches" not in arguments
+        ids = distinct(ids) if is_deletion else ids  # intake refuses an id that comes twice
         record = self.store.run("collection_read", name=self.name).get("collection", {})
         starts_anew = bool(record and arguments.get("replace_all"))
         index = IdIndex(self.store, {} if starts_anew else record)
         with staging(self.store) as stage:
             try:
                 earlier = index.sequences_of(ids)
-                if "batches" in arguments:
-                    first = int(record.get("sequence", 0)) + starts_anew + 1
-                    runs = index.staged_with(stage, entries_of(ids, np.arange(first, first + len(ids))))
-                else:
-                    runs = index.staged_with(stage, entries_of(ids[earlier > 0], 0))
+                first = int(record.get("sequence", 0)) + starts_anew + 1
+                newest = (ids[earlier > 0], 0) if is_deletion else (ids, np.arange(first, first + len(ids)))
+                runs = index.staged_with(stage, entries_of(*newest))
             except BlobGoneError:
                 raise OvertakenError from None
             deaths = stage_deaths(stage, np.sort(earlier[earlier > 0]))
