@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nearkin.documents.intake import take_in
 from nearkin.formats.json_reader import read_json_rows
+from nearkin.formats.table_reader import read_table
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.job_types import parse_job
 from nearkin.settings import Settings
@@ -16,6 +17,7 @@ from nearkin.store.connection import Store
 from nearkin.store.erasure import erase_due
 from nearkin.store.jobs import Jobs, Submission
 from nearkin.store.writes import Writer
+from nearkin.usecases.documents import for_keeping
 
 CHOICE = FieldChoice(text_fields=["text"])
 
@@ -36,6 +38,11 @@ def posts(count, size=1000):
 
 def write(store, name, documents, **options):
     return Writer(store, name).write(intake_of(documents), None, **options)
+
+
+def write_table(store, name, columns):
+    """Takes a data frame, or a dict of columns."""
+    return Writer(store, name).write(for_keeping(take_in(read_table(pa.table(columns)), CHOICE)), None)
 
 
 def remove(store, name, ids):

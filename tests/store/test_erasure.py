@@ -4,14 +4,27 @@ import json
 import threading
 import time
 
+import pandas as pd
+
 from nearkin.live.indexes import LiveIndexes
 from nearkin.store import erasure
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Idempotency, Store
-from nearkin.store.merging import tidy_collections
+from nearkin.store.merging import merge, tidy_collections
 from nearkin.store.writes import Writer
 from tests.service import eventually, ok, running_api, running_worker
-from tests.store.stores import erase, exported, files_with, intake_of, posts, remove, write
+from tests.store.stores import (
+    blob_files,
+    erase,
+    exported,
+    files_with,
+    intake_of,
+    posts,
+    remove,
+    submit,
+    write,
+    write_table,
+)
 
 
 def test_each_way_of_deleting_clears_every_file_of_a_running_service(server, url, tmp_path):
@@ -80,17 +93,36 @@ def test_a_stream_of_deletions_is_erased_in_one_pass_when_its_time_has_come(stor
 def test_an_erasure_that_a_merge_overtakes_looks_again(store, monkeypatch):
     for document in posts(10, 20):
         write(store, "c", [document])
-    before, merge = Collections(store).state("c"), erasure.merge
+    before, swap = Collections(store).state("c"), erasure.swap_batches
     remove(store, "c", [3])
 
-    def merge_late(*arguments):
+    def swap_late(*arguments):
         monkeypatch.undo()
-        assert merge(before, [before.snapshot.batches])  # it has not seen the deletion
-        return merge(*arguments)
+        merge(before, [before.snapshot.batches])  # it has not seen the deletion
+        assert not swap(*arguments)
 
-    monkeypatch.setattr(erasure, "merge", merge_late)
+    monkeypatch.setattr(erasure, "swap_batches", swap_late)
     erase(store)
     assert sum(batch.rows for batch in Collections(store).state("c").snapshot.batches) == len(exported(store, "c")) == 9
+
+
+def test_jobs_go_on_sharing_their_collections_files(store, blobs):
+    write(store, "c", posts(1500))
+    remove(store, "c", [0])
+    for _ in range(3):
+        submit(store, collection="c")
+    erase(store)
+    assert (len(blob_files(blobs)), files_with("marker0end", blobs)) == (1, [])
+
+
+def test_no_part_of_a_frame_keeps_the_categories_of_another(server, store):
+    frame = pd.DataFrame({"id": [1, 2], "text": ["a", "b"], "who": pd.Categorical(["Ann Private", "Bo"])})
+    write_table(store, "c", frame[:1])
+    write_table(store, "c", frame[1:])
+    assert files_with("Ann Private", server[1])
+    remove(store, "c", [1])
+    erase(store)
+    assert files_with("Ann Private", server[1]) == []
 
 
 def test_a_download_keeps_its_documents_until_it_ends(store, blobs):

@@ -9,6 +9,7 @@ import pytest
 from nearkin.local.redis_server import running_redis
 from nearkin.store.batches import Snapshot, decode_batches
 from nearkin.store.collections import Collections
+from nearkin.store.merging import tidy_collections
 from tests.operations.test_upgrading import RELEASE
 from tests.store.stores import as_dicts, erase, exported, opened
 
@@ -77,11 +78,15 @@ def test_it_runs_side_by_side_and_moves_documents_to_the_storage(released, tmp_p
     def upgrade(_):
         with opened(url, tmp_path / "blobs") as store:
             Collections(store).all()
+            tidy_collections(store)
             erase(store)
             assert_is_upgraded(store, held)
-            return [batch for name in held for batch in Collections(store).state(name).snapshot.batches if batch.rows]
 
     with ThreadPoolExecutor(3) as pool:
-        batches = [batch for own in pool.map(upgrade, range(3)) for batch in own]
-    assert None not in {batch.checksum for batch in batches}
-    assert all(batch.start is not None for batch in batches)
+        list(pool.map(upgrade, range(3)))
+    with opened(url, tmp_path / "blobs") as store:
+        snapshots = [Collections(store).state(name).snapshot for name in held]
+        assert {batch.is_filed for each in snapshots for batch in each.batches if batch.rows} == {True}
+        assert [sum(batch.rows for batch in each.batches) for each in snapshots] == [
+            len(ids) for ids, _ in held.values()
+        ]

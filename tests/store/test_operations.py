@@ -5,11 +5,11 @@ import random
 import threading
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
-from nearkin.documents.intake import take_in
-from nearkin.formats.table_reader import read_table
+from nearkin.formats.columns import as_table
 from nearkin.live.indexes import LiveIndexes
 from nearkin.schema.errors import Problem
 from nearkin.store import backup, batches, blobs, erasure, ids, merging, writes
@@ -18,9 +18,7 @@ from nearkin.store.collections import Collections
 from nearkin.store.fingerprints import fingerprints_of
 from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
-from nearkin.store.writes import Writer
 from tests.store.stores import (
-    CHOICE,
     as_dicts,
     blob_files,
     erase,
@@ -31,6 +29,7 @@ from tests.store.stores import (
     remove,
     submit,
     write,
+    write_table,
 )
 
 
@@ -128,14 +127,39 @@ def test_a_large_write_leaves_little_in_redis_and_gives_its_scripts_no_ids(store
 
 
 def test_a_merge_keeps_the_types_of_columns(store):
-    tables = [
-        pa.table({"id": [row], "text": ["a"], "n": pa.array([1], ["int8", "int64"][row // 9])}) for row in range(18)
-    ]
-    for table in tables:
-        Writer(store, "c").write(take_in(read_table(table), CHOICE), None)
+    for row in range(18):
+        write_table(store, "c", {"id": [row], "text": ["a"], "n": pa.array([1], ["int8", "int64"][row // 9])})
     tidy_collections(store)
     pieces = Collections(store).state("c").snapshot.pieces()
     assert [(len(piece), piece["document"].type["n"].type) for piece in pieces] == [(9, pa.int8()), (9, pa.int64())]
+
+
+def test_frames_of_other_lengths_and_categories_merge(store):
+    sizes = [["S", "M"], ["S", "M", "L"], ["XL"]] * 3
+    for turn, own in enumerate(sizes):
+        size = pd.Categorical(own, own, ordered=True)
+        write_table(store, "c", pd.DataFrame({"id": [f"{turn}{each}" for each in own], "text": "a", "size": size}))
+    for count in (9, 1):
+        snapshot = Collections(store).state("c").snapshot
+        size = as_table(snapshot.documents().table["document"]).to_pandas()["size"]
+        assert (len(snapshot.batches), list(size.cat.categories)) == (count, ["S", "M", "L", "XL"])
+        assert size.tolist() == [each for own in sizes for each in own]
+        tidy_collections(store)
+
+
+def test_a_late_fold_brings_no_deleted_id_back(store, in_miniature):
+    for documents in (posts(8, 9)[:4], posts(8, 9)[4:]):
+        write(store, "c", documents)
+    run = store.run
+
+    def delete_first(script, *arguments, **named):
+        if script == "ids_fold":
+            assert remove(store, "c", range(8))["deleted"] == 8
+        return run(script, *arguments, **named)
+
+    store.run = delete_first
+    tidy_collections(store)
+    assert write(store, "c", posts(2)) == {"added": 2, "replaced": 0, "documents": 2}
 
 
 def test_a_backup_restores_into_each_kind_of_storage(url, s3, tmp_path, in_miniature):

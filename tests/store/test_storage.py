@@ -69,6 +69,26 @@ def test_a_process_with_the_wrong_storage_harms_nothing(url, store, tmp_path, pl
     assert not (tmp_path / "typo").exists()
 
 
+def test_a_storage_that_goes_away_is_noticed(store, blobs, tmp_path, monkeypatch):
+    monkeypatch.setattr("nearkin.store.storage.TRUSTED_SECONDS", 0)
+    store.storage.check()
+    blobs.rename(tmp_path / "away")
+    assert "lacks this store's" in problem_of(store.storage.check)
+
+
+def test_a_job_fails_in_the_end_if_the_storage_refuses_its_result(store, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+    job_id = submit(store, posts(3))
+    monkeypatch.setattr("nearkin.store.tables.LARGE_RESULT_BYTES", 0)
+    monkeypatch.setattr("nearkin.store.files.Folder.write", refuse)
+    for status in ("queued", "queued", "failed"):
+        run_job(store, "worker", 1, job_id)
+        assert Jobs(store).get(job_id).status == status
+    assert "Permission denied" in Jobs(store).get(job_id).error.detail
+
+
 def test_a_fresh_redis_leaves_the_files_of_another_store(url, store, blobs):
     write(store, "c", LARGE)
     first = blob_files(blobs)

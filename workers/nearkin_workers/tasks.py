@@ -50,9 +50,11 @@ def _attempt(claim: Claim, team: Team) -> str:
     except (ClaimEndedError, BlobGoneError):
         return "left"
     except StorageError as error:
-        log.error("The job goes back to its queue", extra={"reason": error.detail})
-        claim.give_back()
-        return "left"
+        log.error("The storage failed", extra={"reason": error.detail})
+        # One that is away or wrong is no fault of the job. One that answers and still refuses may never do better.
+        if claim.give_back(counts=claim.store.storage.is_reachable()):
+            return "left"
+        problem: Problem = error
     except Problem as error:
         if error.code is Code.UNAVAILABLE:
             raise

@@ -16,6 +16,7 @@ from nearkin.documents.sampling import sample_rows
 from nearkin.engine.arrays import Array, grown, offsets_of
 from nearkin.engine.json.quoting import QUOTE, unquoted
 from nearkin.engine.text.strings import Strings
+from nearkin.formats.columns import common_type, retyped
 from nearkin.formats.json_text import TEXT, as_json_column, decoded, first_bytes, json_texts, whole
 from nearkin.formats.overlap import in_order
 from nearkin.formats.records import RAW_JSON, Chunk, Records, chunks_in, row_sizes, slices_in
@@ -44,7 +45,10 @@ class Documents:
         every = list(tables)
         filled = [table for table in every if len(table)] or every[:1] or [_NONE]
         if not all(table.schema.equals(filled[0].schema, check_metadata=True) for table in filled):
-            filled = list(in_order(lambda table: cls(table).as_json().table, filled))
+            if (kind := common_type([table["document"].type for table in filled])) is None:
+                filled = list(in_order(lambda table: cls(table).as_json().table, filled))
+            else:
+                filled = [cls(table).with_rows(retyped(table["document"], kind)).table for table in filled]
         return cls(pa.concat_tables(filled))
 
     def __len__(self) -> int:

@@ -1,7 +1,7 @@
 """Remembers a categorical column's categories, and their order, while its values are stored as plain ones."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import pyarrow as pa
@@ -24,13 +24,17 @@ def listed(column: pa.ChunkedArray) -> dict[bytes, bytes]:
     return {CATEGORIES: msgspec.json.encode(names.to_pylist())} if names.nbytes <= _MOST_BYTES else {}
 
 
-def concealed(field: pa.Field, column: pa.ChunkedArray) -> pa.Field:
-    """Lists the categories that are in use by their digests, which is enough to put values in order."""
-    if not (categories := _categories(field)):
-        return field
-    used = set(column.unique().cast(pa.large_string()).to_pylist())
-    digests = [_digest(name) if isinstance(name, str) and name in used else name for name in categories]
-    return field.with_metadata(field.metadata | {CATEGORIES: msgspec.json.encode(digests)})
+def concealed(field: pa.Field) -> pa.Field:
+    """Lists the categories by their digests, which is enough to put values in order.
+
+    Even one that these rows do not use may be the text of a row that another upload brings.
+    """
+    return _listing(field, [_digest(name) if isinstance(name, str) else name for name in _categories(field)])
+
+
+def united(fields: Sequence[pa.Field]) -> pa.Field:
+    """Gives the first field, with the categories of all."""
+    return _listing(fields[0], list(dict.fromkeys(name for field in fields for name in _categories(field))))
 
 
 def dictionary_of(fields: Iterable[pa.Field], values: pa.ChunkedArray) -> pa.Array:
@@ -46,6 +50,15 @@ def dictionary_of(fields: Iterable[pa.Field], values: pa.ChunkedArray) -> pa.Arr
 
 def _categories(field: pa.Field) -> list[str | int]:
     return msgspec.json.decode((field.metadata or {}).get(CATEGORIES, b"[]"), type=list[str | int])
+
+
+def _listing(field: pa.Field, categories: list[str | int]) -> pa.Field:
+    if not categories:
+        return field
+    listing = msgspec.json.encode(categories)
+    return field.with_metadata(
+        (field.metadata or {}) | {CATEGORIES: listing if len(listing) <= 4 * _MOST_BYTES else b"[]"}
+    )
 
 
 def _digest(name: str) -> int:

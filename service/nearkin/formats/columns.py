@@ -5,6 +5,7 @@ a view would carry the other rows' text along. The type that a column came with 
 """
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -74,9 +75,27 @@ def without_categories(structs: pa.ChunkedArray) -> pa.ChunkedArray:
     """Takes the rows' values out of the metadata, where they would outlive a row that is deleted."""
     if not pa.types.is_struct(structs.type):
         return structs
-    fields = list(map(categories.concealed, structs.type, structs.flatten()))
-    chunks = [with_children(chunk, children_of(chunk), pa.struct(fields)) for chunk in structs.chunks]
-    return pa.chunked_array(chunks, pa.struct(fields))
+    return retyped(structs, pa.struct(map(categories.concealed, structs.type)))
+
+
+def signature(kind: pa.DataType) -> bytes:
+    """Is equal for rows that have the same columns and types, whatever their categories and their table's notes."""
+    if not pa.types.is_struct(kind):
+        return b""
+    fields = [field for stored in kind for field in (stored.remove_metadata(), original_schema(stored)[0])]
+    return bytes(pa.schema(fields).serialize())
+
+
+def common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
+    """Gives a type that holds the rows of all these, with the first one's notes, if they have one signature."""
+    if not pa.types.is_struct(kinds[0]) or len(set(map(signature, kinds))) > 1:
+        return None
+    return pa.struct(map(categories.united, zip(*kinds, strict=True)))
+
+
+def retyped(structs: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """Takes a type that differs only in its fields' metadata."""
+    return pa.chunked_array([with_children(chunk, children_of(chunk), kind) for chunk in structs.chunks], kind)
 
 
 def original_schema(stored: pa.Field) -> pa.Schema:

@@ -85,11 +85,11 @@ def _with_refs(record: dict[str, Any], change: Callable[[Refs], Refs]) -> dict[s
 
 def _folder_of(ref: BlobRef) -> str:
     """The archive's folder for one table. It has the content in the files 0, 1, ..., and a batch's `dead`."""
-    return ref.blob if ref.start is None else f"{ref.blob}/at-{ref.start}"
+    return f"{ref.blob}/at-{ref.start}" if ref.is_filed else ref.blob
 
 
 def _has_table(ref: BlobRef) -> bool:
-    return ref.chunks > 0 or ref.start is not None
+    return ref.chunks > 0 or ref.is_filed
 
 
 def _copy_entries(store: Store, archive: ZipFile) -> Iterator[Entry]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.team import ALONE, Team, row_ranges
+from nearkin.formats.columns import signature
 from nearkin.formats.json_text import TEXT, joined
 from nearkin.store.blobs import BlobGoneError, BlobRef, Read, Stage, read_fields, read_tables
 from nearkin.store.connection import Store
@@ -40,17 +41,15 @@ class Batch(BlobRef, frozen=True, kw_only=True):
 
     @property
     def dead_field(self) -> str:
-        return "dead" if self.start is None else f"dead:{self.start}"
+        return f"dead:{self.start}" if self.is_filed else "dead"
 
 
 def decode_batches(text: str) -> list[Batch]:
     return msgspec.json.decode(text, type=list[Batch])
 
 
-def batch_of(ref: BlobRef, table: pa.Table, **facts: Any) -> Batch:
-    field = table.schema.field("document")
-    columns = zlib.crc32(pa.schema([field]).serialize()) if pa.types.is_struct(field.type) else 0
-    return Batch(**msgspec.structs.asdict(ref), columns=columns, **facts)
+def batch_of(ref: BlobRef, **facts: Any) -> Batch:
+    return Batch(**msgspec.structs.asdict(ref), **facts)
 
 
 def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
@@ -58,8 +57,9 @@ def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
     edges, table = offsets_of(documents.sizes() + 8), documents.table.select(["id", "document"])
     ranges = row_ranges(edges, BATCH_BYTES) if len(documents) else []
     refs = stage.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
+    columns = zlib.crc32(signature(table["document"].type))
     return [
-        batch_of(ref, table, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]))
+        batch_of(ref, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]), columns=columns)
         for ref, (start, stop) in zip(refs, ranges, strict=True)
     ]
 
@@ -74,7 +74,7 @@ def stage_deaths(stage: Stage, dead: Array) -> list[Batch]:
     """Gives batches that have no rows, and list these sequences as dead."""
     step, batches = BATCH_BYTES // DEAD_BYTES, []
     for start in range(0, len(dead), step):
-        empty = Batch(**msgspec.structs.asdict(stage.add_chunks([], 0)), first=1, last=1, bytes=0)
+        empty = batch_of(stage.add_chunks([], 0), first=1, last=1, bytes=0)
         batches.append(stage_dead_list(stage, empty, dead[start : start + step]))
     return batches
 
@@ -99,7 +99,10 @@ class Snapshot:
         return self._reading(lambda batches: dead_lists(self.store, batches), self.batches)
 
     def dead_in(self, batch: Batch) -> Array:
-        start, stop = np.searchsorted(self.dead, [batch.first, batch.last + 1])
+        return self.dead_between(batch.first, batch.last)
+
+    def dead_between(self, first: int, last: int) -> Array:
+        start, stop = np.searchsorted(self.dead, [first, last + 1])
         return self.dead[start:stop]
 
     def living_rows(self, batch: Batch) -> int:

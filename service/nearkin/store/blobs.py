@@ -51,6 +51,10 @@ class BlobRef(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     checksum: int | None = None
     """The content's CRC-32. Store format 1 had neither that nor the size."""
 
+    @property
+    def is_filed(self) -> bool:
+        return self.start is not None
+
 
 def rereading(read: Callable[[], Read]) -> Read:
     """A merge or an overwrite may free a blob after `read` has learnt its id. Then `read` starts over."""
@@ -90,10 +94,12 @@ class Stage:
         """Large ones go to the storage, if there is one. A local disk is quicker without compression."""
         if not (is_large and self._has_storage()):
             contents = list(in_order(encode, tables))
-            self._require_room(sum(map(len, contents)))
+            if self._is_new_work:
+                self._store.require_room(sum(map(len, contents)))
             return [self._add_to_redis(content, len(table)) for content, table in zip(contents, tables, strict=True)]
         edges, compress = offsets_of(np.array([table.nbytes for table in tables])), self._store.storage.is_remote
-        self._require_room(0)
+        if self._is_new_work:
+            self._store.require_room(0)  # in Redis, for its record
         self._store.storage.require_room(int(edges[-1]))
         shares = [tables[start:stop] for start, stop in row_ranges(edges, FILE_BYTES)]
         return self._add_files(shares, lambda table: (encode(table, compress=compress), len(table)))
@@ -103,7 +109,7 @@ class Stage:
             return self._add_files([[content]], lambda content: (content, 0))[0]
         return self._add_to_redis(content, 0)
 
-    def add_chunks(self, chunks: Sequence[memoryview], rows: int) -> BlobRef:
+    def add_chunks(self, chunks: Sequence[memoryview | bytes], rows: int) -> BlobRef:
         """Adds a blob to Redis whose chunks are read one by one."""
         blob, step = self._new_blob(), max(1, len(chunks) * CHUNK_BYTES // max(sum(map(len, chunks)), 1))
         for start in range(0, len(chunks), step):
@@ -178,10 +184,6 @@ class Stage:
         self._store.storage.check()
         return self._store.storage.url is not None
 
-    def _require_room(self, size: int) -> None:
-        if self._is_new_work:
-            self._store.require_room(size)
-
 
 @contextmanager
 def staging(store: Store, *, is_new_work: bool = False) -> Iterator[Stage]:
@@ -199,9 +201,9 @@ def staging(store: Store, *, is_new_work: bool = False) -> Iterator[Stage]:
 
 
 def read_contents(store: Store, refs: Sequence[BlobRef]) -> list[bytes | pa.Buffer]:
-    in_redis = iter(_read_from_redis(store, [ref for ref in refs if ref.start is None]))
-    in_files = iter(_read_from_files(store, [ref for ref in refs if ref.start is not None]))
-    contents = [next(in_redis if ref.start is None else in_files) for ref in refs]
+    in_redis = iter(_read_from_redis(store, [ref for ref in refs if not ref.is_filed]))
+    in_files = iter(_read_from_files(store, [ref for ref in refs if ref.is_filed]))
+    contents = [next(in_files if ref.is_filed else in_redis) for ref in refs]
     for ref, content in zip(refs, contents, strict=True):
         if ref.checksum is not None and (len(content), zlib.crc32(content)) != (ref.size, ref.checksum):
             raise _damaged(store, ref, "is damaged")
@@ -247,6 +249,6 @@ def _missing(store: Store, ref: BlobRef) -> Exception:
 
 
 def _damaged(store: Store, ref: BlobRef, state: str) -> Problem:
-    place = "Redis" if ref.start is None else store.storage.url
+    place = store.storage.url if ref.is_filed else "Redis"
     detail = f"The blob {ref.blob} in {place} {state}. Restore a backup, or delete what holds it and send that again."
     return Problem(Code.INTERNAL, detail)

@@ -98,9 +98,12 @@ class Claim:
     def fail(self, problem: Problem) -> None:
         self._run("job_finish", status="failed", fields={"error": as_json(problem.body())})
 
-    def give_back(self) -> None:
-        """Puts the job back in its queue, and does not count the attempt."""
-        self._run("job_give_back", patience=milliseconds(PATIENCE_SECONDS))
+    def give_back(self, *, counts: bool) -> bool:
+        """Puts the job back in its queue, unless this attempt counts and was its last."""
+        if counts and not self.helping and int(self.record.get("attempts", 0)) + 1 >= self.store.settings.job_attempts:
+            return False
+        self._run("job_give_back", patience=milliseconds(PATIENCE_SECONDS), counts=counts)
+        return True
 
     def _share(self, **arguments: Any) -> dict[str, Any]:
         answer = self._run("job_parts", received=self._received, **arguments)

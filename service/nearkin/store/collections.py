@@ -169,14 +169,14 @@ class Collections:
     @contextmanager
     def pinned(self, name: str) -> Iterator[State]:
         """Its batches stay readable, whatever is written or merged meanwhile."""
-        held = self._store.run("batches_pin", name=name, token=new_id(), lifetime=self._store.renewals.lifetime)
-        state = self._state(name, held)
+        pin, lifetime = new_id(), self._store.renewals.lifetime
+        state = self._state(name, self._store.run("batches_pin", name=name, pin=pin, lifetime=lifetime))
         try:
-            with self._store.renewals.keeping("pins", [held["pin"]]):
+            with self._store.renewals.keeping("pins", [pin]):
                 yield state
         finally:
             with suppress(RedisError):  # the sweeper lets go of it in the end
-                self._store.run("batches_unpin", pin=held["pin"])
+                self._store.run("batches_unpin", pin=pin)
 
     def _state(self, name: str, answer: dict[str, Any]) -> State:
         if "collection" not in answer:

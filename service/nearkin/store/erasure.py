@@ -5,23 +5,27 @@ each batch that has a dead row, however many deletions came meanwhile. Likewise,
 append-only file. `Storage.collect` deletes the files that nothing holds, and `live/files.py` the stale indexes.
 """
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from redis import ResponseError
 
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.batches import Batch, Snapshot
-from nearkin.store.blobs import BlobGoneError, staging
+from nearkin.store.batches import Batch, Snapshot, decode_batches
+from nearkin.store.blobs import BlobGoneError, Stage, staging
 from nearkin.store.collections import Collections, State
 from nearkin.store.connection import Store, key, milliseconds
+from nearkin.store.disks import require_disk_room
 from nearkin.store.jobs import inputs_of
-from nearkin.store.merging import by_blob, merge, rewritten, stretches, swap_batches
+from nearkin.store.merging import by_blob, rewritten, swap_batches
 from nearkin.store.records import as_json
 
 LONGEST_GRACE_SECONDS = 10
@@ -69,20 +73,35 @@ def _erase_in_collection(store: Store, name: str) -> None:
 def _rewrite_ranges(state: State, ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Gives the ranges of sequences that another process changed first."""
     missed = []
-    for stretch in reversed(stretches(state.snapshot)):
-        batches = list(chain.from_iterable(stretch))
+    for batches in reversed(list(by_blob(state.snapshot.batches))):
         first, last = batches[0].first, batches[-1].last
-        if _needs_rewriting(state.snapshot, batches) and any(first <= high and low <= last for low, high in ranges):
-            with suppress(BlobGoneError):
-                if merge(state, stretch):
+        if _holds_dead_text(state.snapshot, batches) and any(first <= high and low <= last for low, high in ranges):
+            with suppress(BlobGoneError), staging(state.store) as stage:
+                if swap_batches(state, batches, _without_the_dead(stage, state.snapshot, batches)):
                     continue
             missed.append((first, last))
     return missed
 
 
-def _needs_rewriting(snapshot: Snapshot, batches: list[Batch]) -> bool:
-    """A batch of store format 1 has no checksum, and may end in a few bytes of the next batch's text."""
-    return any(batch.rows and (snapshot.living_rows(batch) < batch.rows or batch.checksum is None) for batch in batches)
+def _holds_dead_text(snapshot: Snapshot, batches: list[Batch]) -> bool:
+    """A batch of store format 1, which has no checksum, may be padded with the first 63 bytes of the next rows."""
+    return any(
+        snapshot.living_rows(batch) < batch.rows
+        or (batch.rows and batch.checksum is None and len(snapshot.dead_between(batch.last + 1, batch.last + 63)))
+        for batch in batches
+    )
+
+
+def _without_the_dead(stage: Stage, snapshot: Snapshot, batches: list[Batch]) -> list[Batch]:
+    """Rewrites the batches of one blob, one for one. A collection and its jobs go on sharing the outcome."""
+    redis, dead = snapshot.store.redis, snapshot.dead_between(batches[0].first, batches[-1].last)
+    memo = key("rewritten", hashlib.sha256(as_json(batches).encode() + dead.tobytes()).hexdigest())
+    earlier: Any = redis.get(memo)
+    new = decode_batches(earlier or "[]")
+    if not (new and all(redis.hexists(key("blob", batch.blob), "holders") for batch in new)):
+        new = rewritten(stage, snapshot, [[batch] for batch in batches])
+        redis.set(memo, as_json(new), px=milliseconds(max(snapshot.store.settings.erase_seconds, 60)))
+    return new
 
 
 def _forget_the_dead(state: State, erased: int) -> None:
@@ -124,8 +143,8 @@ def _erase_in_job(store: Store, job_id: str) -> None:
                 with staging(store) as stage:
                     new: list[Batch] = []
                     for batches in by_blob(snapshot.batches):
-                        is_stale = _needs_rewriting(snapshot, batches)
-                        new += rewritten(stage, snapshot, [[batch] for batch in batches]) if is_stale else batches
+                        is_stale = _holds_dead_text(snapshot, batches)
+                        new += _without_the_dead(stage, snapshot, batches) if is_stale else batches
                     store.run("job_swap", id=job_id, side=side, old=record[side], new=as_json(new))
 
 
@@ -134,7 +153,7 @@ def _rewrite_append_only_file(store: Store, _: str) -> None:
 
     def at_rest() -> dict[str, Any]:
         while True:
-            facts: Any = store.redis.info("persistence", "server")
+            facts: Any = store.redis.info("persistence", "server", "memory")
             if not (facts.get("aof_rewrite_in_progress") or facts.get("aof_rewrite_scheduled")):
                 return dict(facts)
             time.sleep(0.05)
@@ -142,6 +161,9 @@ def _rewrite_append_only_file(store: Store, _: str) -> None:
     try:
         if not (before := at_rest()).get("aof_enabled"):
             return
+        if (url := urlsplit(store.settings.redis_url or "")).scheme == "unix":
+            # `nearkin serve` has its socket beside that file, and a rewrite that filled the disk would stop Redis.
+            require_disk_room(Path(url.path).parent, before["used_memory"])
         store.redis.bgrewriteaof()
     except ResponseError as error:
         if "unknown command" not in str(error) and "permission" not in str(error):

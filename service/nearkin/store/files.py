@@ -64,9 +64,8 @@ class Folder:
         _sync_folder(self._path)
 
     def read(self, name: str, start: int, size: int) -> pa.Buffer:
-        with pa.memory_map(str(self._path / name)) as file:
-            file.seek(min(start, file.size()))
-            return file.read_buffer(size)
+        # Not mapped: on a network's disk, a mapped file that another machine deletes would kill the process.
+        return _read_range(pa.OSFile(str(self._path / name)), start, size)
 
     def names(self) -> list[str]:
         return [path.name for path in self._path.iterdir()]
@@ -102,9 +101,7 @@ class Bucket:
         """An object is durable once it is written."""
 
     def read(self, name: str, start: int, size: int) -> pa.Buffer:
-        with self._s3.open_input_file(f"{self._path}/{name}") as file:
-            file.seek(min(start, file.size()))
-            return file.read_buffer(size)
+        return _read_range(self._s3.open_input_file(f"{self._path}/{name}"), start, size)
 
     def names(self) -> list[str]:
         return [each.base_name for each in self._s3.get_file_info(self._everything)]
@@ -112,6 +109,12 @@ class Bucket:
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._s3.delete_file(f"{self._path}/{name}")
+
+
+def _read_range(file: pa.NativeFile, start: int, size: int) -> pa.Buffer:
+    with file:
+        file.seek(min(start, file.size()))
+        return file.read_buffer(size)
 
 
 def _sync_folder(path: Path) -> None:

@@ -115,7 +115,7 @@ def _stage_run(stage: Stage, entries: Array) -> BlobRef:
     count = -(-len(entries) // _BUCKET_ENTRIES)
     buckets = _buckets(entries["fingerprint"], count)
     order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")  # of 16 bits, it is a radix sort
-    content = entries.take(order).view(np.uint8).data
+    content = entries.take(order).tobytes()  # redis-py would send each slice of a memoryview by itself
     edges = offsets_of(np.bincount(buckets, minlength=count)) * _ENTRY.itemsize
     return stage.add_chunks([content[start:stop] for start, stop in pairwise(edges.tolist())], len(entries))
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from itertools import chain, groupby
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 
 from nearkin.store.batches import BATCH_BYTES, DEAD_BYTES, Batch, Snapshot, batch_of, dead_lists, stage_dead_list
@@ -26,17 +25,24 @@ Stretch = list[list[Batch]]
 
 def tidy_collections(store: Store) -> None:
     """Safe in any number of processes at once. A collection is marked again by its next write."""
-    names: Any = store.redis.spop(key("untidy"), 32)
-    for state in filter(None, (Collections(store).find_state(name.decode()) for name in names)):
-        with suppress(BlobGoneError):  # another process is at it
-            if state.record["recent_ids"] >= FEW_IDS:
-                fold_recent_ids(store, state.name, state.record)
-            for stretch in stretches(state.snapshot):
-                if _is_worth_merging(state.snapshot, stretch):
-                    merge(state, stretch)
+    for _ in range(32):
+        name: Any = store.redis.spop(key("untidy"))
+        if name is None:
+            return
+        if state := Collections(store).find_state(name.decode()):
+            with suppress(BlobGoneError):  # another process is at it
+                _tidy(state)
 
 
-def stretches(snapshot: Snapshot) -> list[Stretch]:
+def _tidy(state: State) -> None:
+    if state.record["recent_ids"] >= FEW_IDS:
+        fold_recent_ids(state.store, state.name, state.record)
+    for stretch in _stretches(state.snapshot):
+        if _is_worth_merging(state.snapshot, stretch):
+            merge(state, stretch)
+
+
+def _stretches(snapshot: Snapshot) -> list[Stretch]:
     """Batches that share a file are one stretch. Were some left behind, the file would keep the others' text."""
     found: list[Stretch] = []
     for is_shared, blobs in groupby(by_blob(snapshot.batches), lambda batches: len(batches) > 1):
@@ -51,13 +57,13 @@ def by_blob(batches: list[Batch]) -> Iterator[list[Batch]]:
     return (list(own) for _, own in groupby(batches, lambda batch: batch.blob))
 
 
-def merge(state: State, stretch: Stretch) -> bool:
-    """Gives False if another process changed these batches first."""
+def merge(state: State, stretch: Stretch) -> None:
     with staging(state.store) as stage:
-        return swap_batches(state, list(chain.from_iterable(stretch)), rewritten(stage, state.snapshot, stretch))
+        swap_batches(state, list(chain.from_iterable(stretch)), rewritten(stage, state.snapshot, stretch))
 
 
 def swap_batches(state: State, old: list[Batch], new: list[Batch], horizon: int | None = None) -> bool:
+    """Gives False if another process changed these batches first."""
     seen = {"uuid": state.record["uuid"], "seen_horizon": state.horizon}
     return bool(state.store.run("batches_swap", name=state.name, old=old, new=new, horizon=horizon, **seen)["swapped"])
 
@@ -75,10 +81,10 @@ def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch) -> list[Batch]
     for group, table, ref in zip(stretch, tables, refs, strict=True):
         first, last, dead = group[0].first, group[-1].last, dead_lists(snapshot.store, group)
         earlier = dead[dead < first]
-        span = msgspec.structs.replace(group[0], last=last)
-        listed_later = len(snapshot.dead_in(span)) - (len(dead) - len(earlier))
+        listed_later = len(snapshot.dead_between(first, last)) - (len(dead) - len(earlier))
         unlisted = last - first + 1 - len(table) - listed_later
-        batch = batch_of(ref, table, first=first, last=last, bytes=table.nbytes, unlisted=unlisted)
+        columns = next((batch.columns for batch in group if batch.rows), 0)
+        batch = batch_of(ref, first=first, last=last, bytes=table.nbytes, unlisted=unlisted, columns=columns)
         batches.append(stage_dead_list(stage, batch, earlier))
     stage.flush()
     return batches
@@ -110,7 +116,7 @@ def _living_bytes(snapshot: Snapshot, stretch: Stretch) -> float:
 def _is_worth_merging(snapshot: Snapshot, stretch: Stretch) -> bool:
     batches = list(chain.from_iterable(stretch))
     rows, living = sum(batch.rows for batch in batches), sum(map(snapshot.living_rows, batches))
-    is_misplaced = snapshot.store.storage.url is not None and all(batch.start is None for batch in batches)
+    is_misplaced = snapshot.store.storage.url is not None and not any(batch.is_filed for batch in batches)
     return (
         len(stretch[0]) >= FEWEST_TO_MERGE
         or rows - living > MOST_DEAD_SHARE * rows

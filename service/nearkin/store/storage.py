@@ -5,6 +5,7 @@ URL, the files can move to another, and a process that looks in the wrong place 
 """
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -17,13 +18,15 @@ from nearkin.store.disks import naming_a_full_disk
 from nearkin.store.files import Files, files_at
 from nearkin.store.records import new_id
 
+TRUSTED_SECONDS = 5
+"""A marker that was seen is not looked for again so soon."""
 _MARKER = "store"
 _BLOB = re.compile(r"[0-9a-f]{24}")
 _NAMES_AT_ONCE = 2000
 
 
 class StorageError(Problem):
-    """This process cannot reach the store's files. Another may, or this one later, so no job fails for it."""
+    """This process cannot reach the store's files. Another may, or this one later."""
 
     def __init__(self, detail: str) -> None:
         super().__init__(Code.UNAVAILABLE, detail)
@@ -33,6 +36,7 @@ class Storage:
     def __init__(self, url: str | None, run: Callable[..., dict[str, Any]]) -> None:
         self.url, self._run = url, run
         self._id: str | None = None
+        self._seen_at = 0.0
         self._files_of = cache(lambda id: files_at(url or "", id))
 
     @property
@@ -47,9 +51,16 @@ class Storage:
                 "This store keeps files in a folder or a bucket, and this process has no NEARKIN_STORAGE_URL. "
                 "Give every process the same one."
             )
-        if self.url and (afresh or not id or id != self._id):
+        is_trusted = id and id == self._id and time.monotonic() - self._seen_at < TRUSTED_SECONDS
+        if self.url and (afresh or not is_trusted):
             with self._naming_failures():
-                self._id = self._verified(id or self._adopted())
+                self._id, self._seen_at = self._verified(id or self._adopted()), time.monotonic()
+
+    def is_reachable(self) -> bool:
+        with suppress(StorageError):
+            self.check(afresh=True)
+            return True
+        return False
 
     @contextmanager
     def files(self) -> Iterator[Files]:

@@ -88,15 +88,15 @@ class Writer:
         return self.undisturbed(lambda writer: writer._change_many(script, ids, content, arguments))
 
     def _change_many(self, script: str, ids: Array, content: bytes, arguments: dict[str, Any]) -> dict[str, Any]:
-        is_deletion = "batches" not in arguments
+        is_deletion = script == "documents_delete"
         ids = distinct(ids) if is_deletion else ids  # intake refuses an id that comes twice
         record = self.store.run("collection_read", name=self.name).get("collection", {})
         starts_anew = bool(record and arguments.get("replace_all"))
+        first = int(record.get("sequence", 0)) + (2 if starts_anew else 1)  # dropping the old documents takes one
         index = IdIndex(self.store, {} if starts_anew else record)
         with staging(self.store) as stage:
             try:
                 earlier = index.sequences_of(ids)
-                first = int(record.get("sequence", 0)) + starts_anew + 1
                 newest = (ids[earlier > 0], 0) if is_deletion else (ids, np.arange(first, first + len(ids)))
                 runs = index.staged_with(stage, entries_of(*newest))
             except BlobGoneError:

@@ -12,6 +12,6 @@ if not is_as_seen or not all_staged(args.new) then return answer({swapped = fals
 redis.call('ZREMRANGEBYSCORE', index, first, last)
 hold(args.new)
 for _, batch in ipairs(args.new) do redis.call('ZADD', index, batch.last, cjson.encode(batch)) end
-release_copied(args.old)
+release_without_erasing(args.old)
 if args.horizon then redis.call('HSET', name, 'horizon', args.horizon) end
 return answer({swapped = true})

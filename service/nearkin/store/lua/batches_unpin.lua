@@ -1,4 +1,4 @@
 #!lua flags=allow-oom
 -- args: pin
-if redis.call('ZREM', key('pins'), args.pin) == 1 then release(cjson.decode(args.pin).batches) end
+unpin(args.pin)
 return answer({})

@@ -16,9 +16,11 @@
 --   quotations:NAME        zset    idempotency keys whose answers quote a collection's documents, by time
 --   write-lease:NAME       string  held by a writer that was overtaken, while it tries again
 --   untidy                 set     collections that were written to since they were last merged
---   pins                   zset    lists of batches that downloads hold, by deadline
+--   pins                   zset    ids, by deadline
+--   pin:ID                 string  a list of batches that a download holds
 --   erasures-wanted:KIND   zset    collections, jobs and Redis's own file, by how long they have held deleted text
 --   erasures               zset    those that a worker is erasing, by deadline
+--   rewritten:HASH         string  what some batches became without some dead rows, for their other holders
 --   models                 zset    names
 --   model:NAME             hash    `about`, and as `part` the blob with its arrays
 --   jobs                   zset    ids, by number
@@ -100,7 +102,7 @@ local function hold(refs)
 end
 
 -- For blobs whose content lives on in others, so that nothing needs erasing. Says whether it freed any.
-local function release_copied(refs)
+local function release_without_erasing(refs)
   local has_freed = false
   for _, ref in ipairs(refs) do
     if redis.call('HINCRBY', key('blob', ref.blob), 'holders', -1) <= 0 then
@@ -111,8 +113,14 @@ local function release_copied(refs)
   return has_freed
 end
 
+-- The text of a blob that is freed stays in the append-only file until that is rewritten.
 local function release(refs)
-  if release_copied(refs) then erase_later('redis') end
+  if release_without_erasing(refs) then erase_later('redis') end
+end
+
+local function unpin(pin)
+  redis.call('ZREM', key('pins'), pin)
+  release(cjson.decode(redis.call('GETDEL', key('pin', pin)) or '[]'))
 end
 
 local function batches_of(uuid, after)
@@ -281,7 +289,7 @@ end
 
 local function set_runs(name, runs)
   hold(cjson.decode(runs))
-  release_copied(cjson.decode(redis.call('HGET', key('collection', name), 'runs') or '[]'))
+  release_without_erasing(cjson.decode(redis.call('HGET', key('collection', name), 'runs') or '[]'))
   redis.call('HSET', key('collection', name), 'runs', runs)
 end
 

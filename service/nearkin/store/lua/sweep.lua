@@ -18,10 +18,7 @@ for _, worker in ipairs(due('workers', 100)) do
 end
 local leases_count = now >= redis.call('HGET', key('dispatch'), 'seen_since') + args.lease
 
-for _, pin in ipairs(leases_count and due('pins', 100) or {}) do
-  release(cjson.decode(pin).batches)
-  redis.call('ZREM', key('pins'), pin)
-end
+for _, pin in ipairs(leases_count and due('pins', 100) or {}) do unpin(pin) end
 
 -- A queue is first in, first out. So a message is lost if its queue is empty, or a later one was taken.
 local function message_is_lost(job)

@@ -8,4 +8,5 @@ redis.call('HSET', name, 'documents', args.documents)
 redis.call('HDEL', name, 'epoch')
 redis.call('UNLINK', key('ids', args.uuid))
 stamp_write(args.name, args.uuid)
+redis.call('SADD', key('untidy'), args.name) -- which moves its batches to the storage
 return answer({})
