@@ -161,8 +161,7 @@ def test_stored_rows_carry_no_text_of_other_rows():
     assert not {
         word for word in (b"high", b"secret") if word in bytes(stored.schema.serialize()) + bytes(stored.serialize())
     }
-    assert as_table(rows).schema.equals(table.schema, check_metadata=True)
-    assert as_table(rows).to_pandas().astype(object).equals(table.to_pandas().astype(object))
+    assert as_table(rows) == table
 
 
 @pytest.mark.parametrize(

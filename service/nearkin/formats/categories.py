@@ -24,12 +24,17 @@ def listed(column: pa.ChunkedArray) -> dict[bytes, bytes]:
     return {CATEGORIES: msgspec.json.encode(names.to_pylist())} if names.nbytes <= _MOST_BYTES else {}
 
 
-def concealed(field: pa.Field) -> pa.Field:
-    """Lists the categories by their digests, which is enough to put values in order.
+def concealed(field: pa.Field, column: pa.ChunkedArray | None = None) -> pa.Field:
+    """Lists the categories that a column uses, or else all, by digests, which are enough to put values in order."""
+    if not (categories := _categories(field)):
+        return field
+    chosen = set(categories if column is None else column.unique().cast(pa.large_string()).to_pylist())
+    return _listing(field, [_digest(name) if isinstance(name, str) and name in chosen else name for name in categories])
 
-    Even one that these rows do not use may be the text of a row that another upload brings.
-    """
-    return _listing(field, [_digest(name) if isinstance(name, str) else name for name in _categories(field)])
+
+def are_spelt_out(kind: pa.DataType) -> bool:
+    """Says whether these rows list some category by its text."""
+    return pa.types.is_struct(kind) and any(isinstance(name, str) for field in kind for name in _categories(field))
 
 
 def united(fields: Sequence[pa.Field]) -> pa.Field:

@@ -75,7 +75,7 @@ def without_categories(structs: pa.ChunkedArray) -> pa.ChunkedArray:
     """Takes the rows' values out of the metadata, where they would outlive a row that is deleted."""
     if not pa.types.is_struct(structs.type):
         return structs
-    return retyped(structs, pa.struct(map(categories.concealed, structs.type)))
+    return retyped(structs, pa.struct(map(categories.concealed, structs.type, structs.flatten())))
 
 
 def signature(kind: pa.DataType) -> bytes:

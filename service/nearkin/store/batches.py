@@ -14,6 +14,7 @@ import pyarrow as pa
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.team import ALONE, Team, row_ranges
+from nearkin.formats.categories import are_spelt_out
 from nearkin.formats.columns import signature
 from nearkin.formats.json_text import TEXT, joined
 from nearkin.store.blobs import BlobGoneError, BlobRef, Read, Stage, read_fields, read_tables
@@ -38,6 +39,8 @@ class Batch(BlobRef, frozen=True, kw_only=True):
     """How many sequences in its range are not among its rows, and are not listed as dead by any later batch."""
     columns: int = 0
     """A checksum of its documents' columns and their types, or 0 for JSON."""
+    spells_categories: bool = False
+    """Its metadata names categories that its rows do not use. A row of another batch may, and be deleted."""
 
     @property
     def dead_field(self) -> str:
@@ -57,9 +60,10 @@ def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
     edges, table = offsets_of(documents.sizes() + 8), documents.table.select(["id", "document"])
     ranges = row_ranges(edges, BATCH_BYTES) if len(documents) else []
     refs = stage.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
-    columns = zlib.crc32(signature(table["document"].type))
+    kind = table["document"].type
+    typed = {"columns": zlib.crc32(signature(kind)), "spells_categories": are_spelt_out(kind)}
     return [
-        batch_of(ref, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]), columns=columns)
+        batch_of(ref, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]), **typed)
         for ref, (start, stop) in zip(refs, ranges, strict=True)
     ]
 

@@ -75,7 +75,7 @@ def _rewrite_ranges(state: State, ranges: list[tuple[int, int]]) -> list[tuple[i
     missed = []
     for batches in reversed(list(by_blob(state.snapshot.batches))):
         first, last = batches[0].first, batches[-1].last
-        if _holds_dead_text(state.snapshot, batches) and any(first <= high and low <= last for low, high in ranges):
+        if _may_hold_dead_text(state.snapshot, batches) and any(first <= high and low <= last for low, high in ranges):
             with suppress(BlobGoneError), staging(state.store) as stage:
                 if swap_batches(state, batches, _without_the_dead(stage, state.snapshot, batches)):
                     continue
@@ -83,10 +83,11 @@ def _rewrite_ranges(state: State, ranges: list[tuple[int, int]]) -> list[tuple[i
     return missed
 
 
-def _holds_dead_text(snapshot: Snapshot, batches: list[Batch]) -> bool:
+def _may_hold_dead_text(snapshot: Snapshot, batches: list[Batch]) -> bool:
     """A batch of store format 1, which has no checksum, may be padded with the first 63 bytes of the next rows."""
     return any(
         snapshot.living_rows(batch) < batch.rows
+        or batch.spells_categories
         or (batch.rows and batch.checksum is None and len(snapshot.dead_between(batch.last + 1, batch.last + 63)))
         for batch in batches
     )
@@ -99,7 +100,7 @@ def _without_the_dead(stage: Stage, snapshot: Snapshot, batches: list[Batch]) ->
     earlier: Any = redis.get(memo)
     new = decode_batches(earlier or "[]")
     if not (new and all(redis.hexists(key("blob", batch.blob), "holders") for batch in new)):
-        new = rewritten(stage, snapshot, [[batch] for batch in batches])
+        new = rewritten(stage, snapshot, [[batch] for batch in batches], conceal_categories=True)
         redis.set(memo, as_json(new), px=milliseconds(max(snapshot.store.settings.erase_seconds, 60)))
     return new
 
@@ -143,7 +144,7 @@ def _erase_in_job(store: Store, job_id: str) -> None:
                 with staging(store) as stage:
                     new: list[Batch] = []
                     for batches in by_blob(snapshot.batches):
-                        is_stale = _holds_dead_text(snapshot, batches)
+                        is_stale = _may_hold_dead_text(snapshot, batches)
                         new += _without_the_dead(stage, snapshot, batches) if is_stale else batches
                     store.run("job_swap", id=job_id, side=side, old=record[side], new=as_json(new))
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from nearkin.formats.categories import are_spelt_out, concealed
+from nearkin.formats.columns import retyped
 from nearkin.store.batches import BATCH_BYTES, DEAD_BYTES, Batch, Snapshot, batch_of, dead_lists, stage_dead_list
 from nearkin.store.blobs import BlobGoneError, Stage, staging
 from nearkin.store.collections import Collections, State
@@ -68,11 +70,13 @@ def swap_batches(state: State, old: list[Batch], new: list[Batch], horizon: int 
     return bool(state.store.run("batches_swap", name=state.name, old=old, new=new, horizon=horizon, **seen)["swapped"])
 
 
-def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch) -> list[Batch]:
+def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch, *, conceal_categories: bool = False) -> list[Batch]:
     """Stages one batch for each group, with its living documents alone."""
     tables = []
     for group in stretch:
         living = snapshot.documents(batches=group)
+        if conceal_categories and are_spelt_out((rows := living.table["document"]).type):
+            living = living.with_rows(retyped(rows, pa.struct(map(concealed, rows.type))))
         offsets = pa.array(living.sequences() - group[0].first)
         tables.append(living.table.select(["id", "document"]).append_column("offset", offsets))
     refs = stage.add_tables(tables, is_large=_living_bytes(snapshot, stretch) >= FILED_BYTES)
@@ -83,8 +87,11 @@ def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch) -> list[Batch]
         earlier = dead[dead < first]
         listed_later = len(snapshot.dead_between(first, last)) - (len(dead) - len(earlier))
         unlisted = last - first + 1 - len(table) - listed_later
-        columns = next((batch.columns for batch in group if batch.rows), 0)
-        batch = batch_of(ref, first=first, last=last, bytes=table.nbytes, unlisted=unlisted, columns=columns)
+        typed = {
+            "columns": next((batch.columns for batch in group if batch.rows), 0),
+            "spells_categories": are_spelt_out(table["document"].type),
+        }
+        batch = batch_of(ref, first=first, last=last, bytes=table.nbytes, unlisted=unlisted, **typed)
         batches.append(stage_dead_list(stage, batch, earlier))
     stage.flush()
     return batches
