@@ -124,6 +124,7 @@ def test_times_follow_iso_8601(values, expected):
         (pa.array([datetime.time(1, 2, 3), datetime.time(1, 2, 3, 40)]), '["01:02:03","01:02:03.000040"]'),
         (pa.array([datetime.timedelta(1, 5)], pa.duration("ns")), '["P1DT5S"]'),
         (pa.array([decimal.Decimal("1" * 30 + ".50")]), f"[{'1' * 30}.50]"),
+        (pa.array([0, None, decimal.Decimal("1E-7")], pa.decimal128(38, 8)), "[0.00000000,null,0.00000010]"),
         (pa.array([0.1, float("nan")], pa.float32()), "[0.1,null]"),
         (pa.array([[b"fox"], [b"\xff"]]), '[["fox"],["/w=="]]'),
         (pa.array([[(1, "a")], None], pa.map_(pa.int8(), pa.string())), '[{"1":"a"},null]'),

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from datetime import date, datetime
 from decimal import Decimal
 from pkgutil import iter_modules
 
@@ -149,6 +150,34 @@ def test_a_model_in_a_file_predicts_as_one_on_a_service(client, name, tmp_path):
     assert nearkin.predict(texts, model=path).to_list() == client.predict(texts, model=name).to_list()
     assert refusal(nearkin.train, TICKETS, model=path, **options)[:2] == ("conflict", 409)
     assert refusal(nearkin.predict, texts, model=name)[:2] == ("not_found", 404)
+
+
+def test_an_empty_result_has_the_users_columns(verbs):
+    frame = pd.DataFrame({"name": ["oak table", "steel lamp"], "stock": pd.array([1, None], "Int16")})
+    job = verbs.duplicates(frame, against=frame)
+    pd.testing.assert_frame_equal(job.table("kept").to_pandas(), frame[:0])
+    assert "b.stock" in job.table("conflicts", fields="*").to_pandas()
+
+
+def test_values_that_arrow_would_change_become_texts():
+    seen, bands = [date(2020, 1, 1), datetime(2020, 1, 1, 12, 30)], pd.cut([1, 3], [0, 2, 4])
+    frame = pd.DataFrame({"text": ["oak", "elm"], "seen": seen, "mixed": [seen[1], 5], "band": bands})
+    last = nearkin.duplicates(frame).table("kept").to_list()[1]
+    assert [last["seen"], last["mixed"], last["band"]] == ["2020-01-01 12:30:00", "5", "(2, 4]"]
+
+
+@pytest.mark.parametrize(
+    ("documents", "named"),
+    [
+        (["oak", b"elm"], "documents[1]: It is bytes"),
+        ([{"text": "oak"}, {"text": "elm", "at": object()}], "documents[1]: "),
+        (pd.DataFrame({"note": pd.Series(["oak\ud800"], dtype=object)}), "'note'"),
+        (pl.LazyFrame({"text": ["oak"]}), "collect()"),
+    ],
+    ids=["bytes", "object", "surrogate", "lazy"],
+)
+def test_what_cannot_be_read_is_named(documents, named):
+    assert named in refusal(nearkin.duplicates, documents)[2]
 
 
 def test_errors_are_the_services(client):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -66,8 +67,10 @@ def _unless_null(values: pa.Array) -> pa.Array:
         return values.storage
     if is_text(kind) or pa.types.is_string_view(kind):
         return quoted(values.cast(TEXT))
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind) or pa.types.is_decimal(kind):
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
         return values.cast(TEXT)
+    if pa.types.is_decimal(kind):
+        return _without_exponents(values.cast(TEXT))
     if pa.types.is_floating(kind):
         # Arrow would write 1.0 as 1, which a client parses as an integer, and NaN as no JSON at all.
         return _numbers(orjson.dumps(values.to_numpy(zero_copy_only=False), option=orjson.OPT_SERIALIZE_NUMPY))
@@ -93,6 +96,14 @@ def _unless_null(values: pa.Array) -> pa.Array:
     if pa.types.is_duration(kind) and kind.unit == "ns":
         values = values.cast(pa.duration("us"), safe=False)
     return encoded(list(map(_text_if_utf8, values.to_pylist())))
+
+
+def _without_exponents(decimals: pa.Array) -> pa.Array:
+    """Arrow writes a zero with 18 places as 0E-18, which nobody would know for an amount."""
+    has_exponent = pc.match_substring(decimals, "E").fill_null(False)
+    distinct = decimals.filter(has_exponent).dictionary_encode()
+    spelt = pa.array([f"{Decimal(text):f}" for text in distinct.dictionary.to_pylist()], TEXT)
+    return pc.replace_with_mask(decimals, has_exponent, spelt.take(distinct.indices))
 
 
 def _text_if_utf8(value: object) -> object:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -115,13 +115,28 @@ def _write(documents: Any, file: IO[bytes]) -> str:
 
 
 def _write_array(documents: Iterable[Any], file: IO[bytes]) -> str:
-    rest, separator = iter(documents), b""
+    rest, start = iter(documents), 0
     file.write(b"[")
     while chunk := list(islice(rest, _CHUNK_DOCUMENTS)):
-        file.write(separator + as_json(chunk, "invalid_document")[1:-1])
-        separator = b","
+        file.write(b"," * bool(start) + _as_items(chunk, start))
+        start += len(chunk)
     file.write(b"]")
     return "application/json"
+
+
+def _as_items(documents: list[Any], start: int) -> bytes:
+    """Writes a JSON array without its brackets, or names the first document that has no form in JSON."""
+    if bytes not in set(map(type, documents)):
+        with suppress(NearkinError):
+            return as_json(documents)[1:-1]
+    for place, document in enumerate(documents, start):
+        try:
+            if type(document) is bytes:  # JSON would have it in base64, whose letters would then be compared
+                raise NearkinError("invalid_document", "It is bytes. Decode it first.")
+            as_json(document)
+        except NearkinError as error:
+            raise NearkinError("invalid_document", f"documents[{place}]: {error.detail}") from None
+    return as_json(documents, "invalid_document")[1:-1]
 
 
 def _write_folder(folder: Path, file: IO[bytes]) -> str:

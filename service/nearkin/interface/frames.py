@@ -1,6 +1,7 @@
 """Data frames as Arrow tables, and back. Neither way makes a Python object for each row."""
 
 from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
@@ -18,6 +19,8 @@ def table_of(frame: Any) -> pa.Table:
     try:
         if hasattr(frame, "iloc"):
             return _from_pandas(frame)
+        if hasattr(frame, "collect"):
+            raise NearkinError("invalid_document", "The data frame is lazy. Give `frame.collect()`.")
         table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
         table.validate(full=True)
         return table
@@ -52,7 +55,12 @@ def _from_pandas(frame: Any) -> pa.Table:
     """Counts an index as a column if it has a name. The metadata has the dtypes, in the form that pandas reads."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    columns = [_column(values) for _, values in frame.items()]
+    columns = []
+    for name, values in frame.items():
+        try:
+            columns.append(_column(values))
+        except (pa.ArrowException, TypeError, ValueError) as error:
+            raise NearkinError("invalid_document", f"The column {name!r} cannot be read: {error}") from None
     table = pa.table([array for array, _ in columns], names=list(map(str, frame.columns)))
     if len(set(table.column_names)) < table.num_columns:
         return table  # its reader refuses it
@@ -62,12 +70,24 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 def _column(values: Any) -> tuple[pa.Array, Any]:
     """Gives a series as Arrow, and as Arrow took it."""
-    try:
-        # Arrow would share a numeric column's memory, in which the caller may change values later.
-        return pa.array(values.copy(), from_pandas=True), values
-    except (pa.ArrowException, OverflowError):  # mixed types, as in a text column that holds the number 42
-        texts = values.map(str, na_action="ignore")
-        return pa.array(texts, from_pandas=True), texts.astype(object)
+    if not _would_be_changed(values):
+        with suppress(pa.ArrowException, OverflowError):  # mixed types, as in a text column that holds the number 42
+            # Arrow would share a numeric column's memory, in which the caller may change values later.
+            return pa.array(values.copy(), from_pandas=True), values
+    texts = values.astype(object).map(str, na_action="ignore")
+    return pa.array(texts, from_pandas=True), texts.astype(object)
+
+
+def _would_be_changed(values: Any) -> bool:
+    """Arrow would make a date of a time or a number that follows a date, and objects of the ranges of `pd.cut`."""
+    import pandas as pd
+
+    if isinstance(getattr(values.dtype, "categories", values).dtype, pd.IntervalDtype):
+        return True
+    if values.dtype != object or pd.api.types.infer_dtype(values) == "string":
+        return False
+    kinds = {datetime if kind is pd.Timestamp else kind for kind in set(map(type, values.dropna()))}
+    return len(kinds) > 1 and not kinds.isdisjoint((date, datetime, time, timedelta))
 
 
 def as_pandas(table: pa.Table) -> "pd.DataFrame":

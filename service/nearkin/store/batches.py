@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import msgspec
@@ -142,7 +142,8 @@ class Snapshot:
             if len(own := piece["sequence"].to_numpy()):
                 rows = np.searchsorted(own, wanted[slice(*np.searchsorted(wanted, [own[0], own[-1] + 1]))])
                 found.append(piece if len(rows) == len(own) else piece.take(rows))
-        documents = Documents.concat(found)
+        # With no rows, a table should still have its columns.
+        documents = Documents.concat(found or (piece[:0] for piece in islice(self.pieces(), 1)))
         return documents if is_in_order else Documents(documents.table.take(np.searchsorted(wanted, sequences)))
 
     def _living(self, batches: Sequence[Batch]) -> list[pa.Table]:
