@@ -74,5 +74,12 @@ def _others(document: Document, used: list[str]) -> dict[str, Any]:
 def _disagree(ours: Any, theirs: Any) -> bool:
     if ours == theirs:
         return False
-    ours, theirs = (_PUNCTUATION.sub(" ", as_text(value).casefold()).strip() for value in (ours, theirs))
-    return bool(ours) and ours != theirs
+    if type(ours) is type(theirs) is int:
+        return True
+    ours = _without_punctuation(ours)
+    return bool(ours) and ours != _without_punctuation(theirs)
+
+
+def _without_punctuation(value: Any) -> str:
+    text = as_text(value).casefold()
+    return text if text.isalnum() else _PUNCTUATION.sub(" ", text).strip()
