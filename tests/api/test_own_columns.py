@@ -36,6 +36,19 @@ def test_a_collection_keeps_its_types_through_a_patch(api, name):
     pd.testing.assert_frame_equal(frame_at(api, f"/v1/jobs/{job['id']}/results/kept?format=parquet"), sent)
 
 
+def test_a_patched_row_of_a_table_is_read_filtered_and_found(api, name):
+    sent = pd.DataFrame({"id": [1, 2], "text": ["red fox", "grey owl"], "data": [b"test", b"\xff"], "old": [1, 2]})
+    path = f"/v1/collections/{name}"
+    ok(api.post(f"{path}/documents", files={"file": sent.to_parquet()}))
+    expected = {"id": 1, "text": "blue hen", "data": "test", "tags": ["a"]}
+    assert ok(api.patch(f"{path}/documents/1", json={"text": "blue hen", "old": None, "tags": ["a"]})) == expected
+    assert ok(api.get(f"{path}/documents/1")) == expected
+    assert '"id":1' in api.post(f"{path}/similar", json={"text": "blue hen", "filter": {"tags": "a"}}).text
+    job = api.ended(ok(api.post("/v1/jobs", json={"type": "duplicates", "collection": name}), 202))
+    assert list(frame_at(api, f"/v1/jobs/{job['id']}/results/kept?format=parquet")["data"]) == [b"\xff", b"test"]
+    assert ok(api.post(f"{path}/documents/delete", json={"filter": {"tags": "a"}}))["deleted"] == 1
+
+
 @pytest.mark.parametrize("id_field", ["false", "sku"])
 def test_a_workbook_comes_back_cell_for_cell(api, name, id_field):
     sent, path = formatted_workbook(), f"/v1/collections/{name}/documents"

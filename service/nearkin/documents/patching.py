@@ -4,10 +4,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from nearkin.documents.fields import as_object, decode_verbatim, field_values, key_for, opened
 from nearkin.documents.intake import Intake, checked_kinds
 from nearkin.documents.table import Documents
+from nearkin.formats.edited_rows import edited_row
+from nearkin.formats.json_text import whole
 from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
@@ -17,11 +20,14 @@ _NULL = msgspec.Raw(b"null")
 
 
 def patched(stored: Documents, patch: dict[str, msgspec.Raw], collection: Collection) -> Intake:
-    """Values stay JSON text throughout, so that those which are not patched keep every byte."""
+    """Values that are not patched keep every byte: JSON stays text throughout, and a table's row keeps its types."""
     changes = _one_document(patch, "The patch")
     before = as_object(decode_verbatim(stored.json()[0].as_py()), "text")
     merged = _merged(before, {key_for(name, before) or name: change for name, change in patch.items()})
     after = stored.with_rows(_one_document(merged, "The patched document").rows)
+    if not stored.is_json and merged:
+        row = edited_row(whole(stored.table["document"]), after.json())
+        after = stored.with_rows(pa.chunked_array([row]))
     if collection.id_field is not False:
         old_id, new_id = (
             field_values(next(each.decoded()), collection.id_field or "id")[0] for each in (stored, after)

@@ -19,7 +19,7 @@ _NULL, _NUMBER = b"n-"
 _KIND_OF_BYTE = np.arange(256, dtype=np.uint8)
 _KIND_OF_BYTE[list(b"0123456789")], _KIND_OF_BYTE[ord("f")], _KIND_OF_BYTE[0] = _NUMBER, ord("t"), _NULL
 
-_PYTHON_TYPES = {pa.duration("s").id: timedelta, pa.large_binary().id: bytes, pa.uuid().id: UUID}
+_PYTHON_TYPES = {pa.duration("s").id: timedelta, pa.uuid().id: UUID}
 """For the types that Arrow cannot parse."""
 _EXACT_DIGITS = 15
 _LONG_INTEGER = r"^-?\d{17,}$"
@@ -88,7 +88,10 @@ def fits(texts: pa.Array, kind: pa.DataType) -> bool:
 
 
 def parsed(texts: pa.Array, kind: pa.DataType, *, lax: bool = False) -> pa.Array:
-    """Undoes `json_texts` for the types that `as_struct` stores, or raises `MisfitError`. If `lax`, all fits text."""
+    """Undoes `json_texts` for the types that `as_struct` stores, or raises `MisfitError`. If `lax`, all fits text.
+
+    A string gives the bytes of its text, since nothing tells base64 from a word such as "test".
+    """
     if kind == TEXT and lax:
         return as_text(texts)
     kinds = value_kinds(texts)

@@ -11,7 +11,7 @@ from nearkin.formats.columns import original_schema, plain, restored
 from nearkin.formats.flat_table import FlatTable, Group, Pages, Part
 from nearkin.formats.json_text import JSON, TEXT, as_batch, json_texts
 from nearkin.formats.json_values import MisfitError, NaturalType, count_values, parsed
-from nearkin.formats.nested import has_part, lacks_required
+from nearkin.formats.nested import has_part, lacks_required, with_children
 from nearkin.formats.overlap import grouped
 from nearkin.formats.table_metadata import assembled
 
@@ -46,6 +46,8 @@ class _Column:
         texts = json_texts(values)
         self.natural.add(texts)
         self.fields = [field for field in self.fields if field.type == values.type or _fits(texts, field)]
+        if has_part(values.type, pa.types.is_large_binary):  # As text, bytes would be their base64.
+            self.fields = [field for field in self.fields if has_part(field.type, pa.types.is_large_binary)]
 
     def stored_field(self) -> pa.Field:
         if self.fields and not (self.fields[0].type == pa.null() and self.natural.kinds):
@@ -87,10 +89,7 @@ class TypedTable:
         return pa.record_batch(columns, self.schema.names)
 
     def _as_stored(self, key: tuple[str, str], values: pa.Array) -> pa.Array:
-        values, kind = plain(values), self._stored[key].type
-        if values.type == kind != JSON:
-            return values
-        return pa.nulls(len(values), kind) if values.type == pa.null() else parsed(json_texts(values), kind, lax=True)
+        return _converted(plain(values), self._stored[key].type)
 
     def _values_of(self, keys: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], pa.Array]]:
         """Reads the table again, which few tables need."""
@@ -123,6 +122,21 @@ class TypedTable:
             kind = self._stored[key].type
         has_gaps = column.value_count < self._flat.row_count or key[0] in self._flat.widths
         return original.with_type(kind).with_nullable(original.nullable or has_gaps)
+
+
+def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Only the parts that have another type go through JSON, which has no NaN and no bytes."""
+    if values.type == kind != JSON:
+        return values
+    if values.type == pa.null():
+        return pa.nulls(len(values), kind)
+    if pa.types.is_struct(values.type) and pa.types.is_struct(kind):
+        own = dict(zip(values.type.names, values.flatten(), strict=True))
+        children = [_converted(own.get(field.name, pa.nulls(len(values))), field.type) for field in kind]
+        return with_children(values, children, kind)
+    if pa.types.is_large_list(values.type) and pa.types.is_large_list(kind):
+        return with_children(values, [_converted(values.flatten(), kind.value_type)], kind)
+    return parsed(json_texts(values), kind, lax=True)
 
 
 def _fits(texts: pa.Array, stored: pa.Field) -> bool:
