@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
+from string import digits
 
 Row = Sequence[str]
 
@@ -18,6 +19,10 @@ _SHAPES = {
 }
 _LONGEST_QUESTION = 200
 _NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "tbd"})
+_SENTENCE_END = re.compile(r"(?:[?？]|です|ます|でした|ました|ません|니다|[어아해네]요)$")
+"""Japanese and Korean show a sentence by its last verb, with or without a full stop."""
+_ASKING = re.compile(r"(?:wh\w+|how|please|do|did|are|is|have|would|describe|tell)\b", re.IGNORECASE)
+_FEWEST_PHRASE_WORDS = 6
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _HEADING_WORDS = """
     id key code sku no nr number name title text body subject description summary content message comment review note
@@ -25,27 +30,31 @@ _HEADING_WORDS = """
     country email phone company customer user author price amount total score rating value column field
     titel beschreibung bezeichnung kommentar frage antwort datum preis produkt nom titre texte commentaire produit prix
     nombre título texto descripción comentario producto fecha precio nome descrição produto titolo testo descrizione
-    naam omschrijving название текст описание имя
+    term reason query keyword search tweet post sms sentence phrase headline abstract details remark topic
+    sentiment class naam omschrijving название текст описание имя
 """
 _HEADINGS = frozenset(word + ending for word in _HEADING_WORDS.split() for ending in ("", "s"))
 
 
 def first_value(row: Row, below: Sequence[Row] = ()) -> str | None:
-    """Finds a cell that shows the row to be a document, unless another shows it to be a header."""
+    """Finds a cell that shows the row to be a document, unless another shows it to be a header.
+
+    That takes clear evidence, since a file is refused for it. A short phrase is none: "Dog breed" looks like any breed.
+    """
     if _NUMBER.fullmatch(row[0].strip()):
         return row[0]
     columns = _columns(row, below)
-    recurring = [cell for cell, values in columns if cell.casefold() in map(str.casefold, values)]
+    recurring = [cell for cell, values in columns if _recurs(cell, values)]
     shaped = [cell for cell, values in columns if _has_shape_of(cell, values)]
     if sum(_stands_out(cell, values) for cell, values in columns) >= max(len({*recurring, *shaped}), 1):
         return None
-    if recurring:
-        return recurring[0]
-    if any(is_heading(cell) for cell, _ in columns):
+    if any(is_heading(cell) for cell, _ in columns if cell not in recurring) or _is_numbered_series(columns):
         return None
     signs = shaped + [cell for cell, _ in columns if is_sentence(cell)]
-    if all(_blends_in(cell, values) for cell, values in columns):
-        signs += [cell for cell, _ in columns if " " in cell]
+    if all(_blends_in(cell, values) for cell, values in columns if cell not in recurring):
+        # A column of labels is often named after one of them, as "spam" is.
+        signs += [cell for cell in recurring if not is_heading(cell)]
+        signs += [cell for cell, values in columns if _reads_like(cell, values)]
     return next(iter(signs), None)
 
 
@@ -102,14 +111,39 @@ def _stands_out(cell: str, values: list[str]) -> bool:
     return is_word and _usual_shape(values) not in (None, _shape(cell))
 
 
+def _recurs(cell: str, values: list[str]) -> bool:
+    """A column of ticks may repeat its name, as "Paid" does, and hold nothing else."""
+    return {cell.casefold()} < set(map(str.casefold, values))
+
+
 def _has_shape_of(cell: str, values: list[str]) -> bool:
-    """A year may head a column of numbers."""
-    return _shape(cell) is not None and _shape(cell) == _usual_shape(values) and not re.fullmatch(r"(19|20)\d\d", cell)
+    """A year may head a column of numbers, and a name such as col1 a column of codes that are built otherwise."""
+    shape = _shape(cell)
+    if shape == "code" and re.fullmatch(r"[A-Za-z_]+\d\d?", cell):
+        return cell.rstrip(digits) in (value.rstrip(digits) for value in values)
+    return shape is not None and shape == _usual_shape(values) and not re.fullmatch(r"(19|20)\d\d", cell)
+
+
+def _is_numbered_series(columns: list[tuple[str, list[str]]]) -> bool:
+    """Knows names such as Q1, Q2 and Q3."""
+    cells = [cell for cell, _ in columns]
+    stem = cells[0].rstrip(digits) if len(cells) > 1 else ""
+    return bool(stem) and any(cells == [f"{stem}{first + at}" for at in range(len(cells))] for first in (0, 1))
+
+
+def _reads_like(cell: str, values: list[str]) -> bool:
+    """It ends as a sentence does, and so do most values. Or it is too long for a name, and asks nothing."""
+    if _SENTENCE_END.search(cell):
+        return 2 * sum(bool(_SENTENCE_END.search(value)) for value in values) > len(values)
+    words = cell.casefold().split()
+    return len(words) >= _FEWEST_PHRASE_WORDS and not _ASKING.match(cell) and _HEADINGS.isdisjoint(words)
 
 
 def _blends_in(cell: str, values: list[str]) -> bool:
     is_only_question = "?" in cell and not any("?" in value for value in values)
     if not values or "_" in cell or is_only_question:
+        return False
+    if " " not in cell and 2 * sum(" " in value for value in values) > len(values):
         return False
     has_like_case = any(value[0].isupper() == cell[0].isupper() for value in values)
     return has_like_case and 2 * len(cell) >= median(map(len, values))
