@@ -9,8 +9,12 @@ import pytest
 
 from nearkin.documents.patching import patched
 from nearkin.documents.table import Documents
+from nearkin.formats.columns import as_struct
+from nearkin.formats.edited_rows import edited_row
+from nearkin.formats.json_text import json_texts
 from nearkin.formats.writing import write_table
 from nearkin.schema.collections import Collection
+from tests.formats.test_typed_files import random_table
 from tests.formats.test_workbooks import cells_in, formatted_workbook
 from tests.formats.uploads import ipc, records
 
@@ -87,6 +91,14 @@ def test_a_document_that_is_sent_back_as_it_was_read_is_unchanged():
     stored = Documents.numbered(records(ipc(TABLE.drop_columns(["ratio", "sizes"]))))
     rows = after(ipc(TABLE), *next(stored.decoded()))
     assert table_of(rows).equals(TABLE)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_row_can_be_patched_into_any_other(seed):
+    rows = as_struct(random_table(seed)).chunk(0)
+    for row in range(len(rows) - 1):
+        wanted = json_texts(rows[row + 1 : row + 2])
+        assert json_texts(edited_row(rows[row : row + 1], wanted)) == wanted
 
 
 def test_a_row_may_lose_every_field():

@@ -14,9 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from nearkin.documents.intake import take_in
 from nearkin.formats.columns import as_struct, as_table, without_categories
 from nearkin.formats.json_text import as_json_column, json_texts
 from nearkin.formats.writing import arrow_table, write_table
+from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
 from tests.formats.uploads import LIMIT, documents, exported, ipc, parquet, problem, records
 
@@ -100,13 +102,14 @@ def test_parquet_comes_out_as_it_went_in(seed):
 
 
 @pytest.mark.parametrize("seed", range(25, 35))
-def test_the_types_survive_a_row_that_became_json(seed):
-    """That is what a PATCH does to a row."""
+def test_the_types_survive_rows_that_came_as_json(seed):
+    """Bytes that were written as base64 come back as that text, so the rows are compared as JSON."""
     sent = random_table(seed)
     rows = as_struct(sent).chunk(0)
     got = arrow_table(pages_of(as_json_column(json_texts(rows[:3])), rows[3:]))
     assert got.schema == sent.schema
-    assert values_of(got) == values_of(sent)
+    assert json_texts(as_struct(got).combine_chunks()) == json_texts(rows)
+    assert values_of(got[3:]) == values_of(sent[3:])
 
 
 FRAME = pd.DataFrame(
@@ -280,3 +283,33 @@ OVERSIZED = {
 @pytest.mark.parametrize("build", OVERSIZED.values(), ids=OVERSIZED)
 def test_a_small_file_cannot_stand_for_more_than_the_limit(build):
     assert problem(build()).code is Code.TOO_LARGE
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("body", [b"fox", None, b"h\xe9n", b"\xff"]),
+        ("body", pa.array([b"fox", None, b"h\xe9n"], pa.binary(3))),
+        ("body", [[b"fox", b"owl"], None, [b"owl", b"h\xe9n"]]),
+        ("Body.own", [{"own": b"fox", "other": b"\xff"}, None, {"own": b"h\xe9n"}]),
+    ],
+)
+def test_a_text_field_with_bytes_that_are_not_utf8_is_refused(name, column):
+    found = records(parquet({"body": column, "title": ["fox"] * len(column)}))
+    with pytest.raises(Problem, match=r"row 3: .* not UTF-8"):
+        take_in(found, FieldChoice(text_fields=["title", name]))
+    assert len(take_in(found, FieldChoice(text_fields=["title"]))) == len(column)
+
+
+def test_a_decimal_that_parquet_lacks_is_a_clear_error():
+    table = pa.table({"text": ["fox"], "hundreds": pa.array([Decimal(1200)], pa.decimal128(4, -2))})
+    with pytest.raises(Problem, match="format=arrow"):
+        exported(records(ipc(table)), "parquet")
+    assert pa.ipc.open_file(exported(records(ipc(table)), "arrow")).read_all() == table
+
+
+def test_distinct_names_come_back_as_they_were():
+    table = pa.table({" text": ["fox"], "x": [1], "x ": [2], "": [3]})
+    found = records(parquet(table))
+    assert take_in(found, FieldChoice()).documents.column("text").to_pylist() == ["fox"]
+    assert read(exported(found, "parquet")) == table

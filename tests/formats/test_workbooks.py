@@ -11,9 +11,12 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
+from nearkin.documents.fields import texts_of
+from nearkin.documents.intake import take_in
 from nearkin.formats.writing import arrow_table, write_table
+from nearkin.schema.documents import FieldChoice, TextField
 from nearkin.schema.errors import Code
-from tests.formats.uploads import documents, exported, problem, records, zipped
+from tests.formats.uploads import documents, exported, problem, records, workbook, zipped
 
 COLUMNS = {
     "zip": [(42, "00000"), (12345, "00000"), (None, "General")],
@@ -139,3 +142,26 @@ def test_ods_is_read():
 @pytest.mark.parametrize("repeats", [500, 1_000_000])
 def test_repeated_rows_of_ods_cannot_pass_the_limit(repeats):
     assert problem(ods("a" * 30_000, repeats)).code is Code.TOO_LARGE
+
+
+def test_error_cells_are_blank_as_texts_and_as_ids():
+    content = workbook(first=[["id", "text"], ["#N/A", "#N/A"], ["#N/A", "#DIV/0!"], ["a", "#1 hen"]])
+    intake, fields = take_in(records(content), FieldChoice()), TextField.parse_all(["text"])
+    assert intake.ids() == [0, 1, "a"]
+    assert cells_in(exported(records(content), "xlsx")) == cells_in(content)
+    assert texts_of(documents(content), fields) == ["", "", "#1 hen"]
+    for each in (intake.documents, intake.documents.as_json()):
+        assert each.texts(fields).to_pylist() == ["", "", "#1 hen"]
+
+
+def test_a_date_that_hides_a_time_leaves_its_column_typed():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["text", "day"])
+    for row, number in enumerate([45000, 45000.5, None], 2):
+        book.active.append(["fox", number])
+        book.active.cell(row, 2).number_format = "yyyy-mm-dd" if number else "General"
+    book.save(file)
+    found = records(file.getvalue())
+    days = pa.ipc.open_file(exported(found, "arrow")).read_all()["day"]
+    assert days.to_pylist() == [datetime(2023, 3, 15), datetime(2023, 3, 15, 12), None]
+    assert cells_in(exported(found, "xlsx")) == cells_in(file.getvalue())

@@ -14,7 +14,7 @@ from nearkin.documents.fields import MISSING, as_text, key_for, keys_like
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import NULL, OBJECT
 from nearkin.engine.json.quoting import QUOTE, unquoted
-from nearkin.formats.columns import plain
+from nearkin.formats.columns import ERROR_VALUES, plain
 from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import JSON, TEXT, as_json_column, decoded, first_bytes, is_text, json_texts
 from nearkin.formats.records import Chunk
@@ -47,7 +47,15 @@ def field_kinds(chunk: Chunk, name: str, is_text: bool = False) -> Array:
 
 
 def as_texts(values: pa.Array) -> pa.Array:
-    """Gives what `as_text` makes of each value. Python sees only those that are no strings, and each of them once."""
+    """Gives what `texts_of` makes of each value."""
+    texts = _as_texts(values)
+    if not (first_bytes(texts) == ord("#")).any():
+        return texts
+    return pc.if_else(pc.is_in(texts, pa.array(ERROR_VALUES, TEXT)), pa.scalar("", TEXT), texts)
+
+
+def _as_texts(values: pa.Array) -> pa.Array:
+    """Python sees only the values that are no strings, and each of them once."""
     if is_text(values.type):
         return values.cast(TEXT).fill_null("") if values.null_count else values.cast(TEXT)
     json = json_texts(values)

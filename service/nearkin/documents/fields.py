@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from nearkin.formats.columns import ERROR_VALUES
 from nearkin.formats.json_checks import Document as Document
 from nearkin.formats.json_checks import decode_document as decode_document
 from nearkin.schema.documents import TextField
@@ -80,7 +81,7 @@ def texts_of(documents: list[Document], fields: list[TextField]) -> list[str]:
     for place, field in enumerate(fields):
         values = field_values(documents, field.name, is_text=not place)
         texts[place :: len(fields)] = [value if type(value) is str else as_text(value) for value in values]
-    return texts
+    return ["" if text in ERROR_VALUES else text for text in texts]
 
 
 def chosen_fields(document: Document, fields: list[str]) -> Document:

@@ -13,6 +13,7 @@ from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import NULL
 from nearkin.engine.json.quoting import BACKSLASH, QUOTE, quoted, unquoted
+from nearkin.formats.columns import ERROR_FORMAT, is_cells
 from nearkin.formats.json_text import (
     TEXT,
     as_json_column,
@@ -22,6 +23,7 @@ from nearkin.formats.json_text import (
     first_bytes,
     joined,
     json_texts,
+    whole,
 )
 from nearkin.formats.records import RAW_JSON, Records
 from nearkin.schema.errors import Code, Problem, shown
@@ -37,8 +39,7 @@ def identified(
     Those are known by their positions. With a `prefix` they are to be stored, and get a new id written into them.
     An `id_field` of "" takes no id from any field.
     """
-    given = json_texts(documents.column(id_field)) if id_field else pa.repeat(pa.scalar("null", TEXT), len(records))
-    given, unnamed = _checked(records, given, id_field)
+    given, unnamed = _checked(records, _given(records, documents, id_field), id_field)
     if unnamed.any():
         positions = documents.ids().storage
         given = pc.if_else(unnamed, concatenate(f'"{prefix}-', positions, '"') if prefix else positions, given)
@@ -48,6 +49,18 @@ def identified(
     if prefix and id_field and unnamed.any():
         documents = documents.with_rows(_with_ids_inside(documents, unnamed, id_field, text_field))
     return documents, unnamed
+
+
+def _given(records: Records, documents: Documents, id_field: str) -> pa.Array:
+    """Gives the id field as JSON. A workbook's error cell, such as #N/A, is no id."""
+    null = pa.scalar("null", TEXT)
+    if not id_field:
+        return pa.repeat(null, len(records))
+    given, key = json_texts(documents.column(id_field)), key_for(id_field, records.columns or [])
+    if key is None or not is_cells(records.rows.type[key].type):
+        return given
+    formats = pc.struct_field(records.rows, [key, "cell", "format"])
+    return pc.if_else(whole(pc.equal(formats, ERROR_FORMAT).fill_null(False)), null, given)
 
 
 def _checked(records: Records, ids: pa.Array, id_field: str) -> tuple[pa.Array, Array]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.documents.field_columns import ABSENT
 from nearkin.documents.fields import key_for
@@ -15,6 +17,7 @@ from nearkin.documents.usual_fields import UsualFields
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import NULL, OBJECT
 from nearkin.engine.json.quoting import QUOTE
+from nearkin.formats.binary_values import first_undecodable
 from nearkin.formats.json_text import decoded, json_texts
 from nearkin.formats.records import Records
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
@@ -114,4 +117,18 @@ def checked_kinds(records: Records, documents: Documents, name: str, is_text: bo
     if len(misfits):
         (value,) = decoded(json_texts(documents.take(misfits[:1]).column(name)))
         raise records.refusal(int(misfits[0]), f"`{name}` should be a string or null, not {shown(value)}.")
+    path = _path_to(name, records.rows.type)
+    if path and (row := first_undecodable(pc.struct_field(records.rows, path))) is not None:
+        raise records.refusal(row, f"`{name}` has bytes that are not UTF-8. Decode the column before you write it.")
     return kinds
+
+
+def _path_to(name: str, kind: pa.DataType) -> list[str]:
+    """Finds a column, or a member of one, as `field_column` does. The path is empty if there is none."""
+    names = kind.names if pa.types.is_struct(kind) else []
+    if (key := key_for(name, names)) is not None:
+        return [key]
+    outer, _, inner = name.partition(".")
+    if (key := key_for(outer, names)) is None or not (path := _path_to(inner, kind[key].type)):
+        return []
+    return [key, *path]

@@ -29,7 +29,7 @@ def write_parquet(pages: Pages, is_uniform: bool) -> Iterator[bytes]:
     table, outbox = TypedTable(pages, _is_beyond_parquet, is_uniform=is_uniform), Outbox()
     try:
         writer = pq.ParquetWriter(outbox, table.schema)
-    except pa.ArrowNotImplementedError as error:
+    except (pa.ArrowException, OSError) as error:  # Arrow gives an OSError for a decimal with a negative scale.
         detail = f"`format`: Parquet lacks the type of a column ({str(error)[:200]}). Use `format=arrow`."
         raise Problem(Code.INVALID_PARAMETER, detail) from None
     return _pieces(table, writer, outbox)

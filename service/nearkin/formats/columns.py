@@ -23,6 +23,9 @@ CELL_DETAILS = pa.struct({"number": pa.float64(), "format": pa.large_string(), "
 ERROR_FORMAT = "#error"
 """Stands for the format of a cell whose value is an error such as #N/A, and no text."""
 
+ERROR_VALUES = frozenset({"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"})
+"""As a document's text these count as blank. They are known by their spelling, since JSON does not mark them."""
+
 _ORIGINAL = b"nearkin:original"
 _STRINGS = (pa.string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 _JSON = pa.json_(pa.large_string())

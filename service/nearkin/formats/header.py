@@ -83,19 +83,20 @@ def check_is_header(row: Row, below: Sequence[Row], place: str) -> None:
         )
 
 
-def column_names(cells: dict[int, str], wanted_columns: Sequence[str]) -> list[str]:
-    """A distinct name for each header cell, given by its column's number from 1."""
+def column_names(cells: dict[int, str], wanted_columns: Sequence[str], *, is_verbatim: bool = False) -> list[str]:
+    """Names each cell, given by its column's number from 1, distinctly. A verbatim name may be padded or empty."""
     essential = {_folded(name) for name in wanted_columns} | _USUAL_NAMES
-    written = {cell.strip() for cell in cells.values()}
+    cells = cells if is_verbatim else {number: cell.strip() for number, cell in cells.items()}
+    written = set(cells.values())
     numbers: dict[str, int] = {}
     for number, cell in cells.items():
-        name = cell.strip()
+        name = cell
         if name in numbers and _folded(name) in essential:
             raise Problem(
                 Code.AMBIGUOUS_FIELDS,
                 f"Columns {numbers[name]} and {number} are both called {shown(name)}. Rename one of them.",
             )
-        if not name or name in numbers:
+        if not (name or is_verbatim) or name in numbers:
             name = f"{name or 'column'}_{number}"
             while name in written or name in numbers:
                 name += "_"

@@ -20,7 +20,8 @@ _VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def read_table(table: pa.Table, wanted_columns: tuple[str, ...] = ()) -> Records:
-    names = column_names(dict(enumerate(table.column_names, 1)), wanted_columns)
+    """Names stay as they are, so that the schema comes back equal. Only one that is repeated has to change."""
+    names = column_names(dict(enumerate(table.column_names, 1)), wanted_columns, is_verbatim=True)
     schema = pa.schema(map(pa.Field.with_name, table.schema, names), table.schema.metadata)
     return Records.of_table(pa.table(table.columns, schema=schema), lambda index: f"row {index + 1}")
 

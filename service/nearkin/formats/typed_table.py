@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.formats.categories import dictionary_of
-from nearkin.formats.columns import original_schema, plain, restored
+from nearkin.formats.columns import is_cells, original_schema, plain, restored
 from nearkin.formats.flat_table import FlatTable, Group, Pages, Part
 from nearkin.formats.json_text import JSON, TEXT, as_batch, json_texts
 from nearkin.formats.json_values import MisfitError, NaturalType, count_values, parsed
@@ -33,9 +34,13 @@ class _Column:
         if has_part(values.type, lambda kind: kind == JSON):
             self.natural.add(texts := json_texts(values))
             self.value_count += count_values(texts)
+            if _has_date_cell(part.values, texts):
+                self._offer(pa.field(part.field.name, pa.timestamp("us")))
             return
         self.value_count += len(values) - values.null_count
-        field = part.field if values is part.values else pa.field(part.field.name, values.type)
+        self._offer(part.field if values is part.values else pa.field(part.field.name, values.type))
+
+    def _offer(self, field: pa.Field) -> None:
         if not any(field.equals(known, check_metadata=True) for known in self.fields):
             self.fields = sorted([*self.fields, field], key=lambda each: each.type == pa.null())
 
@@ -122,6 +127,14 @@ class TypedTable:
             kind = self._stored[key].type
         has_gaps = column.value_count < self._flat.row_count or key[0] in self._flat.widths
         return original.with_type(kind).with_nullable(original.nullable or has_gaps)
+
+
+def _has_date_cell(column: pa.Array, texts: pa.Array) -> bool:
+    """A sheet's column is stored as JSON if it mixes dates with and without a time, and timestamps can hold both."""
+    if not is_cells(column.type):
+        return False
+    numbered = texts.filter(pc.struct_field(column, ["cell", "number"]).is_valid())
+    return bool(pc.any(pc.match_substring_regex(numbered, r'^"\d{4}-\d\d-\d\d["T]')).as_py())
 
 
 def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
