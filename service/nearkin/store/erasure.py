@@ -56,16 +56,17 @@ def _erase_in_collection(store: Store, name: str) -> None:
     _erase_quotations(store, name)
     collections = Collections(store)
     if (first := collections.find_state(name)) is None:
-        return None
+        return
     # Where a merge comes between, only that range is looked at again. Later deletions have their own turn.
     pending = [(0, first.sequence)]
     for _ in range(_ROUNDS):
         state = collections.find_state(name)
         if state is None or state.record["uuid"] != first.record["uuid"]:
-            return None
+            return
         with suppress(BlobGoneError):
             if not pending:
-                return _forget_the_dead(state, first.sequence)
+                _forget_the_dead(state, first.sequence)
+                return
             pending = _rewrite_ranges(state, pending)
     raise Problem(Code.CONFLICT, "A collection kept changing while its deleted documents were erased.")
 
@@ -111,7 +112,8 @@ def _forget_the_dead(state: State, erased: int) -> None:
     A lookup index that is behind needs those lists to catch up, so they stay until it would be rebuilt in any case.
     """
     old = Snapshot(state.store, [batch for batch in state.snapshot.batches if batch.last <= erased])
-    if sum(batch.dead for batch in old.batches) > max(FEWEST_TO_FORGET, state.collection.documents // 4):
+    are_many = sum(batch.dead for batch in old.batches) > max(FEWEST_TO_FORGET, state.collection.documents // 4)
+    if are_many and old.count() == sum(batch.rows for batch in old.batches):  # or a dead row would come back
         new = [
             msgspec.structs.replace(batch, dead=0, unlisted=batch.unlisted + len(old.dead_in(batch)))
             for batch in old.batches
