@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -13,8 +14,8 @@ from redis import RedisError
 from nearkin.documents.intake import Intake
 from nearkin.engine.arrays import Array
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.batches import stage_deaths, stage_documents
-from nearkin.store.blobs import BlobGoneError, staging
+from nearkin.store.batches import Batch, stage_deaths, stage_documents
+from nearkin.store.blobs import BlobGoneError, Stage, staging
 from nearkin.store.collections import no_collection
 from nearkin.store.connection import Idempotency, Store, milliseconds
 from nearkin.store.fingerprints import fingerprints_of
@@ -23,6 +24,7 @@ from nearkin.store.records import as_json, new_id
 
 LONGEST_LEASE_SECONDS = 60
 Answer = TypeVar("Answer")
+Staged = Future[list[Batch]]
 
 
 class OvertakenError(Exception):
@@ -42,18 +44,26 @@ class Writer:
         """`options` are those of `lua/documents_write.lua`."""
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
+        arguments = options | {"settings": settings, "uuid": new_id(), "token": new_id()}
         with staging(self.store, is_new_work=True) as stage:
-            batches = stage_documents(stage, intake.documents)
-            ids, options = fingerprints_of(intake.documents.id_keys()), options | {"uuid": new_id()}
-            answer = self._change(
-                "documents_write", ids, stage.take_chunk(), batches=batches, settings=settings, **options
-            )
+            if len(intake) <= FEW_IDS:
+                batches, ids = stage_documents(stage, intake.documents), fingerprints_of(intake.documents.id_keys())
+                answer = self._run("documents_write", ids.tobytes(), stage.take_chunk(), batches=batches, **arguments)
+            else:
+                with ThreadPoolExecutor(1) as aside:  # the ids are looked up while the disk is waited for
+                    staged = aside.submit(_flushed, stage, intake)
+                    answer = self._change_many(fingerprints_of(intake.documents.id_keys()), staged, arguments)
             stage.is_held = "repeated" not in answer
         return answer
 
     def remove(self, keys: pa.Array, expected: int | None = None) -> dict[str, Any]:
         """Takes ids as plain strings."""
-        answer = self._change("documents_delete", fingerprints_of(keys), blob=new_id(), expected=expected)
+        ids = fingerprints_of(keys)
+        arguments: dict[str, Any] = {"blob": new_id(), "token": new_id(), "expected": expected}
+        if len(ids) <= FEW_IDS:
+            answer = self._run("documents_delete", ids.tobytes(), **arguments)
+        else:
+            answer = self._change_many(distinct(ids), None, arguments)
         if not answer:
             raise no_collection(self.name)
         return answer
@@ -78,18 +88,16 @@ class Writer:
                     self.store.run("write_lease", name=self.name, lease=leased.lease)
         raise Problem(Code.CONFLICT, "The collection kept changing. Nothing was stored. Send fewer documents at once.")
 
-    def _change(self, script: str, ids: Array, content: bytes = b"", **arguments: Any) -> dict[str, Any]:
-        """A script looks up a few ids by itself. Many would keep Redis busy, so they are looked up here."""
-        arguments["token"] = new_id()
-        if len(ids) <= FEW_IDS:
-            return self._run(script, ids.tobytes(), content, **arguments)
-        if arguments.get("expected") is not None:  # the caller tries again
-            return self._change_many(script, ids, content, arguments)
-        return self.undisturbed(lambda writer: writer._change_many(script, ids, content, arguments))
+    def _change_many(self, ids: Array, staged: Staged | None, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Writes the staged batches, which have these ids, or with none deletes these ids.
 
-    def _change_many(self, script: str, ids: Array, content: bytes, arguments: dict[str, Any]) -> dict[str, Any]:
-        is_deletion = script == "documents_delete"
-        ids = distinct(ids) if is_deletion else ids  # intake refuses an id that comes twice
+        A script looks up a few ids by itself. Many would keep Redis busy, so they are looked up here.
+        """
+        if arguments.get("expected") is not None:  # the caller tries again
+            return self._look_up_and_change(ids, staged, arguments)
+        return self.undisturbed(lambda writer: writer._look_up_and_change(ids, staged, arguments))
+
+    def _look_up_and_change(self, ids: Array, staged: Staged | None, arguments: dict[str, Any]) -> dict[str, Any]:
         record = self.store.run("collection_read", name=self.name).get("collection", {})
         starts_anew = bool(record and arguments.get("replace_all"))
         first = int(record.get("sequence", 0)) + (2 if starts_anew else 1)  # dropping the old documents takes one
@@ -97,15 +105,17 @@ class Writer:
         with staging(self.store) as stage:
             try:
                 earlier = index.sequences_of(ids)
-                newest = (ids[earlier > 0], 0) if is_deletion else (ids, np.arange(first, first + len(ids)))
+                newest = (ids, np.arange(first, first + len(ids))) if staged else (ids[earlier > 0], 0)
                 runs = index.staged_with(stage, entries_of(*newest))
             except BlobGoneError:
                 raise OvertakenError from None
             deaths = stage_deaths(stage, np.sort(earlier[earlier > 0]))
             stage.flush()
             seen = {"stamp": record.get("stamp", ""), "runs": record.get("runs", "")}
-            looked_up = {"seen": seen, "runs": runs, "deaths": deaths}
-            return self._run(script, b"", content, slow=True, looked_up=looked_up, **arguments)
+            arguments = arguments | {"looked_up": {"seen": seen, "runs": runs, "deaths": deaths}, "slow": True}
+            if staged:
+                return self._run("documents_write", batches=staged.result(), **arguments)
+            return self._run("documents_delete", **arguments)
 
     def _run(self, script: str, *payloads: bytes, **arguments: Any) -> dict[str, Any]:
         deadline, pause = time.monotonic() + LONGEST_LEASE_SECONDS + 5, 0.001
@@ -119,3 +129,9 @@ class Writer:
                 return answer
             time.sleep(pause := min(1.5 * pause, 0.02))
         raise Problem(Code.UNAVAILABLE, "Other writes kept this collection busy. Nothing was stored. Try again.")
+
+
+def _flushed(stage: Stage, intake: Intake) -> list[Batch]:
+    batches = stage_documents(stage, intake.documents)
+    stage.flush()
+    return batches

@@ -12,7 +12,7 @@ for field, value in pairs(args.settings) do
   if not is_open and stored ~= value and not args.replace_all then return refuse('changed') end
 end
 if not args.replace_all and would_change_ids(args.settings.id_field) then return refuse('changed') end
-if ARGV[3] ~= '' then redis.call('HSET', key('blob', args.batches[1].blob), 0, ARGV[3]) end
+if ARGV[3] and ARGV[3] ~= '' then redis.call('HSET', key('blob', args.batches[1].blob), 0, ARGV[3]) end
 if not all_staged(args.batches) then return refuse('unstaged') end
 
 if not create_collection(args.name, args.uuid) and args.replace_all then
