@@ -115,6 +115,13 @@ def test_a_header_is_not_taken_for_a_document(content):
 
 
 @pytest.mark.parametrize(
+    "content", ["red fox\nblue hen\n", "Oak desk lamp\nSteel chair\n", "oak desk lamp,home\nred steel chair,office\n"]
+)
+def test_a_list_of_phrases_does_not_lose_its_first(content):
+    assert "no header" in problem(content, "a.csv").detail
+
+
+@pytest.mark.parametrize(
     ("header", "names"),
     [
         ("Article,,Amounts,\nNr,Bezeichnung,Netto,Brutto", ["Nr", "Bezeichnung", "Netto", "Brutto"]),

@@ -31,6 +31,7 @@ _HEADING_WORDS = """
     titel beschreibung bezeichnung kommentar frage antwort datum preis produkt nom titre texte commentaire produit prix
     nombre título texto descripción comentario producto fecha precio nome descrição produto titolo testo descrizione
     term reason query keyword search tweet post sms sentence phrase headline abstract details remark topic
+    entity organization organisation vendor supplier brand model variety breed species location place job role
     sentiment class naam omschrijving название текст описание имя
 """
 _HEADINGS = frozenset(word + ending for word in _HEADING_WORDS.split() for ending in ("", "s"))
@@ -39,7 +40,8 @@ _HEADINGS = frozenset(word + ending for word in _HEADING_WORDS.split() for endin
 def first_value(row: Row, below: Sequence[Row] = ()) -> str | None:
     """Finds a cell that shows the row to be a document, unless another shows it to be a header.
 
-    That takes clear evidence, since a file is refused for it. A short phrase is none: "Dog breed" looks like any breed.
+    A file is refused for it, so single words are never enough. A lone phrase such as "red fox" is, if nothing in it
+    sounds like a heading: it may be one, but to take it for one could lose a document.
     """
     if _NUMBER.fullmatch(row[0].strip()):
         return row[0]
@@ -54,7 +56,7 @@ def first_value(row: Row, below: Sequence[Row] = ()) -> str | None:
     if all(_blends_in(cell, values) for cell, values in columns if cell not in recurring):
         # A column of labels is often named after one of them, as "spam" is.
         signs += [cell for cell in recurring if not is_heading(cell)]
-        signs += [cell for cell, values in columns if _reads_like(cell, values)]
+        signs += [cell for cell, values in columns if _reads_like(cell, values, is_alone=len(columns) == 1)]
     return next(iter(signs), None)
 
 
@@ -131,12 +133,13 @@ def _is_numbered_series(columns: list[tuple[str, list[str]]]) -> bool:
     return bool(stem) and any(cells == [f"{stem}{first + at}" for at in range(len(cells))] for first in (0, 1))
 
 
-def _reads_like(cell: str, values: list[str]) -> bool:
-    """It ends as a sentence does, and so do most values. Or it is too long for a name, and asks nothing."""
+def _reads_like(cell: str, values: list[str], is_alone: bool) -> bool:
+    """It ends as a sentence does, and so do most values. Or it is a phrase that names and asks nothing."""
     if _SENTENCE_END.search(cell):
         return 2 * sum(bool(_SENTENCE_END.search(value)) for value in values) > len(values)
     words = cell.casefold().split()
-    return len(words) >= _FEWEST_PHRASE_WORDS and not _ASKING.match(cell) and _HEADINGS.isdisjoint(words)
+    fewest = 2 if is_alone or (cell[0].islower() and len(words) > 2) else _FEWEST_PHRASE_WORDS
+    return len(words) >= fewest and not _ASKING.match(cell) and _HEADINGS.isdisjoint(words)
 
 
 def _blends_in(cell: str, values: list[str]) -> bool:
