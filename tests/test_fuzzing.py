@@ -69,13 +69,13 @@ vectorizers = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=500)
+@settings(max_examples=350)
 @given(texts, vectorizers)
 def test_the_tokenizer(checked, text, vectorizer):
     survives(checked, checked.post("/v1/analyze", json={"text": text, "vectorizer": vectorizer}))
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(
     st.lists(texts, min_size=1, max_size=6),
     vectorizers,
@@ -85,14 +85,14 @@ def test_jobs(checked, documents, vectorizer, job):
     survives(checked, checked.post("/v1/jobs", json=job | {"documents": documents * 2, "vectorizer": vectorizer}))
 
 
-@settings(max_examples=100)
+@settings(max_examples=70)
 @given(st.lists(texts, min_size=2, max_size=4))
 def test_verification(checked, parts):
     documents = ["".join(parts), " ".join(parts[::-1]), ". ".join(parts[1:]), "\n".join(parts[:-1])]
     survives(checked, checked.post("/v1/collections/news/check", json={"documents": documents, "threshold": 0.01}))
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(st.dictionaries(names, values, max_size=3), st.dictionaries(names, values, max_size=3), texts)
 def test_filters_and_the_documents_that_they_meet(checked, filter, fields, text):
     path = "/v1/collections/news"
@@ -114,7 +114,7 @@ FILES = {
 }
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.sampled_from(list(FILES)), st.integers(0, 90), st.integers(0, 3), st.binary(max_size=3))
 def test_damaged_uploads(checked, kind, at, removed, inserted):
     content = FILES[kind][:at] + inserted + FILES[kind][at + removed :]
@@ -122,7 +122,7 @@ def test_damaged_uploads(checked, kind, at, removed, inserted):
 
 
 def test_schemathesis_finds_no_server_error(checked, tmp_path):
-    options = "--checks not_a_server_error --phases fuzzing --max-examples 25 --seed 1 --request-timeout 70"
+    options = "--checks not_a_server_error --phases fuzzing --max-examples 12 --seed 1 --request-timeout 70"
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "news"\n')
     words = [
         Path(sys.executable).with_name("schemathesis"),

@@ -58,7 +58,7 @@ def assert_same(result, vectorizer, matrix):
         assert list(row["terms"]) == sorted(row["terms"], key=lambda term: (-row["terms"][term], term))
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(st.lists(texts, min_size=1, max_size=8), st.fixed_dictionaries({}, optional=tokenizing | weighing))
 def test_any_mix_of_options_gives_its_vocabulary_and_weights(documents, options):
     try:

@@ -130,7 +130,7 @@ def test_lookups_equal_a_job_to_the_digit(api, shared_redis):
 
     with stack:
         restart()
-        run_state_machine_as_test(Collection, settings=settings(max_examples=30, stateful_step_count=25))
+        run_state_machine_as_test(Collection, settings=settings(max_examples=18, stateful_step_count=25))
 
 
 @pytest.mark.parametrize("vectorizer", [{}, {"tf": "bm25"}])

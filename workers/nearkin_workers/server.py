@@ -2,7 +2,6 @@
 
 import gc
 import multiprocessing
-import os
 import secrets
 import warnings
 
@@ -10,7 +9,6 @@ import psutil
 from celery import platforms, signals
 from celery.apps.worker import Worker, install_worker_term_handler
 from celery.exceptions import SecurityWarning
-from threadpoolctl import threadpool_limits
 
 from nearkin.analyses.warm_up import warm_up
 from nearkin.logs import start_logging
@@ -36,9 +34,6 @@ def run_worker(settings: Settings, concurrency: int, threads: int) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
     # Celery's worry about running as root is pickle, which this app does not accept.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    # A sum's last digits depend on how BLAS splits it, and results must not depend on the number of threads.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the copy that scipy loads later
-    threadpool_limits(1)
     warm_up()  # before the forks, so that every child starts with the kernels loaded
 
     name = secrets.token_hex(6)

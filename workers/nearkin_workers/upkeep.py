@@ -14,7 +14,6 @@ from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
 from nearkin.store.queue import own_queue, send_job
 from nearkin.store.upkeep import announce_worker, sweep
-from nearkin_workers.webhooks import deliver_webhooks
 
 PRESENCE_SECONDS = 5
 
@@ -38,4 +37,7 @@ def start_upkeep(store: Store, app: Celery, worker: str) -> None:
     repeat(mark_in_use, 3600)
     for chore in (tidy_collections, erase_due, collect_files):
         repeat(partial(with_storage, chore), min(1, store.settings.erase_seconds / 20))
-    repeat(partial(deliver_webhooks, store, Jobs(store)), 0.5)
+    if store.settings.webhook_hosts:
+        from nearkin_workers.webhooks import deliver_webhooks  # its HTTP client takes a while to import
+
+        repeat(partial(deliver_webhooks, store, Jobs(store)), 0.5)

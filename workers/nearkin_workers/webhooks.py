@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def deliver_webhooks(store: Store, jobs: Jobs) -> None:
-    while store.settings.webhook_hosts and (job_id := take_due_webhook(store)):
+    while job_id := take_due_webhook(store):
         logs.job_id.set(job_id)
         try:
             status = _post(jobs.get(job_id), store.settings)

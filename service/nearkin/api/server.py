@@ -15,6 +15,7 @@ from gunicorn.app.base import BaseApplication
 from nearkin.logs import start_logging
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
+from nearkin.startup import importing_quickly
 
 LONGEST_REQUEST_LINE = 64 << 10
 """An id has up to 4,096 characters, and each takes up to 12 bytes in a URL."""
@@ -76,16 +77,17 @@ def _log_through_root(arbiter: object) -> None:
 
 def _warming_app(settings: Settings) -> Flask:
     """Runs in each process after the fork. Jobs are accepted while the kernels load."""
-    from nearkin.analyses.warm_up import compile_if_needed
-    from nearkin.api.app import create_app
-    from nearkin.api.service import Service
-    from nearkin.chores import repeat
-    from nearkin.engine.cache import mark_in_use
-    from nearkin.live.warm_up import warm_up_lookups
-    from nearkin.memory import give_memory_back
+    with importing_quickly():
+        from nearkin.analyses.warm_up import compile_if_needed
+        from nearkin.api.app import create_app
+        from nearkin.api.service import Service
+        from nearkin.chores import repeat
+        from nearkin.engine.cache import mark_in_use
+        from nearkin.live.warm_up import warm_up_lookups
+        from nearkin.memory import give_memory_back
 
-    service = Service(settings)
-    app = create_app(service)
+        service = Service(settings)
+        app = create_app(service)
 
     def warm() -> None:
         warm_up_lookups()  # first, since a worker beside it starts with the others

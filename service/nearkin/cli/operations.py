@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from nearkin.startup import importing_quickly
+
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, a key must be set.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 DataDir = Annotated[
@@ -59,7 +61,8 @@ def worker(
 
     settings = read_settings(needs_redis=True)
 
-    from nearkin_workers.server import run_worker
+    with importing_quickly():
+        from nearkin_workers.server import run_worker
 
     run_worker(settings, concurrency, threads or usable_cores())
 
@@ -67,14 +70,20 @@ def worker(
 def backup(file: Path, data_dir: DataDir = None) -> None:
     """Copy every collection, model and job into FILE. The service may be running."""
     from nearkin.cli.environment import read_settings
-    from nearkin.local.backups import write_backup
 
-    typer.echo(f"Saved {write_backup(read_settings(needs_redis=False), data_dir, file)}.")
+    settings = read_settings(needs_redis=False)
+    with importing_quickly():
+        from nearkin.local.backups import write_backup
+
+    typer.echo(f"Saved {write_backup(settings, data_dir, file)}.")
 
 
 def restore(file: Path, data_dir: DataDir = None) -> None:
     """Load a backup into an empty store."""
     from nearkin.cli.environment import read_settings
-    from nearkin.local.backups import restore_backup
 
-    typer.echo(f"Restored {restore_backup(read_settings(needs_redis=False), data_dir, file)}.")
+    settings = read_settings(needs_redis=False)
+    with importing_quickly():
+        from nearkin.local.backups import restore_backup
+
+    typer.echo(f"Restored {restore_backup(settings, data_dir, file)}.")

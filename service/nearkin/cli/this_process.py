@@ -1,13 +1,10 @@
 """Makes this process one that runs a single job: quick to start, quick to stop, and as exact as a worker."""
 
-import gc
 import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.abc import MetaPathFinder
 from typing import NoReturn
 
 from pydantic import ValidationError
@@ -17,17 +14,14 @@ from nearkin.cli.outputs import Destination
 from nearkin.cli.terminal import watching
 from nearkin.interface.bodies import Body
 from nearkin.interface.results import Result
+from nearkin.startup import load_libraries
 
 
 def run_and_exit(
     job_type: str, parameters: dict[str, str], file: str | None, input_format: str | None, destination: Destination
 ) -> NoReturn:
-    # A sum's last digits depend on how BLAS splits it, and results must equal the service's. numpy is not loaded yet.
-    os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
-    gc.disable()  # the collector would only walk the libraries and the documents over and over
-
     with _dying_on_interrupt():
-        _load_libraries_lightly()
+        load_libraries()
         with _explaining_settings():
             from nearkin.engine.cache import CACHE_FOLDER
             from nearkin.library.jobs import InProcessJob
@@ -54,28 +48,6 @@ def _dying_on_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
-
-
-def _load_libraries_lightly() -> None:
-    """Each looks, once, for another library that it can do without and that takes long to import."""
-    with _hidden("pandas"):
-        import_module("pyarrow").array([])
-    with _hidden("scipy.linalg"):  # only for np.convolve inside kernels
-        import_module("numba.np.arraymath")
-
-
-@contextmanager
-def _hidden(module: str) -> Iterator[None]:
-    class Refusal(MetaPathFinder):
-        def find_spec(self, name: str, *_: object, **__: object) -> None:
-            if name == module:
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, refusal := Refusal())
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(refusal)
 
 
 @contextmanager
