@@ -55,6 +55,9 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@
 
 # Most modules of these packages are never imported, and Python compiles the others when they are.
+# pip uses one core, so two of them each unpack half of the pinned packages. The last adds whatever they could not.
 $(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@for half in 0 1; do awk "NR % 2 == $$half" constraints.txt | \
+	    $(BIN)/python -m pip install --quiet --no-compile --no-deps --only-binary :all: -r /dev/stdin & done; wait
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[$*]'
 	@touch $@ $(VENV)/installed

@@ -52,7 +52,8 @@ def test_it_says_so_and_reads_and_backups_go_on_and_the_folder_can_move(kernels,
         api.write("spare", ["red fox"])
         job = api.run("duplicates", collection="notes")
         assert_readable(api)
-        assert [path for path in (data / "store" / "blobs").rglob("*") if path.is_file() and path.stat().st_size > 1e5]
+        # A worker moves the documents to the folder a moment after the write.
+        eventually(lambda: any(path.stat().st_size > 1e5 for path in (data / "store" / "blobs").glob("*/*")))
 
         fill(disk)
         api.service.wait_for_output(f"The disk of {data} is full")

@@ -205,7 +205,15 @@ def test_a_notebook_gets_the_report_in_a_sandbox():
     assert "1 duplicate in 2 documents" in html.unescape(page)
 
 
-def test_ctrl_c_stops_the_work_and_blas_gets_its_threads_back():
+@pytest.fixture
+def keyboard():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_the_work_and_blas_gets_its_threads_back(keyboard):
     words = np.random.default_rng(0).integers(300, size=(150_000, 8))
     texts, seen = [" ".join(f"w{word}" for word in row) for row in words.tolist()], []
 
