@@ -40,6 +40,8 @@ def field_kinds(chunk: Chunk, name: str, is_text: bool = False) -> Array:
     """Gives the first byte of each value's JSON, which tells its type, or ABSENT. A text column has only strings."""
     if isinstance(chunk, JsonFields) and (kinds := chunk.kinds(name)).all():
         return kinds
+    if isinstance(chunk, JsonFields) and not chunk.names:  # bare texts, as most small requests have
+        return np.where(is_text & (chunk.members.kinds != OBJECT), chunk.members.kinds, np.uint8(ABSENT))
     values = field_column(chunk, name, is_text)
     if values.type == TEXT:
         return np.full(len(values), QUOTE, np.uint8)

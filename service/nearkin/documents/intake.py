@@ -92,7 +92,7 @@ def _unnamed_text_fields(
 ) -> list[str]:
     if not usual and (named := key_for("text", documents.names())):
         return [named]
-    if usual and all(documents.kinds(field.name).all() for field in TextField.parse_all(usual)):
+    if usual and all(documents.kinds(name, is_text=name == "text").all() for name, _ in TextField.parse_all(usual)):
         return usual
     sample = documents.sample()
     if usual and (ALL_TEXT in usual or UsualFields(usual, known).fit(sample, not_text)):

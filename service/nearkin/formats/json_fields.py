@@ -25,7 +25,7 @@ class JsonFields:
         self.texts = texts.storage if isinstance(texts, pa.ExtensionArray) else texts.view(TEXT)
         self.texts = self.texts.fill_null("null") if self.texts.null_count else self.texts
         self.members = find_members(self.texts)
-        self._known_keys: _Keys | None = None
+        self._known_keys = None if len(self.members.keys) else _Keys({}, self.members.keys)
 
     def __len__(self) -> int:
         return len(self.texts)
