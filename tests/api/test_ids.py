@@ -34,10 +34,10 @@ def test_an_id_of_two_stored_or_different_rows_is_refused_with_a_way_round(conte
 
 def test_a_blank_id_never_takes_another_rows():
     sheet = workbook(Sheet=[["id", "text"], [1, "oak"], [2, "elm"], [None, "ash"], [4, "fir"]])
-    assert ids_of(sheet, "a.xlsx") == [1, 2, "row 4", 4]
-    assert ids_of("id,text\n1,oak\n,elm\n", "a.csv") == ["1", "row 3"]
+    assert ids_of(sheet, "a.xlsx") == [1, 2, "#2", 4]
+    assert ids_of("id,text\n1,oak\n,elm\n", "a.csv") == ["1", "#1"]
     assert ids_of("id,text\n50,oak\n,elm\n", "a.csv") == ["50", 1]
-    assert ids_of('{"id": 1.0, "text": "oak"}\n{"id": NaN, "text": "elm"}', "a.jsonl") == [1, "line 2"]
+    assert ids_of('{"id": 1.0, "text": "oak"}\n{"id": NaN, "text": "elm"}', "a.jsonl") == [1, "#1"]
 
 
 def test_an_id_has_one_spelling():

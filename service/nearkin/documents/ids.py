@@ -94,7 +94,7 @@ def _as_id(value: Any, records: Records, row: int, id_field: str) -> str | int:
 def _distinct(records: Records, documents: Documents, id_field: str, unnamed: Array, allows_copies: bool) -> Documents:
     """A job takes a row that was pasted twice, id and all, since finding it may be the very task.
 
-    If the position of a row whose id was left blank is another row's id, such rows are called "row 4" and the like.
+    If the position of a row whose id was left blank is another row's id, such rows get ids like "#2".
     """
     keys = documents.id_keys().dictionary_encode()
     if len(keys.dictionary) == len(keys):
@@ -102,8 +102,7 @@ def _distinct(records: Records, documents: Documents, id_field: str, unnamed: Ar
     codes, ids = keys.indices.to_numpy(), documents.ids().storage
     is_blank = unnamed & (documents.kinds(id_field) != ABSENT) & (first_bytes(ids) != QUOTE)
     if is_blank[np.bincount(codes)[codes] > 1].any():
-        places = encoded([records.place(row) for row in np.flatnonzero(is_blank).tolist()])
-        renamed = documents.with_ids(pc.replace_with_mask(ids, pa.array(is_blank), places))
+        renamed = documents.with_ids(pc.if_else(is_blank, concatenate('"#', ids, '"'), ids))
         return _distinct(records, renamed, id_field, unnamed, allows_copies)
     firsts = np.unique(codes, return_index=True)[1][codes]
     repeats = np.flatnonzero(firsts != np.arange(len(codes)))
