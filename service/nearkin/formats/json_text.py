@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.quoting import QUOTE, json_objects, quoted, read_only, unquoted
 from nearkin.formats.columns import plain
+from nearkin.formats.json_fields import TEXT as TEXT
 from nearkin.formats.json_fields import array_items, spans
 from nearkin.formats.times import iso_texts
 
-TEXT = pa.large_string()
 JSON = pa.json_(TEXT)
 """The type of a column that holds JSON already: ids, which are strings or integers, and documents."""
 

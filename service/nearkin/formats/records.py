@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -54,7 +53,7 @@ class Records:
         _check_sizes(pa.chunked_array([texts]), place)
 
         def checked(rows: tuple[int, int]) -> JsonFields:
-            return checked_fields(texts[rows[0] : rows[1]], partial(_place_from, place, rows[0]))
+            return checked_fields(texts[rows[0] : rows[1]], lambda row: place(rows[0] + row))
 
         chunks = list(in_order(checked, _ranges(texts)))
         return cls(pa.chunked_array([chunk.texts.view(RAW_JSON) for chunk in chunks]), [*chunks], place)
@@ -102,10 +101,6 @@ def _ranges(rows: pa.Array) -> list[tuple[int, int]]:
     if rows.get_total_buffer_size() <= CHUNK_BYTES:
         return [(0, len(rows))]
     return row_ranges(offsets_of(row_sizes(rows)), CHUNK_BYTES)
-
-
-def _place_from(place: Place, start: int, row: int) -> str:
-    return place(start + row)
 
 
 def _check_sizes(rows: pa.ChunkedArray, place: Place) -> None:

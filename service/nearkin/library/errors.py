@@ -8,8 +8,8 @@ from nearkin.schema.errors import Problem
 
 
 @contextmanager
-def public_errors() -> Iterator[None]:
+def public_errors(kind: type[NearkinError] = NearkinError) -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        raise NearkinError(problem.code.name.lower(), problem.detail, problem.code.status) from None
+        raise kind(problem.code.name.lower(), problem.detail, problem.code.status) from None

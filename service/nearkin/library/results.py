@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import IO
 
-import msgspec
 import pyarrow as pa
 
 from nearkin.documents.results import Results
-from nearkin.formats.json_text import joined
+from nearkin.formats.json_text import decoded
 from nearkin.formats.writing import arrow_table, json_rows
 from nearkin.interface.encoding import Fields, Json, Settings, as_query
 from nearkin.interface.results import Result
@@ -79,4 +78,4 @@ class HeldTable(Table):
     def _rows(self, stop: int | None) -> Iterator[Json]:
         with public_errors():
             for page in self._results.pages(self._name, self._fields, stop=stop, filter=self._filter):
-                yield from msgspec.json.decode(b"[%b]" % joined(json_rows(page), ","))
+                yield from decoded(json_rows(page))

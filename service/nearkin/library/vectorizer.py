@@ -1,8 +1,8 @@
 """Nearkin's vectorizer as a scikit-learn transformer."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ from nearkin.formats.json_text import TEXT, whole
 from nearkin.interface.errors import NearkinError
 from nearkin.interface.frames import texts_of
 from nearkin.library.blas import one_blas_thread
+from nearkin.library.errors import public_errors
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.vectorizer import Vectorizer as Options
 from nearkin.settings import usable_cores
@@ -48,7 +49,7 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
 
     def set_params(self, **options: Any) -> Self:
         """Refuses an unknown name at once. As in scikit-learn, `fit` checks the values."""
-        with _as_value_errors():
+        with public_errors(VectorizerError):
             if unknown := options.keys() - Options.model_fields:
                 Options.parse(dict.fromkeys(unknown))
         for name, value in options.items():
@@ -66,7 +67,7 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
     def transform(self, X: Iterable[str | None]) -> csr_matrix:  # noqa: N803
         """Leaves out the terms that `fit` has not kept. A missing text gets a row of zeros."""
         check_is_fitted(self)
-        with _as_value_errors():
+        with public_errors(VectorizerError):
             corpus, team = _corpus_of(X), Team(usable_cores())
         return self._output(normalized(self._fitted.weigh(corpus, team), self._fitted.options.norm, team), team)
 
@@ -97,7 +98,7 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
 
     def _fit(self, texts: Iterable[str | None], team: Team) -> Matrix:
         """Gives the texts' weights."""
-        with _as_value_errors():
+        with public_errors(VectorizerError):
             options, corpus = _options_of(self.get_params()), _corpus_of(texts)
             if not corpus.size:
                 raise Problem(Code.INVALID_DOCUMENT, "There are no texts to fit on.")
@@ -114,14 +115,6 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         if self._components is None:
             return csr_matrix(as_scipy(weights, len(self._fitted.terms)))
         return csr_matrix(project(weights, self._components, team))
-
-
-@contextmanager
-def _as_value_errors() -> Iterator[None]:
-    try:
-        yield
-    except Problem as problem:
-        raise VectorizerError(problem.code.name.lower(), problem.detail, problem.code.status) from None
 
 
 def _options_of(given: dict[str, Any]) -> Options:
