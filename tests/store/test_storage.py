@@ -14,7 +14,7 @@ from nearkin.live import files
 from nearkin.live.indexes import LiveIndexes
 from nearkin.schema.errors import Problem
 from nearkin.store import disks
-from nearkin.store.blobs import Stage, read_tables, staging
+from nearkin.store.blobs import Draft, drafting, read_tables
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
@@ -102,9 +102,9 @@ def test_a_fresh_redis_leaves_the_files_of_another_store(url, store, blobs):
 
 def test_a_draft_stays_while_its_writer_lives_and_no_longer(url, blobs):
     table = pa.table({"a": ["text"]})
-    with opened(url, blobs, lease_seconds=0.5) as store, staging(store) as stage:
-        refs = stage.add_tables([table], is_large=True)
-        Stage(store, is_new_work=False).add_tables([table], is_large=True)  # as of a process that was killed
+    with opened(url, blobs, lease_seconds=0.5) as store, drafting(store) as draft:
+        refs = draft.add_tables([table], is_large=True)
+        Draft(store, is_new_work=False).add_tables([table], is_large=True)  # as of a process that was killed
         assert len(blob_files(blobs)) == 2
         eventually(lambda: collect(store) or len(blob_files(blobs)) == 1)
         assert read_tables(store, refs) == [table]
@@ -123,15 +123,15 @@ def test_a_damaged_file_is_named(store, blobs, harm):
 
 
 def test_a_blob_that_lost_an_early_chunk_is_not_published(url, monkeypatch):
-    flush = Stage.flush
+    flush = Draft.flush
 
-    def flush_and_lose(stage):
-        flush(stage)
-        stage._store.redis.hdel(f"nearkin:blob:{stage.blobs[0]}", 0)
+    def flush_and_lose(draft):
+        flush(draft)
+        draft._store.redis.hdel(f"nearkin:blob:{draft.blobs[0]}", 0)
 
     with opened(url) as store:
         job_id = submit(store, posts(3))
-        monkeypatch.setattr(Stage, "flush", flush_and_lose)
+        monkeypatch.setattr(Draft, "flush", flush_and_lose)
         monkeypatch.setattr("nearkin.store.blobs.CHUNK_BYTES", 100)
         assert "lost part" in problem_of(write, store, "c", posts(3))
         assert "lost part" in problem_of(run_job, store, "worker", 1, job_id)

@@ -29,7 +29,7 @@ DISAGREEMENT_SAMPLE, MOST_FIELDS = 5000, 10
 
 
 def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
-    (join, summary), team = join_sides(context, job), context.team.stage(ENCODING_SHARE, 1)
+    (join, summary), team = join_sides(context, job), context.team.during(ENCODING_SHARE, 1)
     outcome, histogram = team.both(partial(_search, context, job, join), partial(_histogram, join))
     return replace(outcome, summary=summary | outcome.summary | {"histogram": histogram})
 

@@ -21,7 +21,7 @@ ENCODING_SHARE = 0.15
 
 
 def encode(context: Context, options: Vectorizer, corpus: Corpus, queries: Corpus | None = None) -> Encoding:
-    encoding = Encoder.fit(corpus, options, context.team.stage(0, ENCODING_SHARE), queries)
+    encoding = Encoder.fit(corpus, options, context.team.during(0, ENCODING_SHARE), queries)
     context.warnings.extend(fitting_warnings(options, _of_queries(encoding), encoding.encoder.components))
     return encoding
 

@@ -13,7 +13,7 @@ WARM_UP = [{"k": 2}, {"k": 2, "vectorizer": {"lsa": 2}}]
 
 def neighbors(context: Context, job: NeighborsJob) -> Outcome:
     join, summary = join_sides(context, job)
-    team = context.team.stage(ENCODING_SHARE, 1)
+    team = context.team.during(ENCODING_SHARE, 1)
     if job.recall < 1:
         found, recall = approximate_neighbors(join, job.k, job.min_score, job.recall, team)
     else:

@@ -37,7 +37,7 @@ def predict(context: Context, job: PredictJob) -> Outcome:
 
     slices, tables, empty = context.own.slices(SLICE_BYTES), [], 0
     for place, side in enumerate(slices):
-        texts, team = side.read_texts(), context.team.stage(place / len(slices), (place + 1) / len(slices))
+        texts, team = side.read_texts(), context.team.during(place / len(slices), (place + 1) / len(slices))
         table, unknown = _clusters(model, texts, team) if is_clustering else _predictions(model, texts, listed, team)
         tables.append(table)
         empty += unknown
@@ -55,8 +55,8 @@ def _clusters(model: Model, texts: Corpus, team: Team) -> tuple[pa.Table, int]:
 
 def _predictions(model: Model, texts: Corpus, listed: int, team: Team) -> tuple[pa.Table, int]:
     """Also counts the texts that have no known term."""
-    labels, features = model.about["classes"], features_of(texts, model.vectorizer, team.stage(0, 0.7))
-    blocks = score_blocks(_linear(model), features, team.stage(0.7, 1))
+    labels, features = model.about["classes"], features_of(texts, model.vectorizer, team.during(0, 0.7))
+    blocks = score_blocks(_linear(model), features, team.during(0.7, 1))
     if labels is None:
         table = pa.table({"prediction": np.concatenate([scores[:, 0] for scores in blocks])})
     elif model.about["algorithm"] in WITH_PROBABILITIES:

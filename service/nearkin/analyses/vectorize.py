@@ -21,7 +21,7 @@ WARM_UP = [
 def vectorize(context: Context, job: VectorizeJob) -> Outcome:
     team = context.team
     vectorizer, frequencies, weights, components = fit_export(
-        context.own.read_texts(), job.vectorizer, team.stage(0, 0.8)
+        context.own.read_texts(), job.vectorizer, team.during(0, 0.8)
     )
     context.warnings.extend(fitting_warnings(job.vectorizer, weights, components))
     terms = vectorizer.terms
@@ -35,6 +35,6 @@ def vectorize(context: Context, job: VectorizeJob) -> Outcome:
 
     columns = {"terms": pa.chunked_array(team.map(term_maps, row_ranges(weights.offsets, 1 << 17)))}
     if components is not None:
-        reduced = project(weights, components, team.stage(0.8, 1))
+        reduced = project(weights, components, team.during(0.8, 1))
         columns["vector"] = lists(np.arange(len(reduced) + 1) * reduced.shape[1], pa.array(reduced.ravel()))
     return Outcome(context.row_table(**columns), {"vocabulary": vocabulary}, term_summary(weights, frequencies))

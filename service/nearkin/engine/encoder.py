@@ -26,17 +26,17 @@ class Encoder:
 
         Unlike `transform`, this lets the words that only a query has count in that query's length.
         """
-        weighing = team.stage(0, 0.2) if options.lsa else team
+        weighing = team.during(0, 0.2) if options.lsa else team
         tfidf = fit_tfidf(corpus, options, weighing, queries)
-        terms, reducing = unit_vectors(tfidf.weights, len(tfidf.frequencies), team), team.stage(0.2, 1)
+        terms, reducing = unit_vectors(tfidf.weights, len(tfidf.frequencies), team), team.during(0.2, 1)
         components = fit_components(terms.matrix, terms.width, options.lsa, reducing) if options.lsa else None
         encoder = cls(tfidf.vectorizer, components)
-        join = Join.of(encoder._reduced(terms, team.stage(1, 1)), None if queries is None else corpus.size)
+        join = Join.of(encoder._reduced(terms, team.during(1, 1)), None if queries is None else corpus.size)
         return Encoding(encoder, join, terms, tfidf.frequencies)
 
     def transform(self, corpus: Corpus, team: Team) -> AnyVectors:
         terms = unit_vectors(self.vectorizer.weigh(corpus, team), len(self.vectorizer.terms), team)
-        return self._reduced(terms, team.stage(1, 1))
+        return self._reduced(terms, team.during(1, 1))
 
     def _reduced(self, terms: Vectors, team: Team) -> AnyVectors:
         if self.components is None:

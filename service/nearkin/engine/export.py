@@ -26,9 +26,9 @@ class Export(NamedTuple):
 
 def fit_export(corpus: Corpus, options: Vectorizer, team: Team) -> Export:
     """Unlike an encoder, whose vectors always have length 1, this obeys `norm`."""
-    tfidf = fit_tfidf(corpus, options, team.stage(0, 0.2) if options.lsa else team)
+    tfidf = fit_tfidf(corpus, options, team.during(0, 0.2) if options.lsa else team)
     weights, width = normalized(tfidf.weights, options.norm, team), len(tfidf.frequencies)
-    components = fit_components(weights, width, options.lsa, team.stage(0.2, 1)) if options.lsa else None
+    components = fit_components(weights, width, options.lsa, team.during(0.2, 1)) if options.lsa else None
     return Export(tfidf.vectorizer, tfidf.frequencies, weights, components)
 
 

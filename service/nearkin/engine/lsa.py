@@ -31,20 +31,20 @@ def fit_components(matrix: Matrix, width: int, dimensions: int, team: Team) -> A
     shape = width, min(dimensions + SPARE_DIMENSIONS, matrix.rows, width)
     basis = np.random.default_rng(0).standard_normal(shape, np.float32)
     for step in range(ITERATIONS):
-        stage = team.stage(step / ITERATIONS, (step + 1) / ITERATIONS)
-        _multiply_sparse(columns, _multiply_sparse(rows, basis, stage), stage, basis)
-        _orthonormalise(basis, stage)
+        iterating = team.during(step / ITERATIONS, (step + 1) / ITERATIONS)
+        _multiply_sparse(columns, _multiply_sparse(rows, basis, iterating), iterating, basis)
+        _orthonormalise(basis, iterating)
     del rows, columns
 
     basis, exact = basis.astype(np.float64), _double_precision(matrix)
-    _orthonormalise(basis, team.stage(1, 1))
+    _orthonormalise(basis, team.during(1, 1))
     squares, turn = _principal_axes(
         lambda block: _multiply_sparse(exact.between(block.start, block.stop), basis, ALONE),
         matrix.rows,
-        team.stage(1, 1),
+        team.during(1, 1),
     )
     turn = turn[:, : np.clip((squares > _NEGLIGIBLE * squares[0]).sum(), 1, dimensions)]
-    return _multiply(basis, turn * np.where(basis.sum(axis=0) @ turn < 0, -1, 1), team.stage(1, 1))
+    return _multiply(basis, turn * np.where(basis.sum(axis=0) @ turn < 0, -1, 1), team.during(1, 1))
 
 
 def project(matrix: Matrix, components: Array, team: Team) -> Array:

@@ -34,7 +34,7 @@ class Team:
     """Is told, often and from any thread, what share is done. It may raise to stop the work."""
     pool: Pool | None = None
 
-    def stage(self, start: float, end: float) -> "Team":
+    def during(self, start: float, end: float) -> "Team":
         """The same team, for a step that takes the work from `start` to `end`."""
         return replace(self, report=lambda share: self.report(start + share * (end - start)))
 
@@ -47,7 +47,7 @@ class Team:
 
     def both(self, main: Callable[["Team"], Outcome], aside: Callable[["Team"], Item]) -> tuple[Outcome, Item]:
         """Runs `aside` on half as many threads again, which use the cores that `main`'s serial steps leave idle."""
-        second = Team(max(1, self.threads // 2), self.stage(0, 0).report)
+        second = Team(max(1, self.threads // 2), self.during(0, 0).report)
         if self.threads == 1:
             return main(self), aside(second)
         with ThreadPoolExecutor(1) as pool:

@@ -15,7 +15,7 @@ import msgspec
 from nearkin.formats.overlap import in_order
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.batches import Batch, Snapshot, decode_batches
-from nearkin.store.blobs import BlobRef, Stage, decode, encode, read_fields, read_tables, rereading, staging
+from nearkin.store.blobs import BlobRef, Draft, decode, drafting, encode, read_fields, read_tables, rereading
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store, key
 from nearkin.store.ids import IdIndex, entries_in
@@ -138,41 +138,41 @@ def _unless_deleted() -> Iterator[None]:
 
 def _restore_entry(store: Store, archive: ZipFile, entry: Entry, restored: dict[str, BlobRef]) -> None:
     """`restored` has the new place of each table that an earlier entry brought."""
-    with staging(store) as stage:
+    with drafting(store) as draft:
 
         def moved(refs: Refs) -> Refs:
             for _, group in groupby(refs, lambda ref: ref.blob):
                 own = list(group)
                 places = [restored.get(_folder_of(ref)) for ref in own]
                 if not all(place and store.redis.exists(key("blob", place.blob)) for place in places):
-                    restored.update(zip(map(_folder_of, own), _stage_blob(stage, archive, own), strict=True))
+                    restored.update(zip(map(_folder_of, own), _draft_blob(draft, archive, own), strict=True))
             return [_at(restored[_folder_of(ref)], ref) for ref in refs]
 
         record, batches, runs = _with_refs(entry.record, moved), None, None
-        stage.flush()
+        draft.flush()
         if entry.kind == "collection":
             batches = decode_batches(record.pop("batches"))
             entries = entries_in(Snapshot(store, batches).pieces())
-            runs = IdIndex(store, {}).staged_with(stage, entries)
-            stage.flush()
+            runs = IdIndex(store, {}).drafted_with(draft, entries)
+            draft.flush()
             # A new uuid, so that no index on disk from before the backup is taken for this collection's.
             record = {field: value for field, value in record.items() if field not in _DERIVED}
             record |= {"uuid": new_id(), "documents": len(entries)}
         store.run("restore", slow=True, kind=entry.kind, name=entry.name, record=record, batches=batches, runs=runs)
 
 
-def _stage_blob(stage: Stage, archive: ZipFile, refs: Refs) -> list[BlobRef]:
+def _draft_blob(draft: Draft, archive: ZipFile, refs: Refs) -> list[BlobRef]:
     def read(ref: BlobRef, field: object) -> bytes:
         return archive.read(f"{_folder_of(ref)}/{field}")
 
     if _has_table(refs[0]):
         tables = [decode(b"".join(read(ref, chunk) for chunk in range(ref.chunks))) for ref in refs]
-        places = stage.add_tables(tables, is_large=sum(table.nbytes for table in tables) >= FILED_BYTES)
+        places = draft.add_tables(tables, is_large=sum(table.nbytes for table in tables) >= FILED_BYTES)
     else:
-        places = [stage.add_chunks([], 0)]
+        places = [draft.add_chunks([], 0)]
     for ref, place in zip(refs, places, strict=True):
         if isinstance(ref, Batch) and f"{_folder_of(ref)}/dead" in archive.NameToInfo:
-            stage.add_fields(place.blob, {_at(place, ref).dead_field: read(ref, "dead")})
+            draft.add_fields(place.blob, {_at(place, ref).dead_field: read(ref, "dead")})
     return places
 
 

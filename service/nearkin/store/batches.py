@@ -17,7 +17,7 @@ from nearkin.engine.team import ALONE, Team, row_ranges
 from nearkin.formats.categories import are_spelt_out
 from nearkin.formats.columns import signature
 from nearkin.formats.json_text import TEXT, joined
-from nearkin.store.blobs import BlobGoneError, BlobRef, Read, Stage, read_fields, read_tables
+from nearkin.store.blobs import BlobGoneError, BlobRef, Draft, Read, read_fields, read_tables
 from nearkin.store.connection import Store
 
 BATCH_BYTES = 1 << 20
@@ -55,11 +55,11 @@ def batch_of(ref: BlobRef, **facts: Any) -> Batch:
     return Batch(**msgspec.structs.asdict(ref), **facts)
 
 
-def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
+def draft_documents(draft: Draft, documents: Documents) -> list[Batch]:
     """The batches are numbered from 1. A collection's script numbers them anew."""
     edges, table = offsets_of(documents.sizes() + 8), documents.table.select(["id", "document"])
     ranges = row_ranges(edges, BATCH_BYTES) if len(documents) else []
-    refs = stage.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
+    refs = draft.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
     kind = table["document"].type
     typed = {"columns": zlib.crc32(signature(kind)), "spells_categories": are_spelt_out(kind)}
     return [
@@ -68,18 +68,18 @@ def stage_documents(stage: Stage, documents: Documents) -> list[Batch]:
     ]
 
 
-def stage_dead_list(stage: Stage, batch: Batch, dead: Array) -> Batch:
+def draft_dead_list(draft: Draft, batch: Batch, dead: Array) -> Batch:
     if len(dead):
-        stage.add_fields(batch.blob, {batch.dead_field: b"[%b]" % joined(pa.array(dead).cast(TEXT), ",")})
+        draft.add_fields(batch.blob, {batch.dead_field: b"[%b]" % joined(pa.array(dead).cast(TEXT), ",")})
     return msgspec.structs.replace(batch, dead=len(dead))
 
 
-def stage_deaths(stage: Stage, dead: Array) -> list[Batch]:
+def draft_deaths(draft: Draft, dead: Array) -> list[Batch]:
     """Gives batches that have no rows, and list these sequences as dead."""
     step, batches = BATCH_BYTES // DEAD_BYTES, []
     for start in range(0, len(dead), step):
-        empty = batch_of(stage.add_chunks([], 0), first=1, last=1, bytes=0)
-        batches.append(stage_dead_list(stage, empty, dead[start : start + step]))
+        empty = batch_of(draft.add_chunks([], 0), first=1, last=1, bytes=0)
+        batches.append(draft_dead_list(draft, empty, dead[start : start + step]))
     return batches
 
 

@@ -78,7 +78,7 @@ def decode(content: bytes | pa.Buffer) -> pa.Table:
     return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
-class Stage:
+class Draft:
     """Writes blobs aside. They vanish unless a script takes hold of them, so nothing is ever half stored."""
 
     def __init__(self, store: Store, is_new_work: bool) -> None:
@@ -124,7 +124,7 @@ class Stage:
             self.flush()
 
     def take_chunk(self) -> bytes:
-        """Gives the content if all that is staged is one chunk, for a script to store. Otherwise it flushes.
+        """Gives the content if all that is drafted is one chunk, for a script to store. Otherwise it flushes.
 
         That saves a small write one of its two waits for Redis's disk.
         """
@@ -186,16 +186,16 @@ class Stage:
 
 
 @contextmanager
-def staging(store: Store, *, is_new_work: bool = False) -> Iterator[Stage]:
+def drafting(store: Store, *, is_new_work: bool = False) -> Iterator[Draft]:
     """New work is refused while there is still room for the results of accepted work."""
-    stage = Stage(store, is_new_work)
+    draft = Draft(store, is_new_work)
     try:
-        with store.renewals.keeping("blobs", stage.blobs):
-            yield stage
+        with store.renewals.keeping("blobs", draft.blobs):
+            yield draft
     finally:
-        if stage.blobs and not stage.is_held:
+        if draft.blobs and not draft.is_held:
             with suppress(RedisError, Problem):  # they expire, and are collected, in any case
-                for blob in stage.filed.intersection(store.run("blob_discard", blobs=stage.blobs)["discarded"]):
+                for blob in draft.filed.intersection(store.run("blob_discard", blobs=draft.blobs)["discarded"]):
                     with store.storage.files() as files:
                         files.delete(blob)
 

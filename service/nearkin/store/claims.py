@@ -14,12 +14,12 @@ from nearkin import __version__
 from nearkin.engine.team import Piece
 from nearkin.schema.errors import Problem
 from nearkin.schema.jobs import JobParameters
-from nearkin.store.blobs import BlobRef, read_contents, staging
+from nearkin.store.blobs import BlobRef, drafting, read_contents
 from nearkin.store.connection import Store, milliseconds
 from nearkin.store.jobs import PATIENCE_SECONDS, parameters_of
 from nearkin.store.models import name_taken
 from nearkin.store.records import Record, as_json, new_id
-from nearkin.store.tables import LARGE_RESULT_BYTES, stage_table
+from nearkin.store.tables import LARGE_RESULT_BYTES, draft_table
 
 
 class ClaimEndedError(Exception):
@@ -66,9 +66,9 @@ class Claim:
         while "wanted" in answer:
             file = io.BytesIO()
             np.savez(file, allow_pickle=False, **piece)
-            with staging(self.store) as stage:
-                ref = stage.add_bytes(pa.py_buffer(file.getbuffer()), is_large=file.tell() > LARGE_RESULT_BYTES)
-                stage.flush()
+            with drafting(self.store) as draft:
+                ref = draft.add_bytes(pa.py_buffer(file.getbuffer()), is_large=file.tell() > LARGE_RESULT_BYTES)
+                draft.flush()
                 answer = self._share(piece=ref)
         if "more" in answer:
             return None
@@ -82,16 +82,16 @@ class Claim:
         model: tuple[dict[str, Any], pa.Table] | None,
     ) -> None:
         """Publishes the tables, the record's new fields and the model (its `about` and its content) at once."""
-        with staging(self.store) as stage:
-            refs = {name: stage_table(stage, table) for name, table in tables.items()}
+        with drafting(self.store) as draft:
+            refs = {name: draft_table(draft, table) for name, table in tables.items()}
             saved, name = None, self.parameters().saves_model()
             if name and model:
-                (part,) = stage.add_tables([model[1]], is_large=True)
+                (part,) = draft.add_tables([model[1]], is_large=True)
                 saved = {**name._asdict(), "about": as_json(model[0]), "part": part}
-            stage.flush()
+            draft.flush()
             fields = {field: as_json(value) for field, value in (fields | {"tables": refs, "progress": 1}).items()}
             answer = self._run("job_finish", status="succeeded", fields=fields, model=saved)
-            stage.is_held = answer.get("held", False)
+            draft.is_held = answer.get("held", False)
             if "taken" in answer and name:
                 raise name_taken(name.name)
 

@@ -45,7 +45,7 @@ _REFUSALS = {
     ),
     "job": (Code.NOT_FOUND, "`from_job`: That job was deleted, or expired, during this request."),
     "queue": (Code.QUEUE_FULL, "The limit on unfinished jobs (NEARKIN_MAX_QUEUED_JOBS) is reached. Try again later."),
-    "unstaged": (Code.UNAVAILABLE, "Redis lost part of the data before it was complete. Send it again."),
+    "undrafted": (Code.UNAVAILABLE, "Redis lost part of the data before it was complete. Send it again."),
 }
 
 

@@ -20,7 +20,7 @@ from redis import ResponseError
 
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.batches import Batch, Snapshot, decode_batches
-from nearkin.store.blobs import BlobGoneError, Stage, staging
+from nearkin.store.blobs import BlobGoneError, Draft, drafting
 from nearkin.store.collections import Collections, State
 from nearkin.store.connection import Store, key, milliseconds
 from nearkin.store.disks import require_disk_room
@@ -77,8 +77,8 @@ def _rewrite_ranges(state: State, ranges: list[tuple[int, int]]) -> list[tuple[i
     for batches in reversed(list(by_blob(state.snapshot.batches))):
         first, last = batches[0].first, batches[-1].last
         if _may_hold_dead_text(state.snapshot, batches) and any(first <= high and low <= last for low, high in ranges):
-            with suppress(BlobGoneError), staging(state.store) as stage:
-                if swap_batches(state, batches, _without_the_dead(stage, state.snapshot, batches)):
+            with suppress(BlobGoneError), drafting(state.store) as draft:
+                if swap_batches(state, batches, _without_the_dead(draft, state.snapshot, batches)):
                     continue
             missed.append((first, last))
     return missed
@@ -94,14 +94,14 @@ def _may_hold_dead_text(snapshot: Snapshot, batches: list[Batch]) -> bool:
     )
 
 
-def _without_the_dead(stage: Stage, snapshot: Snapshot, batches: list[Batch]) -> list[Batch]:
+def _without_the_dead(draft: Draft, snapshot: Snapshot, batches: list[Batch]) -> list[Batch]:
     """Rewrites the batches of one blob, one for one. A collection and its jobs go on sharing the outcome."""
     redis, dead = snapshot.store.redis, snapshot.dead_between(batches[0].first, batches[-1].last)
     memo = key("rewritten", hashlib.sha256(as_json(batches).encode() + dead.tobytes()).hexdigest())
     earlier: Any = redis.get(memo)
     new = decode_batches(earlier or "[]")
     if not (new and all(redis.hexists(key("blob", batch.blob), "holders") for batch in new)):
-        new = rewritten(stage, snapshot, [[batch] for batch in batches], conceal_categories=True)
+        new = rewritten(draft, snapshot, [[batch] for batch in batches], conceal_categories=True)
         redis.set(memo, as_json(new), px=milliseconds(max(snapshot.store.settings.erase_seconds, 60)))
     return new
 
@@ -143,11 +143,11 @@ def _erase_in_job(store: Store, job_id: str) -> None:
     with suppress(BlobGoneError):  # the job was deleted
         for side, snapshot in zip(("batches", "against"), inputs_of(store, job_id, record)[:2], strict=True):
             if snapshot and len(snapshot.dead):
-                with staging(store) as stage:
+                with drafting(store) as draft:
                     new: list[Batch] = []
                     for batches in by_blob(snapshot.batches):
                         is_stale = _may_hold_dead_text(snapshot, batches)
-                        new += _without_the_dead(stage, snapshot, batches) if is_stale else batches
+                        new += _without_the_dead(draft, snapshot, batches) if is_stale else batches
                     store.run("job_swap", id=job_id, side=side, old=record[side], new=as_json(new))
 
 

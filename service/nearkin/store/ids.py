@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
-from nearkin.store.blobs import BlobRef, Stage, read_fields, staging
+from nearkin.store.blobs import BlobRef, Draft, drafting, read_fields
 from nearkin.store.connection import Store, key
 from nearkin.store.fingerprints import FINGERPRINT, fingerprints_of
 from nearkin.store.records import as_json
@@ -74,7 +74,7 @@ class IdIndex:
         places = _first_equals(np.concatenate([entries["fingerprint"], fingerprints]))[len(entries) :]
         return np.where(places < len(entries), entries["sequence"].take(places, mode="clip"), 0)
 
-    def staged_with(self, stage: Stage, newest: Array | None = None) -> str:
+    def drafted_with(self, draft: Draft, newest: Array | None = None) -> str:
         """Gives the list of runs that holds these entries, whose ids differ, and the recent ones too.
 
         The new run takes in older ones that are not much larger, so that there are never many.
@@ -87,7 +87,7 @@ class IdIndex:
             entries = entries.take(_firsts(entries["fingerprint"]))
         if not runs and not entries["sequence"].all():
             entries = entries.compress(entries["sequence"] > 0)
-        return as_json([_stage_run(stage, entries), *runs] if len(entries) else runs)
+        return as_json([_draft_run(draft, entries), *runs] if len(entries) else runs)
 
     def _read(self, run: BlobRef, wanted: Array | None = None) -> Array:
         buckets = range(run.chunks) if wanted is None else np.flatnonzero(np.bincount(_buckets(wanted, run.chunks)))
@@ -100,9 +100,9 @@ class IdIndex:
 def fold_recent_ids(store: Store, name: str, record: dict[str, Any]) -> None:
     """Moves recent ids into a run, where they take a quarter of the memory. Writes go on meanwhile."""
     index = IdIndex(store, record, most_recent=4 * FEW_IDS)
-    with staging(store) as stage:
-        runs = index.staged_with(stage)
-        stage.flush()
+    with drafting(store) as draft:
+        runs = index.drafted_with(draft)
+        draft.flush()
         store.run("ids_fold", index.recent.tobytes(), name=name, uuid=record["uuid"], was=record["runs"], runs=runs)
 
 
@@ -111,13 +111,13 @@ def _joined(parts: Iterable[Array]) -> Array:
     return np.frombuffer(b"".join(part.view(np.uint8).data for part in parts), _ENTRY)
 
 
-def _stage_run(stage: Stage, entries: Array) -> BlobRef:
+def _draft_run(draft: Draft, entries: Array) -> BlobRef:
     count = -(-len(entries) // _BUCKET_ENTRIES)
     buckets = _buckets(entries["fingerprint"], count)
     order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")  # of 16 bits, it is a radix sort
     content = entries.take(order).tobytes()  # redis-py would send each slice of a memoryview by itself
     edges = offsets_of(np.bincount(buckets, minlength=count)) * _ENTRY.itemsize
-    return stage.add_chunks([content[start:stop] for start, stop in pairwise(edges.tolist())], len(entries))
+    return draft.add_chunks([content[start:stop] for start, stop in pairwise(edges.tolist())], len(entries))
 
 
 def _buckets(fingerprints: Array, count: int) -> Array:

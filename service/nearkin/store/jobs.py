@@ -14,8 +14,8 @@ from nearkin.documents.results import Results
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
-from nearkin.store.batches import Batch, Snapshot, decode_batches, stage_documents
-from nearkin.store.blobs import BlobGoneError, BlobRef, staging
+from nearkin.store.batches import Batch, Snapshot, decode_batches, draft_documents
+from nearkin.store.blobs import BlobGoneError, BlobRef, drafting
 from nearkin.store.collections import State
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
 from nearkin.store.queue import LANES, celery_app, send_job
@@ -84,20 +84,20 @@ class Jobs:
             **({"has_webhook": 1} if parameters.webhook else {}),
             "against_fields": as_json(submission.against_fields),
         }
-        with staging(store, is_new_work=True) as stage:
+        with drafting(store, is_new_work=True) as draft:
             if intake is None:
                 store.require_room(0)
-            staged = {
-                side: as_json(stage_documents(stage, sent.documents))
+            drafted = {
+                side: as_json(draft_documents(draft, sent.documents))
                 for side, sent in (("batches", intake), ("against", submission.against_intake))
                 if sent is not None
             }
-            stage.flush()
+            draft.flush()
             answer = store.run(
                 "job_submit",
                 id=job_id,
                 fields=fields,
-                staged=staged,
+                drafted=drafted,
                 from_job=submission.from_job,
                 collection=None if submission.from_job else parameters.collection,
                 against=parameters.matches_against() if submission.against_intake is None else None,
@@ -111,7 +111,7 @@ class Jobs:
                 idempotency=idempotency,
             )
             if answer["id"] == job_id:
-                stage.is_held = True
+                draft.is_held = True
                 send_job(self._celery, job_id, answer["queue"])
         return str(answer["id"])
 

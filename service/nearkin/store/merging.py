@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from nearkin.formats.categories import are_spelt_out, concealed
 from nearkin.formats.columns import retyped
-from nearkin.store.batches import BATCH_BYTES, DEAD_BYTES, Batch, Snapshot, batch_of, dead_lists, stage_dead_list
-from nearkin.store.blobs import BlobGoneError, Stage, staging
+from nearkin.store.batches import BATCH_BYTES, DEAD_BYTES, Batch, Snapshot, batch_of, dead_lists, draft_dead_list
+from nearkin.store.blobs import BlobGoneError, Draft, drafting
 from nearkin.store.collections import Collections, State
 from nearkin.store.connection import Store, key
 from nearkin.store.ids import FEW_IDS, fold_recent_ids
@@ -60,8 +60,8 @@ def by_blob(batches: list[Batch]) -> Iterator[list[Batch]]:
 
 
 def merge(state: State, stretch: Stretch) -> None:
-    with staging(state.store) as stage:
-        swap_batches(state, list(chain.from_iterable(stretch)), rewritten(stage, state.snapshot, stretch))
+    with drafting(state.store) as draft:
+        swap_batches(state, list(chain.from_iterable(stretch)), rewritten(draft, state.snapshot, stretch))
 
 
 def swap_batches(state: State, old: list[Batch], new: list[Batch], horizon: int | None = None) -> bool:
@@ -70,8 +70,8 @@ def swap_batches(state: State, old: list[Batch], new: list[Batch], horizon: int 
     return bool(state.store.run("batches_swap", name=state.name, old=old, new=new, horizon=horizon, **seen)["swapped"])
 
 
-def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch, *, conceal_categories: bool = False) -> list[Batch]:
-    """Stages one batch for each group, with its living documents alone."""
+def rewritten(draft: Draft, snapshot: Snapshot, stretch: Stretch, *, conceal_categories: bool = False) -> list[Batch]:
+    """Drafts one batch for each group, with its living documents alone."""
     tables = []
     for group in stretch:
         living = snapshot.documents(batches=group)
@@ -79,7 +79,7 @@ def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch, *, conceal_cat
             living = living.with_rows(retyped(rows, pa.struct(map(concealed, rows.type))))
         offsets = pa.array(living.sequences() - group[0].first)
         tables.append(living.table.select(["id", "document"]).append_column("offset", offsets))
-    refs = stage.add_tables(tables, is_large=_living_bytes(snapshot, stretch) >= FILED_BYTES)
+    refs = draft.add_tables(tables, is_large=_living_bytes(snapshot, stretch) >= FILED_BYTES)
 
     batches = []
     for group, table, ref in zip(stretch, tables, refs, strict=True):
@@ -92,8 +92,8 @@ def rewritten(stage: Stage, snapshot: Snapshot, stretch: Stretch, *, conceal_cat
             "spells_categories": are_spelt_out(table["document"].type),
         }
         batch = batch_of(ref, first=first, last=last, bytes=table.nbytes, unlisted=unlisted, **typed)
-        batches.append(stage_dead_list(stage, batch, earlier))
-    stage.flush()
+        batches.append(draft_dead_list(draft, batch, earlier))
+    draft.flush()
     return batches
 
 

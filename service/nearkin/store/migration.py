@@ -8,7 +8,7 @@ and may be killed at any point. Batches, models and results are read as they are
 from contextlib import suppress
 
 from nearkin.store.batches import Snapshot, decode_batches
-from nearkin.store.blobs import BlobGoneError, staging
+from nearkin.store.blobs import BlobGoneError, drafting
 from nearkin.store.connection import Store
 from nearkin.store.ids import IdIndex, entries_in
 
@@ -20,8 +20,8 @@ def upgrade(store: Store, collection: str | None) -> None:
         return
     record = store.run("collection_read", name=collection, after=0, upgrading=True).get("collection")
     if record and "stamp" not in record:
-        with suppress(BlobGoneError), staging(store) as stage:  # it was deleted, or another process was quicker
+        with suppress(BlobGoneError), drafting(store) as draft:  # it was deleted, or another process was quicker
             entries = entries_in(Snapshot(store, decode_batches(record["batches"])).pieces())
-            runs = IdIndex(store, {}).staged_with(stage, entries)
-            stage.flush()
+            runs = IdIndex(store, {}).drafted_with(draft, entries)
+            draft.flush()
             store.run("upgrade_collection", name=collection, uuid=record["uuid"], runs=runs, documents=len(entries))

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from nearkin.documents.rows import batches_of, slices_to_store
-from nearkin.store.blobs import BlobRef, Stage, read_tables
+from nearkin.store.blobs import BlobRef, Draft, read_tables
 from nearkin.store.connection import Store
 
 LARGE_RESULT_BYTES = 2 << 20
 """A smaller table stays in Redis, where clients' requests for its pages are quickest."""
 
 
-def stage_table(stage: Stage, table: pa.Table) -> list[BlobRef]:
+def draft_table(draft: Draft, table: pa.Table) -> list[BlobRef]:
     slices = slices_to_store(table)
-    return stage.add_tables(slices, is_large=sum(some.nbytes for some in slices) > LARGE_RESULT_BYTES)
+    return draft.add_tables(slices, is_large=sum(some.nbytes for some in slices) > LARGE_RESULT_BYTES)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from redis import RedisError
 from nearkin.documents.intake import Intake
 from nearkin.engine.arrays import Array
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.batches import Batch, stage_deaths, stage_documents
-from nearkin.store.blobs import BlobGoneError, Stage, staging
+from nearkin.store.batches import Batch, draft_deaths, draft_documents
+from nearkin.store.blobs import BlobGoneError, Draft, drafting
 from nearkin.store.collections import no_collection
 from nearkin.store.connection import Idempotency, Store, milliseconds
 from nearkin.store.fingerprints import fingerprints_of
@@ -24,7 +24,7 @@ from nearkin.store.records import as_json, new_id
 
 LONGEST_LEASE_SECONDS = 60
 Answer = TypeVar("Answer")
-Staged = Future[list[Batch]]
+Drafted = Future[list[Batch]]
 
 
 class OvertakenError(Exception):
@@ -45,15 +45,15 @@ class Writer:
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
         arguments = options | {"settings": settings, "uuid": new_id(), "token": new_id()}
-        with staging(self.store, is_new_work=True) as stage:
+        with drafting(self.store, is_new_work=True) as draft:
             if len(intake) <= FEW_IDS:
-                batches, ids = stage_documents(stage, intake.documents), fingerprints_of(intake.documents.id_keys())
-                answer = self._run("documents_write", ids.tobytes(), stage.take_chunk(), batches=batches, **arguments)
+                batches, ids = draft_documents(draft, intake.documents), fingerprints_of(intake.documents.id_keys())
+                answer = self._run("documents_write", ids.tobytes(), draft.take_chunk(), batches=batches, **arguments)
             else:
                 with ThreadPoolExecutor(1) as aside:  # the ids are looked up while the disk is waited for
-                    staged = aside.submit(_flushed, stage, intake)
-                    answer = self._change_many(fingerprints_of(intake.documents.id_keys()), staged, arguments)
-            stage.is_held = "repeated" not in answer
+                    drafted = aside.submit(_flushed, draft, intake)
+                    answer = self._change_many(fingerprints_of(intake.documents.id_keys()), drafted, arguments)
+            draft.is_held = "repeated" not in answer
         return answer
 
     def remove(self, keys: pa.Array, expected: int | None = None) -> dict[str, Any]:
@@ -88,33 +88,33 @@ class Writer:
                     self.store.run("write_lease", name=self.name, lease=leased.lease)
         raise Problem(Code.CONFLICT, "The collection kept changing. Nothing was stored. Send fewer documents at once.")
 
-    def _change_many(self, ids: Array, staged: Staged | None, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Writes the staged batches, which have these ids, or with none deletes these ids.
+    def _change_many(self, ids: Array, drafted: Drafted | None, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Writes the drafted batches, which have these ids, or with none deletes these ids.
 
         A script looks up a few ids by itself. Many would keep Redis busy, so they are looked up here.
         """
         if arguments.get("expected") is not None:  # the caller tries again
-            return self._look_up_and_change(ids, staged, arguments)
-        return self.undisturbed(lambda writer: writer._look_up_and_change(ids, staged, arguments))
+            return self._look_up_and_change(ids, drafted, arguments)
+        return self.undisturbed(lambda writer: writer._look_up_and_change(ids, drafted, arguments))
 
-    def _look_up_and_change(self, ids: Array, staged: Staged | None, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _look_up_and_change(self, ids: Array, drafted: Drafted | None, arguments: dict[str, Any]) -> dict[str, Any]:
         record = self.store.run("collection_read", name=self.name).get("collection", {})
         starts_anew = bool(record and arguments.get("replace_all"))
         first = int(record.get("sequence", 0)) + (2 if starts_anew else 1)  # dropping the old documents takes one
         index = IdIndex(self.store, {} if starts_anew else record)
-        with staging(self.store) as stage:
+        with drafting(self.store) as draft:
             try:
                 earlier = index.sequences_of(ids)
-                newest = (ids, np.arange(first, first + len(ids))) if staged else (ids[earlier > 0], 0)
-                runs = index.staged_with(stage, entries_of(*newest))
+                newest = (ids, np.arange(first, first + len(ids))) if drafted else (ids[earlier > 0], 0)
+                runs = index.drafted_with(draft, entries_of(*newest))
             except BlobGoneError:
                 raise OvertakenError from None
-            deaths = stage_deaths(stage, np.sort(earlier[earlier > 0]))
-            stage.flush()
+            deaths = draft_deaths(draft, np.sort(earlier[earlier > 0]))
+            draft.flush()
             seen = {"stamp": record.get("stamp", ""), "runs": record.get("runs", "")}
             arguments = arguments | {"looked_up": {"seen": seen, "runs": runs, "deaths": deaths}, "slow": True}
-            if staged:
-                return self._run("documents_write", batches=staged.result(), **arguments)
+            if drafted:
+                return self._run("documents_write", batches=drafted.result(), **arguments)
             return self._run("documents_delete", **arguments)
 
     def _run(self, script: str, *payloads: bytes, **arguments: Any) -> dict[str, Any]:
@@ -131,7 +131,7 @@ class Writer:
         raise Problem(Code.UNAVAILABLE, "Other writes kept this collection busy. Nothing was stored. Try again.")
 
 
-def _flushed(stage: Stage, intake: Intake) -> list[Batch]:
-    batches = stage_documents(stage, intake.documents)
-    stage.flush()
+def _flushed(draft: Draft, intake: Intake) -> list[Batch]:
+    batches = draft_documents(draft, intake.documents)
+    draft.flush()
     return batches

@@ -46,25 +46,25 @@ def cluster(context: Context, job: ClusterJob) -> Outcome:
         raise Problem(Code.NO_TERMS, detail)
     may_switch = job.algorithm == "auto" and texts.size in SECOND_OPINION_SIZES
     language = job.vectorizer.language or detect_language(texts.texts.arrow())
-    job, vectorizer, team = _settled(job, language), encoding.encoder.vectorizer, context.team.stage(ENCODING_SHARE, 1)
+    job, vectorizer, team = _settled(job, language), encoding.encoder.vectorizer, context.team.during(ENCODING_SHARE, 1)
     emphasis = emphasis_of(vectorizer.terms, job.function_words)
-    stems = None if job.word_forms == "none" else stem_numbers(vectorizer.terms, job.word_forms, team.stage(0, 0.05))
+    stems = None if job.word_forms == "none" else stem_numbers(vectorizer.terms, job.word_forms, team.during(0, 0.05))
     features = Features.of(vectorizer.idf, stems, emphasis)
 
     summary: dict[str, Any] = {}
     k, searched = job.k, 0.05
     if k == "auto":
         searched = 0.5
-        k, candidates = choose_k(term_vectors, features, job.seed, team.stage(0.05, searched))
+        k, candidates = choose_k(term_vectors, features, job.seed, team.during(0.05, searched))
         summary["k_candidates"] = [candidate._asdict() for candidate in candidates]
     if job.algorithm == "topics":
-        found = find_clusters(vectors, k, job.seed, team.stage(searched, 0.9), features)
+        found = find_clusters(vectors, k, job.seed, team.during(searched, 0.9), features)
     else:
-        found = find_kmeans_clusters(vectors, k, job.seed, team.stage(searched, 0.9))
+        found = find_kmeans_clusters(vectors, k, job.seed, team.during(searched, 0.9))
     sums, scores = _fit(vectors, found)
     if may_switch and job.algorithm == "topics" and scores.mean() > TEMPLATED_COHESION:
         # In rows of a few words, a code that recurs by chance can outweigh the topic. Cosines are not misled by it.
-        other = find_kmeans_clusters(vectors, k, job.seed, team.stage(0.9, 0.9))
+        other = find_kmeans_clusters(vectors, k, job.seed, team.during(0.9, 0.9))
         if (other_fit := _fit(vectors, other))[1].mean() > scores.mean() + CLEARLY_CLOSER:
             found, (sums, scores), job = other, other_fit, job.model_copy(update={"algorithm": "kmeans"})
     context.warnings.extend(_warnings(job, found.k))
@@ -78,7 +78,7 @@ def cluster(context: Context, job: ClusterJob) -> Outcome:
     team.report(0.9)
     samples = naming.sample_texts(texts.texts.arrow(), len(texts.field_weights), ranked)
     weak = function_words(language if job.function_words == "none" else job.function_words)
-    phrases = naming.rank_phrases(samples, themes, vectorizer, features, weak, team.stage(0.9, 1))
+    phrases = naming.rank_phrases(samples, themes, vectorizer, features, weak, team.during(0.9, 1))
     labels = naming.distinct_labels(phrases, themes)
 
     examples = [_examples(vectors, rows) for rows in ranked]

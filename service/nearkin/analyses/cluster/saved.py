@@ -52,7 +52,7 @@ def model_of(
 def predict(model: Model, corpus: Corpus, team: Team) -> dict[str, pa.Array]:
     """The columns `prediction`, `cluster`, `label` and `score`. All are null for a document with no known term."""
     arrays, clusters, k = model.arrays, model.about["clusters"], len(model.arrays["baselines"])
-    vectors = as_sparse(Encoder(model.vectorizer, arrays.get("components")).transform(corpus, team.stage(0, 0.4)))
+    vectors = as_sparse(Encoder(model.vectorizer, arrays.get("components")).transform(corpus, team.during(0, 0.4)))
     if "features" in arrays:
         rows = Features(arrays["features"], arrays["scales"]).pool(vectors.matrix)
     else:
@@ -63,7 +63,7 @@ def predict(model: Model, corpus: Corpus, team: Team) -> dict[str, pa.Array]:
     for place, cluster in enumerate(clusters):
         places[cluster["parts"]] = place
     unknown = vectors.squares == 0
-    found = np.where(unknown, NO_CLUSTER, places[profiles.place(rows, team.stage(0.4, 1))])
+    found = np.where(unknown, NO_CLUSTER, places[profiles.place(rows, team.during(0.4, 1))])
     sums = _sparse(arrays, "sums", vectors.width)
     if len(clusters) < k:
         sums = cluster_sums(sums, places, len(clusters))

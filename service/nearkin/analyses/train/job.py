@@ -33,15 +33,15 @@ FEW_TESTED = 30
 
 def train(context: Context, job: TrainJob) -> Outcome:
     target, team = read_target(context, job), context.team
-    count = Counter(context.own.read_texts(), team.stage(0, 0))
+    count = Counter(context.own.read_texts(), team.during(0, 0))
     split = _split(context, job, target, _copies(count(Vectorizer()), team))
     job = with_defaults(job, target, count).model_copy(update={"cv": split.folds})
     tuning_share = 0.8 if job.tune else 0.0
     search = Search(count, target.targets, split, str(job.scoring))
-    trials = run_trials(job, search, context.warnings, team.stage(0, tuning_share))
+    trials = run_trials(job, search, context.warnings, team.during(0, tuning_share))
     best_params = trials[0].params if trials else None
     recipe = job.recipe(best_params or {})
-    trained = train_recipe(count(recipe.vectorizer), target.targets, split, recipe, team.stage(tuning_share, 1))
+    trained = train_recipe(count(recipe.vectorizer), target.targets, split, recipe, team.during(tuning_share, 1))
     if not trained.linear.converged:
         advice = "Use `ridge`" if recipe.algorithm == "linear" else "Raise `alpha`, or use `norm: l2`"
         context.warnings.append(f"The fit stopped before it had fully settled. {advice}.")

@@ -24,7 +24,7 @@ def run_trials(job: TrainJob, search: Search, warnings: list[str], team: Team) -
     grid = job.trials()
     recipes: dict[int, Recipe] = {}
     verdicts: dict[int, list[Verdict]] = {}
-    for number, params in enumerate(team.stage(0, 0).tracked(grid)):
+    for number, params in enumerate(team.during(0, 0).tracked(grid)):
         try:
             recipes[number] = job.recipe(params)
         except Problem as problem:

@@ -35,24 +35,24 @@ def weigh_candidates(documents: Any, copies: Array, seed: int, team: Team) -> li
         return [Candidate(1, 0.0, 0.0, 0.0)]
     rows = sample.head(ROWS, ENTRIES, 10 * most)
     team = crew_for(rows, team)
-    pool = Pool(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, team.stage(0, 0.45))
+    pool = Pool(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, team.during(0, 0.45))
     measures: dict[int, tuple[float, float]] = {}
 
     def measure(ks: list[int], stage: Team) -> list[Candidate]:
         def settle(place: int) -> tuple[float, float]:
             mixture = Mixture(rows, ks[place], pool.votes(ks[place]))
-            own = stage.stage(place / len(ks), (place + 1) / len(ks))
-            mixture.anneal(SETTLING, own.stage(0, 0.7))
-            mixture.freeze(1, own.stage(0.7, 1))
+            own = stage.during(place / len(ks), (place + 1) / len(ks))
+            mixture.anneal(SETTLING, own.during(0, 0.7))
+            mixture.freeze(1, own.during(0.7, 1))
             shares = np.bincount(mixture.labels(), rows.copies) / rows.copies.sum()
             return mixture.information(), float(-shares @ np.log2(shares.clip(1e-12)))
 
         measures.update(zip(ks, team.map(settle, range(len(ks))), strict=True))
         return _rated(measures, float(rows.copies.sum()))
 
-    best = choice_of(measure([k for k in LADDER if k < most] + [most], team.stage(0.45, 0.9)))
+    best = choice_of(measure([k for k in LADDER if k < most] + [most], team.during(0.45, 0.9)))
     between = [k for k in range(max(2, best - 3), min(most, best + 4)) if k not in measures and best <= 32]
-    return measure(between, team.stage(0.9, 1))
+    return measure(between, team.during(0.9, 1))
 
 
 def choice_of(candidates: list[Candidate]) -> int:

@@ -45,7 +45,7 @@ def spherical_kmeans(rows: Matrix, width: int, copies: Array, k: int, seed: int,
         labels = (random.permutation(rows.rows) % k).astype(np.int32)
         sums = cluster_sums(rows, width, copies, labels, k)
         products = np.empty(len(sums.by_term) // width, np.float32)
-        for noise in team.stage(number / starts, (number + 1) / starts).tracked(NOISE):
+        for noise in team.during(number / starts, (number + 1) / starts).tracked(NOISE):
             jitter = (1 + noise * random.random(4096 + k)).astype(np.float32)
             moved = _move_rows(rows, copies, random.permutation(rows.rows), jitter, labels, sums, products)
             if not noise and moved <= rows.rows // 1000:

@@ -99,7 +99,7 @@ class Mixture:
         schedule = list(sureness)
         for done, level in enumerate(schedule):
             sharpness = _sharpness(self._rows, self._state, level + (1 - level) / self._k, self._scratch)
-            self._pass(sharpness, team.stage(done / len(schedule), (done + 1) / len(schedule)))
+            self._pass(sharpness, team.during(done / len(schedule), (done + 1) / len(schedule)))
             if done % 3 == 2:
                 self._reweigh()
 
@@ -112,7 +112,7 @@ class Mixture:
         sharpness = 1 / float(self._rows.matrix.values.mean())  # a word then counts as one observation
         for done in range(passes):
             state.biases[:k] = 2 * np.log2(state.totals[:k].clip(0) + 0.1 * state.smoothing) / sharpness
-            self._pass(sharpness, team.stage(done / passes, (done + 1) / passes))
+            self._pass(sharpness, team.during(done / passes, (done + 1) / passes))
         state.biases[:k] = 0
 
     def labels(self) -> Array:

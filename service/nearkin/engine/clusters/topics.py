@@ -62,16 +62,16 @@ def find_topics(documents: Any, copies: Array, k: int, seed: int, team: Team) ->
     labels, weights = np.full(len(copies), -1, np.int32), np.ones(documents.shape[1], np.float32)
     sample = Sample(documents, copies, k, seed, team)
     if len(sample.places) and k > 1:
-        votes = _pool_for(sample, k, seed, team.stage(0, 0.7)).votes(k)
+        votes = _pool_for(sample, k, seed, team.during(0, 0.7)).votes(k)
         rows = sample.rows.head(min(len(sample.places), max(CELLS // k, votes.shape[1])))
         team.report(0.7)
         mixture = Mixture(rows, k, votes)
-        mixture.anneal(REFINING, team.stage(0.7, 0.87))
-        mixture.freeze(FREEZING_PASSES, team.stage(0.87, 0.95))
+        mixture.anneal(REFINING, team.during(0.7, 0.87))
+        mixture.freeze(FREEZING_PASSES, team.during(0.87, 0.95))
         labels[sample.places[: rows.matrix.rows]], weights[sample.features] = mixture.labels(), mixture.weights()
         if len(rest := sample.places[rows.matrix.rows :]):
             profiles = Profiles.of(cluster_sums(documents, labels, k, copies), weights)
-            labels[rest] = profiles.place(documents[rest], team.stage(0.95, 1))
+            labels[rest] = profiles.place(documents[rest], team.during(0.95, 1))
     team.report(1)
     _complete(documents, copies, labels, k)
     team.report(1)
@@ -85,14 +85,14 @@ class Pool:
         from scipy.sparse import vstack
 
         def start(number: int) -> Piece:
-            own = team.stage(0.9 * number / starts, 0.9 * (number + 1) / starts)
+            own = team.during(0.9 * number / starts, 0.9 * (number + 1) / starts)
             return {"labels": _explore(rows, k, np.random.default_rng([seed, number]), own)}
 
         pieces = team.spread(start, starts) if spread else team.map(start, range(starts))
         found, matrix = [piece["labels"] for piece in pieces], as_scipy(rows.matrix, rows.width)
         counts = team.map(lambda labels: cluster_sums(matrix, labels, labels.max() + 1, rows.copies), found)
         self._labels = np.stack(found) + np.cumsum([0] + [own.shape[0] for own in counts[:-1]])[:, None]
-        self._merges = merge_order(vstack(counts), team.stage(0.9, 1))
+        self._merges = merge_order(vstack(counts), team.during(0.9, 1))
 
     def votes(self, k: int) -> Array:
         """(starts, rows): where each start's cluster for a row ends up, of `k`."""

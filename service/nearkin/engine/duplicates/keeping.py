@@ -137,10 +137,10 @@ def keep_in_rounds(
         run(space, found, team)
         return found
 
-    found = one_round(team.stage(0, 0.7))
+    found = one_round(team.during(0, 0.7))
     if len(fillings := _fillings_of_templates(found, verifier)):
         verifier.wording.is_form[verifier.texts[fillings]] = True
-        found = one_round(team.stage(0.7, 1))
+        found = one_round(team.during(0.7, 1))
     matches.duplicate_of[:], matches.scores[:] = found.matches
     return found.rivals
 

@@ -51,7 +51,7 @@ def find_duplicates(
     copies = pairs_of(originals[suspects], everyone[suspects], 1)
 
     search = _search_for(vectors, first_query, threshold, team)
-    found, has_all = gathered(search.find_pairs(everyone[~suspects], max_pairs, suspects, team.stage(0, 0.8)))
+    found, has_all = gathered(search.find_pairs(everyone[~suspects], max_pairs, suspects, team.during(0, 0.8)))
     pairs = best_first(np.concatenate([copies, found]))
     involved = np.unique(np.append(pairs["a"], pairs["b"])).astype(np.int64) if has_all else everyone
     verifier = Verifier.none()
@@ -60,7 +60,7 @@ def find_duplicates(
         verifier = Verifier.of(read(theirs, ours - first_query), involved, vectors)
     # The pairs may have been cut short, so who stays is decided against an index of the rows kept so far.
     matches = Matches.none(len(everyone))
-    rivals = search.keep_firsts(involved, suspects, verifier, matches, team.stage(0.8, 0.9))
+    rivals = search.keep_firsts(involved, suspects, verifier, matches, team.during(0.8, 0.9))
     pairs, is_truncated = pairs[:max_pairs], len(pairs) > max_pairs
     answers = matches.duplicate_of[first_query:], matches.scores[first_query:]
     if not len(verifier.texts):
@@ -74,7 +74,7 @@ def find_duplicates(
         apart = np.flatnonzero((rivals.rows == originals) & (matches.duplicate_of != KEPT))
         pairs = _with(pairs, pairs_of(matches.duplicate_of[apart], apart, matches.scores[apart]))
     a, b = verifier.texts[pairs["a"]], verifier.texts[pairs["b"]]
-    review = review_pairs(verifier.wording, a, b, threshold, team.stage(0.9, 1), verifier.memo)
+    review = review_pairs(verifier.wording, a, b, threshold, team.during(0.9, 1), verifier.memo)
     pairs["b"] -= first_query
     return Duplicates(*answers, pairs[review.agrees], is_truncated, pairs[review.conflicts], review.details)
 

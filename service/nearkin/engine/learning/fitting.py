@@ -70,9 +70,9 @@ def fit_alphas(
         _check_size(width, features.rows, len(classes))
     components = None
     if recipe.vectorizer.lsa and width:
-        components = fit_components(features, width, recipe.vectorizer.lsa, team.stage(0, 0))
+        components = fit_components(features, width, recipe.vectorizer.lsa, team.during(0, 0))
         features, width = (
-            as_matrix(project(features, components, team.stage(0, 0)).astype(np.float32)),
+            as_matrix(project(features, components, team.during(0, 0)).astype(np.float32)),
             components.shape[1],
         )
 

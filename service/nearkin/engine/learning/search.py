@@ -59,7 +59,7 @@ def _try_family(search: Search, recipes: list[Recipe], fold: int, team: Team) ->
     verdicts: list[Verdict] = [None] * len(recipes)
     paths = list(_paths(sample, recipes).items())
     for done, ((packed, *_), numbers) in enumerate(paths):
-        stage = team.stage(done / len(paths), (done + 1) / len(paths))
+        stage = team.during(done / len(paths), (done + 1) / len(paths))
         kept, recipe = (
             np.unpackbits(np.frombuffer(packed, np.uint8), count=sample.width).view(bool),
             recipes[numbers[0]],
@@ -74,7 +74,7 @@ def _try_family(search: Search, recipes: list[Recipe], fold: int, team: Team) ->
         try:
             fits = fit_alphas(features, int(kept.sum()), targets, recipe, alphas, True, stage)
             for alpha, fit in zip(alphas, fits, strict=True):
-                predicted = fit.predict(others, stage.stage(1, 1))[0]
+                predicted = fit.predict(others, stage.during(1, 1))[0]
                 found[alpha] = measure(actual, predicted, targets.classes)[search.scoring]
         except Problem as problem:
             found = dict.fromkeys(alphas, problem.detail)

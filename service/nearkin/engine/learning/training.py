@@ -44,7 +44,7 @@ def train_recipe(counted: Counted, targets: Targets, split: Split, recipe: Recip
         own_targets = targets._replace(values=targets.values[training])
         rough = vectorizer is None
         fit = next(fit_alphas(features, int(kept.sum()), own_targets, recipe, [recipe.alpha], rough, own_team))
-        predictions[asked], confidences[asked] = fit.predict(others, own_team.stage(1, 1))
+        predictions[asked], confidences[asked] = fit.predict(others, own_team.during(1, 1))
         if vectorizer is None:
             return None
         empty = sum(int((np.diff(matrix.offsets) == 0).sum()) for matrix in (features, others))

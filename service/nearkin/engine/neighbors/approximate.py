@@ -30,7 +30,7 @@ class Search:
         """On one thread."""
         alone = Team(report=team.report)
         found = likely_neighbors(self._vectors, self._index, self._k, self._min_score, budget, queries, alone)
-        self._hubs.improve(found, self._vectors, queries, budget.postings, self._min_score, alone.stage(1, 1))
+        self._hubs.improve(found, self._vectors, queries, budget.postings, self._min_score, alone.during(1, 1))
         return found
 
 
@@ -42,14 +42,14 @@ def approximate_neighbors(join: Join, k: int, min_score: float, recall: float, t
     frequencies = document_frequencies(vectors.matrix.head(candidates), vectors.width, team)
     if budgets := _budgets_below_exact(frequencies, k, len(queries), candidates, is_triangle=join.is_self_join):
         sample = np.random.default_rng(0).choice(queries, 2 * SAMPLE, replace=False)
-        truth = neighbors_of(join, sample - join.queries.start, k, min_score, replace(team.stage(0, 0.1), pool=None))
-        search, waiting = Search(vectors, frequencies, candidates, k, min_score, team), team.stage(0.1, 0.1)
+        truth = neighbors_of(join, sample - join.queries.start, k, min_score, replace(team.during(0, 0.1), pool=None))
+        search, waiting = Search(vectors, frequencies, candidates, k, min_score, team), team.during(0.1, 0.1)
         for budget in budgets:
             halves = team.map(partial(search, budget, team=waiting), np.split(sample, 2))
             # The first half chooses, with room for its own sampling error. The second is the measurement.
             (tuned, error), (measured, _) = (_recall(halves[half]["score"], truth, half * SAMPLE) for half in (0, 1))
             if tuned - 2 * error >= recall and measured >= recall:
-                return _search_all(search, budget, queries, team.stage(0.15, 1)), measured
+                return _search_all(search, budget, queries, team.during(0.15, 1)), measured
     return nearest_neighbors(join, k, min_score, team), 1.0
 
 
@@ -86,7 +86,7 @@ def _search_all(search: Search, budget: Budget, queries: Array, team: Team) -> M
     parts = np.array_split(queries, max(8, len(queries) // _PART_ROWS))
 
     def work(part: int) -> Piece:
-        return search(budget, parts[part], team.stage(part / len(parts), (part + 1) / len(parts)))
+        return search(budget, parts[part], team.during(part / len(parts), (part + 1) / len(parts)))
 
     pieces = team.spread(work, len(parts))
     return as_matrix(

@@ -69,7 +69,7 @@ def best_scores(join: Join, queries: Array, team: Team) -> Array:
     slices = np.array_split(rows, min(-(-len(rows) // BLOCK), team.threads * (1 + len(rows) // _SLICE_ROWS)))
 
     def best_in(place: int) -> Array:
-        alone = Team(report=team.stage(place / len(slices), (place + 1) / len(slices)).report)
+        alone = Team(report=team.during(place / len(slices), (place + 1) / len(slices)).report)
         return search(np.append(slices[place], queries), len(slices[place]), 1, 0.0, alone)["score"][:, 0]
 
     best: Array = np.max(team.map(best_in, range(len(slices))), axis=0)

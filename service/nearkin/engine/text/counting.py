@@ -85,7 +85,7 @@ def count_together(corpus: Corpus, more: Corpus | None, options: Vectorizer, tea
     """Counts two corpora, whose fields may differ, as if they were one."""
     if more is None:
         return count_terms(corpus, options, team)
-    first, second = count_terms(corpus, options, team.stage(0, 0.5)), count_terms(more, options, team.stage(0.5, 1))
+    first, second = count_terms(corpus, options, team.during(0, 0.5)), count_terms(more, options, team.during(0.5, 1))
     terms = first.vocabulary.add(Tokens.whole(second.vocabulary.terms()))[second.matrix.terms]
     return Counts(stack(first.matrix, second.matrix._replace(terms=terms)), first.vocabulary)
 

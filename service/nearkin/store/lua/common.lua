@@ -81,7 +81,7 @@ local function lists_dead(batches)
 end
 
 -- A blob is written aside with a time to live. It stays once something holds it, and goes with its last holder.
-local function all_staged(refs)
+local function all_drafted(refs)
   for _, ref in ipairs(refs) do
     local name = key('blob', ref.blob)
     local function lacks(field) return redis.call('HEXISTS', name, field) == 0 end
@@ -300,7 +300,7 @@ local function would_change_ids(id_field)
 end
 
 -- Another writer holds the lease, or the collection is no longer as this writer saw it.
--- `looked_up` is what a large write found out about its ids: what it had `seen`, and the new `runs` and `deaths`, staged.
+-- `looked_up` is what a large write found out about its ids: what it had `seen`, and the new `runs` and `deaths`, drafted.
 local function hindrance_to_write()
   local holder = redis.call('GET', key('write-lease', args.name))
   if holder and holder ~= args.lease then return answer({leased = true}) end
@@ -308,7 +308,7 @@ local function hindrance_to_write()
   if args.expected and args.expected ~= tonumber(stored[1]) then return answer({overtaken = true}) end
   if not found then return nil end
   if found.seen.stamp ~= (stored[2] or '') or found.seen.runs ~= (stored[3] or '') then return answer({overtaken = true}) end
-  if not (all_staged(cjson.decode(found.runs)) and all_staged(found.deaths)) then return refuse('unstaged') end
+  if not (all_drafted(cjson.decode(found.runs)) and all_drafted(found.deaths)) then return refuse('undrafted') end
 end
 
 local function drop_documents(uuid)
@@ -319,7 +319,7 @@ local function drop_documents(uuid)
   erase_later('collection', args.name)
 end
 
--- Appends a batch to the collection. Unless its list is staged, `dead` has the sequences that it replaces or deletes.
+-- Appends a batch to the collection. Unless its list is drafted, `dead` has the sequences that it replaces or deletes.
 local function append_batch(uuid, batch, dead)
   local name = key('collection', args.name)
   batch.last = redis.call('HINCRBY', name, 'sequence', math.max(batch.rows, 1))

@@ -1,7 +1,7 @@
 #!lua
--- args: name, uuid (if it is new or swapped), batches (staged), settings (those that the documents were read under),
+-- args: name, uuid (if it is new or swapped), batches (drafted), settings (those that the documents were read under),
 -- replace_all, note (given back), token, expected, lease, idempotency; and either `looked_up` or, as the payload,
--- the ids' fingerprints. A second payload that is not empty is the content of the one batch, which is not staged.
+-- the ids' fingerprints. A second payload that is not empty is the content of the one batch, which is not drafted.
 local early_answer = outdated(args.name) or replay() or hindrance_to_write()
 if early_answer then return early_answer end
 local name = key('collection', args.name)
@@ -13,7 +13,7 @@ for field, value in pairs(args.settings) do
 end
 if not args.replace_all and would_change_ids(args.settings.id_field) then return refuse('changed') end
 if ARGV[3] and ARGV[3] ~= '' then redis.call('HSET', key('blob', args.batches[1].blob), 0, ARGV[3]) end
-if not all_staged(args.batches) then return refuse('unstaged') end
+if not all_drafted(args.batches) then return refuse('undrafted') end
 
 if not create_collection(args.name, args.uuid) and args.replace_all then
   drop_documents(redis.call('HGET', name, 'uuid'))

@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
--- args: name, uuid, was (the runs as they were read), runs (staged); payload: the recent entries that they now hold
+-- args: name, uuid, was (the runs as they were read), runs (drafted); payload: the recent entries that they now hold
 local name = key('collection', args.name)
 local stored = redis.call('HMGET', name, 'uuid', 'runs')
-if stored[1] ~= args.uuid or stored[2] ~= args.was or not all_staged(cjson.decode(args.runs)) then return answer({}) end
+if stored[1] ~= args.uuid or stored[2] ~= args.was or not all_drafted(cjson.decode(args.runs)) then return answer({}) end
 local recent, sequences = key('recent-ids', args.uuid), {}
 for at = 1, #payload, FINGERPRINT_BYTES + 8 do
   local fingerprint, sequence = struct.unpack('<c' .. FINGERPRINT_BYTES .. 'i8', payload, at)

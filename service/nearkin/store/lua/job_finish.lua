@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- args: id, token, status, fields (with `tables`, staged, if it succeeded), model (name, overwrite, about, part)
+-- args: id, token, status, fields (with `tables`, drafted, if it succeeded), model (name, overwrite, about, part)
 -- A worker with a share in the job may fail it. Only its owner may publish.
 local has_share = redis.call('HEXISTS', key('job-parts', args.id), 'lease:' .. args.token) == 1
 if not holds_lease() and not (has_share and args.status == 'failed') then return answer({held = false}) end
@@ -11,7 +11,7 @@ if model then
   if not model.overwrite and redis.call('EXISTS', key('model', model.name)) == 1 then return answer({taken = true}) end
   outputs[#outputs + 1] = model.part
 end
-if not all_staged(outputs) then return refuse('unstaged') end
+if not all_drafted(outputs) then return refuse('undrafted') end
 
 hold(outputs)
 if model then

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- args: id, token, lease, joined, received (how many parts this worker knows that it has); and `parts` (how many
--- there are) to take one, or else `piece` (staged), if any
+-- there are) to take one, or else `piece` (drafted), if any
 --
 -- Each worker takes parts one by one, under a lease of its own, and hands in one piece for all of them. The last
 -- one keeps its piece, gets the others', and becomes the job's owner. No worker ever waits for another.
@@ -48,7 +48,7 @@ if others == 0 then
   return answer({pieces = '[' .. table.concat(pieces, ',') .. ']'})
 end
 if pool['taken:' .. me] then
-  if not args.piece or not all_staged({args.piece}) then return answer({wanted = true}) end
+  if not args.piece or not all_drafted({args.piece}) then return answer({wanted = true}) end
   hold({args.piece})
   redis.call('HSET', name, 'piece:' .. me, cjson.encode(args.piece))
 end

@@ -1,5 +1,5 @@
 #!lua
--- args: id, fields, patience, idempotency; `staged` (the lists `batches` and `against`, if they were uploaded);
+-- args: id, fields, patience, idempotency; `drafted` (the lists `batches` and `against`, if they were uploaded);
 -- `collection` or `from_job` in place of the first; `against` or `model` (names);
 -- most_queued, lanes, and the sizes in bytes up to which it is `small`, and from which it is `divided`
 -- text_fields (each collection's, as they were when the job was checked)
@@ -9,9 +9,9 @@ if first_answer then return first_answer end
 
 if redis.call('ZCARD', key('jobs-due')) >= args.most_queued then return refuse('queue') end
 
-local inputs = args.staged
+local inputs = args.drafted
 for _, batches in pairs(inputs) do
-  if not all_staged(cjson.decode(batches)) then return refuse('unstaged') end
+  if not all_drafted(cjson.decode(batches)) then return refuse('undrafted') end
 end
 if args.from_job then
   local earlier = redis.call('HMGET', key('job', args.from_job), 'batches', 'expires_at')

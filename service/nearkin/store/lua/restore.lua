@@ -1,8 +1,8 @@
 #!lua
--- args: kind ('job', 'model' or 'collection'), name, record, and a collection's `batches` and `runs`, all staged
+-- args: kind ('job', 'model' or 'collection'), name, record, and a collection's `batches` and `runs`, all drafted
 local name, record = key(args.kind, args.name), args.record
 local refs = args.batches or (args.kind == 'model' and {cjson.decode(record.part)}) or blobs_of(record)
-if not (all_staged(refs) and all_staged(cjson.decode(args.runs or '[]'))) then return refuse('unstaged') end
+if not (all_drafted(refs) and all_drafted(cjson.decode(args.runs or '[]'))) then return refuse('undrafted') end
 stamp_format()
 hold(refs)
 set_fields(name, record)
