@@ -89,6 +89,7 @@ class Settings(BaseSettings, Limits):
     index_bytes: PositiveInt = 4 << 30
 
     api_processes: PositiveInt = 1
+    api_connections: int = Field(1000, ge=4)
     api_threads: int = Field(32, ge=2)
 
     job_ttl_seconds: PositiveFloat = 7 * 24 * 3600

@@ -103,8 +103,8 @@ def test_canceling_frees_the_worker_and_expiry_frees_redis(redis_url, redis):
         assert ok(api.get("/v1/jobs"))["jobs"] == []
 
 
-def test_a_wait_is_capped_and_leaves_threads_for_others(redis_url):
-    with running_api(redis_url, max_wait_seconds=1.5, api_threads=4) as api, ThreadPoolExecutor(6) as pool:
+def test_a_wait_is_capped_and_leaves_connections_for_others(redis_url):
+    with running_api(redis_url, max_wait_seconds=1.5, api_connections=8) as api, ThreadPoolExecutor(7) as pool:
         job = api.submit("neighbors", ["a"])
 
         def wait(_):
@@ -112,4 +112,4 @@ def test_a_wait_is_capped_and_leaves_threads_for_others(redis_url):
             assert ok(api.get(f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=1000"}))["status"] == "queued"
             return time.monotonic() - started >= 1.5
 
-        assert sum(pool.map(wait, range(6))) == 3
+        assert sum(pool.map(wait, range(7))) == 6

@@ -5,8 +5,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
-from flask import Flask, request
-from werkzeug.routing import BaseConverter
+from flask import Flask, Request, request
+from werkzeug.routing import BaseConverter, MapAdapter
 
 from nearkin.api import cors, routes
 from nearkin.api.guards import check_access
@@ -26,8 +26,22 @@ class TextConverter(BaseConverter):
     weight = 200
 
 
+class App(Flask):
+    """Leaves out Flask's work for what Nearkin does not use, which would take a tenth of a lookup's time."""
+
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        """No view is a coroutine."""
+        return func
+
+    def create_url_adapter(self, request: Request | None) -> MapAdapter | None:
+        """No route depends on the host, and no answer holds an absolute URL."""
+        if request is None:
+            return None
+        return MapAdapter(self.url_map, "localhost", request.root_path, "", "http", request.path, request.method)
+
+
 def create_app(service: Service) -> Flask:
-    app = Flask(__name__)
+    app = App(__name__)
     app.extensions["nearkin"] = service
     app.url_map.merge_slashes = False
     app.url_map.converters["text"] = TextConverter
@@ -40,7 +54,8 @@ def create_app(service: Service) -> Flask:
     app.register_error_handler(Exception, problem_response)
     app.before_request(start_trace)
     app.after_request(end_trace)
-    app.after_request(cors.share_with_origin)
+    if service.settings.cors_origins:
+        app.after_request(cors.share_with_origin)
     return app
 
 

@@ -26,7 +26,7 @@ def preflight(name: str) -> Response:
 def share_with_origin(response: Response) -> Response:
     """Problems are shared too, or a page could not tell a refusal from an outage. Cookies are never allowed."""
     origins = service().settings.cors_origins
-    if origins and request.url_rule and request.url_rule.rule in _site_rules():
+    if request.url_rule and request.url_rule.rule in _site_rules():
         response.vary.add("Origin")
         origin = "*" if "*" in origins else request.headers.get("Origin", "")
         if origin in origins:

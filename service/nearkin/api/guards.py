@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from flask import request
@@ -12,13 +13,13 @@ from nearkin.settings import Settings
 
 
 def bearer_key() -> str:
-    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    scheme, _, key = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     # Not all white space: the bytes A0 and 85 end many letters in UTF-8, and arrive here as Latin-1.
     return key.strip(" \t") if scheme.lower() == "bearer" else ""
 
 
 def has_site_key(settings: Settings) -> bool:
-    return _is_among(bearer_key(), settings.site_keys_for())
+    return bool(settings.site_keys) and _is_among(bearer_key(), settings.site_keys_for())
 
 
 def check_access(access: Access, settings: Settings) -> str:
@@ -46,7 +47,8 @@ def _is_among(sent: str, keys: list[str]) -> bool:
 
 def _require_local_caller(other_origins: list[str]) -> None:
     """Any web page can make a browser call loopback, directly or by pointing its own name there."""
-    host, origin = request.headers.get("Host", "localhost"), request.headers.get("Origin")
+    environ = request.environ
+    host, origin = environ.get("HTTP_HOST", "localhost"), environ.get("HTTP_ORIGIN")
     if not _is_loopback(host):
         raise Problem(
             Code.FORBIDDEN,
@@ -56,6 +58,7 @@ def _require_local_caller(other_origins: list[str]) -> None:
         raise Problem(Code.FORBIDDEN, "With no key, pages from another `Origin` are refused. Set NEARKIN_API_KEYS.")
 
 
+@lru_cache(64)
 def _is_loopback(host: str) -> bool:
     try:
         name = urlsplit(f"//{host}").hostname or ""

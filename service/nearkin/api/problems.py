@@ -6,7 +6,6 @@ from flask import Response, request
 from redis import RedisError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
-from nearkin.api.body import discard_body_after
 from nearkin.api.responses import json_response
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.blobs import BlobGoneError
@@ -25,7 +24,6 @@ def problem_response(error: Exception) -> Response:
         response.headers["Retry-After"] = "1"
     if isinstance(error, MethodNotAllowed):
         response.headers["Allow"] = ", ".join(sorted(error.valid_methods or []))
-    discard_body_after(response)
     return response
 
 

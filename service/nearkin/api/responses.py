@@ -1,13 +1,15 @@
 """Builds answers: JSON, pages of a table, and downloads."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from wsgiref.types import WSGIEnvironment
 
 import msgspec
 import pyarrow as pa
 from flask import Response
 from pydantic import BaseModel
+from werkzeug.datastructures import Headers
 
+from nearkin.api.service import service
 from nearkin.formats.json_text import joined
 from nearkin.formats.overlap import in_order
 from nearkin.formats.writing import OUTPUT_MEDIA_TYPES, json_rows
@@ -15,9 +17,16 @@ from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import TableQuery
 
 
+class _Finished(Response):
+    """Has its length already, and at most a plain `Location`, so Werkzeug need not copy and mend its headers."""
+
+    def get_wsgi_headers(self, environ: WSGIEnvironment) -> Headers:
+        return self.headers
+
+
 def json_response(content: object, status: int = 200) -> Response:
     body = content.model_dump_json().encode() if isinstance(content, BaseModel) else msgspec.json.encode(content)
-    return Response(body + b"\n", status, content_type="application/json")
+    return _Finished(body + b"\n", status, content_type="application/json")
 
 
 def no_content() -> Response:
@@ -43,10 +52,20 @@ def require_whole(query: TableQuery) -> None:
         )
 
 
-def download(pieces: Iterable[bytes], name: str, format: str) -> Response:
-    """The first piece is made now, while a failure can still be answered as one."""
-    rest = iter(pieces)
-    response = Response(chain([next(rest, b"")], rest), content_type=OUTPUT_MEDIA_TYPES[format])
+def download(write: Callable[[], Iterable[bytes]], name: str, format: str) -> Response:
+    """Makes each piece in a turn of its own, and the first one now, while a failure can still be answered as one."""
+    turns = service().turns
+    with turns.turn():
+        rest = iter(write())
+        first = next(rest, b"")
+
+    def pieces(piece: bytes | None) -> Iterator[bytes]:
+        while piece is not None:
+            yield piece
+            with turns.turn():
+                piece = next(rest, None)
+
+    response = Response(pieces(first), content_type=OUTPUT_MEDIA_TYPES[format])
     response.headers.set(
         "Content-Disposition", "attachment", filename=f"{name}.{format}".encode("ascii", "ignore").decode()
     )

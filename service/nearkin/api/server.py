@@ -2,43 +2,37 @@
 
 import logging
 import os
-import socket
+import resource
+import sys
 import threading
-from http import HTTPStatus
+from contextlib import suppress
 
-import gunicorn.http.message
-import gunicorn.util
-import msgspec
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from nearkin.api.http.worker import ThreadPerConnection
 from nearkin.logs import start_logging
-from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
 from nearkin.startup import importing_quickly
 
-LONGEST_REQUEST_LINE = 64 << 10
-"""An id has up to 4,096 characters, and each takes up to 12 bytes in a URL."""
+SWITCH_SECONDS = 0.0005
+"""A lookup gives up the GIL about ten times, and beside a busy thread it waits this long to get it back."""
 
 
 def run_api(settings: Settings, host: str, port: int) -> None:
     start_logging(settings)
-    # gunicorn has no setting for these. Its own choice is between 8,190 bytes and no limit, and its errors are HTML.
-    gunicorn.http.message.MAX_REQUEST_LINE = LONGEST_REQUEST_LINE
-    gunicorn.util.write_error = _write_problem
+    _allow_open_files(4 * settings.api_connections + 1024)
     options = {
         "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
         "workers": settings.api_processes,
-        "worker_class": "gthread",
-        "threads": settings.api_threads,
-        "keepalive": 75,  # longer than clients and proxies keep a connection, so that they close it first
+        "worker_class": ThreadPerConnection,
+        "worker_connections": settings.api_connections,
         "timeout": 120,
         "graceful_timeout": 5,
-        "limit_request_line": LONGEST_REQUEST_LINE,
         "loglevel": "warning",
         "control_socket_disable": True,
         "on_starting": _log_through_root,
-        # gunicorn touches a file for each request, which is slow on a disk that Redis keeps syncing.
+        # The thread that accepts connections touches a file, which is slow on a disk that Redis keeps syncing.
         "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
     }
 
@@ -53,21 +47,12 @@ def run_api(settings: Settings, host: str, port: int) -> None:
     Server().run()
 
 
-def _write_problem(client: socket.socket, status: int, reason: str, message: str) -> None:
-    """Answers a request that gunicorn has refused before the app could see it."""
-    problem = {
-        414: Problem(
-            Code.URL_TOO_LONG, f"A URL may have {LONGEST_REQUEST_LINE:,} bytes. Send long values in the body."
-        ),
-        431: Problem(Code.HEADERS_TOO_LARGE, "A request may have 100 headers, of 8,190 bytes each."),
-        500: Problem(Code.INTERNAL, "This is a fault in Nearkin. The API's log has the details."),
-    }.get(status, Problem(Code.MALFORMED_REQUEST, f"{message[:200]}."))
-    body = msgspec.json.encode(problem.body())
-    head = (
-        f"HTTP/1.1 {problem.code.status} {HTTPStatus(problem.code.status).phrase}\r\nConnection: close\r\n"
-        f"Content-Type: application/problem+json\r\nContent-Length: {len(body)}\r\n\r\n"
-    )
-    gunicorn.util.write_nonblock(client, head.encode() + body)
+def _allow_open_files(wanted: int) -> None:
+    """Many systems start a process with 256 or 1,024, and each connection may need one to Redis and a file too."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:  # Linux writes "no limit" as -1
+        with suppress(ValueError):  # macOS has a limit of its own, below `hard`
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 def _log_through_root(arbiter: object) -> None:
@@ -88,6 +73,7 @@ def _warming_app(settings: Settings) -> Flask:
 
         service = Service(settings)
         app = create_app(service)
+    sys.setswitchinterval(SWITCH_SECONDS)
 
     def warm() -> None:
         warm_up_lookups()  # first, since a worker beside it starts with the others

@@ -5,8 +5,9 @@ import threading
 from flask import current_app
 
 from nearkin.api.rate_limit import RateLimit
+from nearkin.api.turns import Turns
 from nearkin.live.indexes import LiveIndexes
-from nearkin.settings import Settings
+from nearkin.settings import Settings, usable_cores
 from nearkin.store.collections import Collections
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
@@ -24,8 +25,9 @@ class Service:
         self.metrics = Metrics(self.store)
         self.rate_limit = RateLimit(settings.max_requests_per_second)
         self.is_warm = threading.Event()
-        # A long poll holds a thread, as does a lookup that waits for its index. Some must stay free.
-        self.long_polls = threading.Semaphore(settings.api_threads * 3 // 4)
+        self.turns = Turns(max(1, usable_cores() // 2), settings.api_threads)
+        # Unlike a stalled connection, a long poll is never dropped for a new one. So some must stay free.
+        self.long_polls = threading.Semaphore(settings.api_connections * 3 // 4)
         self.indexes = LiveIndexes(self.store, self.long_polls)
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from flask import request
 from werkzeug.exceptions import RequestEntityTooLarge
-from werkzeug.wsgi import LimitedStream
 
 from nearkin.api.uploads import read_json
 from nearkin.schema.errors import Code, Problem
@@ -26,15 +25,11 @@ LOWEST_COLLAPSE = 0.3
 
 
 def read_site_json(kind: Any) -> Any:
-    """Counts the bytes as they come, since a chunked body does not state its length."""
-    stream = request.environ["wsgi.input"]
-    request.environ["wsgi.input"] = LimitedStream(stream, MOST_BODY_BYTES + 1, is_max=True)
+    request.max_content_length = MOST_BODY_BYTES
     try:
         body = read_json(kind)
     except RequestEntityTooLarge:
         raise Problem(Code.TOO_LARGE, f"With a site key, a body may have {MOST_BODY_BYTES:,} bytes.") from None
-    finally:
-        request.environ["wsgi.input"] = stream
     if isinstance(body, list) and len(body) > MOST_QUERIES:
         raise Problem(Code.TOO_LARGE, f"With a site key, a request takes {MOST_QUERIES} queries. Send several.")
     return body

@@ -1,8 +1,8 @@
 """Gives each request an id, and logs and times it."""
 
 import logging
+import random
 import re
-import secrets
 import time
 
 from flask import Response, g, request
@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 
 def start_trace() -> None:
-    given = request.headers.get("X-Request-Id", "")
-    logs.request_id.set(given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8))
+    given = request.environ.get("HTTP_X_REQUEST_ID", "")
+    logs.request_id.set(given if _USABLE_ID.fullmatch(given) else random.randbytes(8).hex())
     logs.job_id.set(None)
     g.started = time.perf_counter()
 
@@ -34,6 +34,6 @@ def end_trace(response: Response) -> Response:
     if log.isEnabledFor(level := logging.DEBUG if is_routine else logging.INFO):
         facts = {"method": request.method, "path": request.path, "status": response.status_code}
         log.log(level, "Request", extra=facts | {"milliseconds": round(1000 * seconds, 1)})
-    response.headers["X-Request-Id"] = str(logs.request_id.get())
-    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers.add("X-Request-Id", logs.request_id.get())
+    response.headers.add("X-Content-Type-Options", "nosniff")
     return response

@@ -115,8 +115,7 @@ class Store:
             retry = _WaitingOutScripts(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
         self.redis, self._patient = (_client(settings, retry, socket_timeout) for socket_timeout in (4, 120))
         self._scripts: dict[str, Script] = {}
-        self._own = threading.local()
-        self._own_connections: list[Any] = []
+        self._spare_connections: list[Any] = []
         self._upgrading = threading.RLock()
         self.storage = Storage(settings.storage_url, self.run)
         self.renewals = Renewals(self.run, milliseconds(max(settings.lease_seconds, settings.erase_seconds / 5)))
@@ -146,15 +145,18 @@ class Store:
             self._upgrading.release()
 
     def read_directly(self, *command: str) -> Any:
-        """One read, on this thread's own connection. redis-py's pool and retries would take three times as long."""
-        if not hasattr(self._own, "connection"):
-            self._own.connection = self.redis.connection_pool.make_connection()
-            self._own_connections.append(self._own.connection)
+        """Sends one read on a spare connection. redis-py's pool and retries would take three times as long."""
         try:
-            self._own.connection.send_command(*command, check_health=False)
-            return self._own.connection.read_response()
+            connection = self._spare_connections.pop()
+        except IndexError:
+            connection = self.redis.connection_pool.make_connection()
+        try:
+            connection.send_command(*command, check_health=False)
+            return connection.read_response()
         except ConnectionError:  # it may only have been closed while it was idle, and connects again next time
             return self.redis.execute_command(*command)
+        finally:
+            self._spare_connections.append(connection)
 
     def first_answer(self, idempotency: Idempotency | None) -> dict[str, Any]:
         return self.run("replay", idempotency=idempotency) if idempotency else {}
@@ -170,7 +172,7 @@ class Store:
         self.renewals.close()
         self.redis.close()
         self._patient.close()
-        for connection in self._own_connections:
+        for connection in self._spare_connections:
             connection.disconnect()
 
 

@@ -1,5 +1,6 @@
 """Jobs as the API sees them: submit, read, wait, list, cancel, delete."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,12 +19,15 @@ from nearkin.store.batches import Batch, Snapshot, decode_batches, draft_documen
 from nearkin.store.blobs import BlobGoneError, BlobRef, drafting
 from nearkin.store.collections import State
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
+from nearkin.store.endings import Endings
 from nearkin.store.queue import LANES, celery_app, send_job
 from nearkin.store.records import Record, as_json, moment, new_id
 from nearkin.store.tables import StoredTable
 
 PATIENCE_SECONDS = 3
 """How long a job may wait in its queue before the sweeper checks that its message is still there."""
+RECHECK_SECONDS = 5
+"""A request that waits for a job reads its record this often, in case the news of its end was lost."""
 
 SMALL_BYTES = 256 << 10
 """Up to this size of its documents, a job takes a fraction of a second, and goes in the lane for small jobs."""
@@ -71,6 +75,7 @@ class Jobs:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._celery = celery_app(store.settings)
+        self._endings, self._reading = Endings(store), threading.Lock()
 
     def submit(self, submission: Submission, idempotency: Idempotency | None) -> str:
         """The record comes first, and then the message."""
@@ -120,10 +125,19 @@ class Jobs:
 
     def wait(self, job_id: str, seconds: float) -> Job:
         deadline = time.monotonic() + seconds
-        while not (job := self.get(job_id)).has_ended and (left := deadline - time.monotonic()) > 0:
-            # In short steps, to stay under the socket's timeout.
-            self._store.redis.xread({key("job-ended", job_id): "0"}, block=milliseconds(min(left, 2)))
-        return job
+        with self._endings.watching(job_id) as may_have_ended:
+            while True:
+                may_have_ended.clear()
+                # Hundreds may wake at once. They read one by one, unless Redis is slow.
+                is_mine = self._reading.acquire(timeout=1)
+                try:
+                    job = self.get(job_id)
+                finally:
+                    if is_mine:
+                        self._reading.release()
+                if job.has_ended or (left := deadline - time.monotonic()) <= 0:
+                    return job
+                may_have_ended.wait(min(left, RECHECK_SECONDS))
 
     def results(self, job_id: str) -> Results:
         record = self._record(job_id, whole=True)

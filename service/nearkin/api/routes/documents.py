@@ -69,7 +69,7 @@ def list_documents(name: str, query: TableQuery) -> Response:
             yield document_rows(Documents.concat([]), query.fields)
             yield from (document_rows(Documents(piece), query.fields) for piece in snapshot.pieces())
 
-        response = download(write_table(query.format, pages, not snapshot.column_changes()), name, query.format)
+        response = download(lambda: write_table(query.format, pages, not snapshot.column_changes()), name, query.format)
         response.call_on_close(held.pop_all().close)
     return response
 

@@ -16,5 +16,7 @@ class ReportQuery(Parameters):
 @route("GET", "/v1/jobs/<id>/report", query=ReportQuery, answers={200: "text/html"})
 def get_report(id: str, query: ReportQuery) -> Response:
     """Read a job's report: one HTML page that needs nothing else."""
-    page = render_report(service().jobs.results(id), query.breakdown)
+    results = service().jobs.results(id)
+    with service().turns.turn():
+        page = render_report(results, query.breakdown)
     return Response(page, content_type="text/html; charset=utf-8")

@@ -24,4 +24,4 @@ def get_table(id: str, table: str, query: ResultsQuery) -> Response:
         return page_response(results.pages_of(rows, query.fields, start, stop), total, stop if stop < total else None)
     require_whole(query)
     name = id if query.format == "npz" else f"{id}-{table}"
-    return download(results.file(table, query.fields, query.format, query.filter), name, query.format)
+    return download(lambda: results.file(table, query.fields, query.format, query.filter), name, query.format)

@@ -25,7 +25,7 @@
 --   model:NAME             hash    `about`, and as `part` the blob with its arrays
 --   jobs                   zset    ids, by number
 --   job:ID                 hash    the record
---   job-ended:ID           stream  wakes whoever waits for the job
+--   jobs-ended             stream  the latest jobs to end, which wakes whoever waits for them
 --   job-expired:ID         string  what is left of an expired job
 --   jobs-due               zset    unfinished jobs, by when the sweeper should look at them
 --   jobs-expiring          zset    finished jobs, by when they expire
@@ -152,8 +152,8 @@ local function remember(value)
 end
 
 local function wake_waiters(id)
-  redis.call('XADD', key('job-ended', id), '*', 'ended', 1)
-  redis.call('PEXPIRE', key('job-ended', id), 10000)
+  redis.call('XADD', key('jobs-ended'), 'MAXLEN', '~', 1000, '*', 'id', id)
+  redis.call('PEXPIRE', key('jobs-ended'), 10000)
 end
 
 local function clear_pool(id)
