@@ -13,6 +13,7 @@ from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text import counting
+from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import fit_tfidf
 from nearkin.schema.vectorizer import Vectorizer
@@ -26,8 +27,9 @@ def _texts(corpus: Corpus) -> list[str]:
 
 
 def _vectors(texts: list[str], **options) -> Vectors:
-    tfidf = fit_tfidf(counting.Corpus(Strings.of(texts)), Vectorizer.parse({"preset": "sklearn"} | options), TEAM)
-    return unit_vectors(tfidf.weights, len(tfidf.frequencies), TEAM)
+    chosen = Vectorizer.parse({"preset": "sklearn"} | options)
+    tfidf = fit_tfidf([count_partition(chosen, counting.Corpus(Strings.of(texts)), TEAM)], chosen, TEAM)
+    return unit_vectors(tfidf.weights[0].get(TEAM), len(tfidf.frequencies), TEAM)
 
 
 def vectorise(corpus: Corpus, **options) -> Timing:

@@ -4,6 +4,7 @@ Each function imports Nearkin itself, so that a peer's process, which loads this
 """
 
 import json
+from dataclasses import replace
 
 from benchmarks.harness import CORES
 
@@ -28,7 +29,12 @@ def documents_of(rows: list):
 def run(type: str, documents, saved=None, **parameters):
     from nearkin.analyses.base import Inputs
     from nearkin.analyses.run import analyse
+    from nearkin.documents.partitions import in_partitions, whole_table
+    from nearkin.engine.stages import Stages
     from nearkin.engine.team import Team
     from nearkin.schema.job_types import parse_job
 
-    return analyse(Inputs(documents, model=saved), parse_job({"type": type, **parameters}), Team(CORES))
+    done = analyse(
+        Inputs(in_partitions(documents), model=saved), parse_job({"type": type, **parameters}), Stages(Team(CORES))
+    )
+    return replace(done, tables={name: whole_table(table) for name, table in done.tables.items()})

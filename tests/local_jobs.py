@@ -1,12 +1,15 @@
 """Runs a job in this process, and gives its tables as users see them."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
+from nearkin.documents.partitions import in_partitions, whole_table
 from nearkin.documents.preparation import prepare
 from nearkin.documents.rows import batches_of
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.engine.text.analyzer import terms_of
 from nearkin.formats.records import Records
@@ -16,10 +19,14 @@ from nearkin.schema.tables import DOCUMENT_COLUMNS
 from nearkin.schema.vectorizer import Vectorizer
 
 
-def analysed(type, documents, threads=2, **parameters):
+def analysed(type, documents, threads=2, stages=None, **parameters):
     job = parse_job({"type": type, **parameters})
     job, intake = prepare(job, Records.of_json([json.dumps(document).encode() for document in documents], str))
-    return analyse(Inputs(intake.documents), job, Team(threads))
+    return with_whole_tables(analyse(Inputs(in_partitions(intake.documents)), job, stages or Stages(Team(threads))))
+
+
+def with_whole_tables(result):
+    return replace(result, tables={name: whole_table(table) for name, table in result.tables.items()})
 
 
 def run(type, documents, threads=2, **parameters):

@@ -8,6 +8,7 @@ from nearkin.engine.dense import DenseVectors, Estimates
 from nearkin.engine.duplicates.search import find_duplicates
 from nearkin.engine.join import Join
 from nearkin.engine.neighbors.search import best_scores, nearest_neighbors
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE, Team
 from tests.local_jobs import run
 from tests.oracle import zipf_texts
@@ -24,7 +25,7 @@ def planted(seed, corpus, groups):
     values = centres[random.integers(len(centres), size=ROWS)] + spread * random.standard_normal((ROWS, 40))
     values[::97] = 0
     labels = random.integers(groups, size=ROWS)
-    join = Join.of(DenseVectors.of(values, ALONE), corpus).within(labels)
+    join = Join.of(DenseVectors.of(values, ALONE), corpus).within(labels, Stages())
     scores = ((values @ values.T) * (labels[:, None] == labels)).round(12)
     np.fill_diagonal(scores, 0)
     return join, scores[join.queries.start :, : join.corpus.stop]
@@ -67,7 +68,7 @@ def test_duplicates_equal_brute_force(corpus, groups, threshold, max_pairs):
 
 
 def test_a_cut_among_equal_scores_keeps_the_earliest_pairs_of_any_group():
-    join = Join.of(DenseVectors.of(np.ones((3000, 3)), ALONE)).within(-np.arange(3000) % 4)
+    join = Join.of(DenseVectors.of(np.ones((3000, 3)), ALONE)).within(-np.arange(3000) % 4, Stages())
     found = find_duplicates(join, lambda rows: [pa.array(rows)], 0.9, 6, None, Team(2))
     assert found.pairs[["a", "b"]].tolist() == [(0, 4), (1, 5), (2, 6), (3, 7), (0, 8), (4, 8)]
 

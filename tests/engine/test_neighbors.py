@@ -10,8 +10,10 @@ from nearkin.engine.encoder import Encoder
 from nearkin.engine.neighbors.approximate import Search
 from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.neighbors.search import as_matrix, nearest_neighbors
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
 from nearkin.schema.vectorizer import Vectorizer
 from tests.local_jobs import analysed, neighbor_pairs, run
@@ -89,9 +91,11 @@ def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
 
 def test_a_large_budget_finds_the_exact_neighbours_among_other_documents():
     texts = zipf_texts(900, 40, vocabulary=20_000)
-    corpus, queries = (Corpus(Strings.of(part)) for part in (texts[:600], texts[600:]))
-    _, join, vectors, frequencies = Encoder.fit(corpus, Vectorizer(), ALONE, queries)
-    found = Search(vectors, frequencies, 600, 3, 0.1, ALONE)(Budget(10**6, 600), np.arange(600, 900), ALONE)
+    corpus, queries = (
+        [count_partition(Vectorizer(), Corpus(Strings.of(part)), ALONE)] for part in (texts[:600], texts[600:])
+    )
+    _, join, vectors, frequencies, _ = Encoder.fit(corpus, Vectorizer(), Stages(), queries)
+    found = Search(vectors.whole.get(), frequencies, 600, 3, 0.1, ALONE)(Budget(10**6, 600), np.arange(600, 900), ALONE)
     exact = nearest_neighbors(join, 3, 0.1, ALONE)
     assert as_matrix(found, slice(None)).values.tolist() == exact.values.tolist()
 

@@ -7,10 +7,12 @@ import numpy as np
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
+from nearkin.documents.partitions import in_partitions
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.formats.records import Records
 from nearkin.schema.job_types import parse_job
-from tests.local_jobs import _rows
+from tests.local_jobs import _rows, with_whole_tables
 
 
 def reviews(size, classes=3, seed=0, words=300):
@@ -30,11 +32,12 @@ def column(documents, name):
     return np.array([document[name] for document in documents])
 
 
-def result_of(type, documents, saved=None, team=None, **parameters):
+def result_of(type, documents, saved=None, team=None, stages=None, **parameters):
     job = parse_job({"type": type, "model": "m", **parameters})
     intake = take_in(Records.of_json([json.dumps(document).encode() for document in documents], str), job)
     job = job.model_copy(update={"text_fields": intake.text_fields})
-    return analyse(Inputs(intake.documents, model=saved), job, team or Team(2))
+    inputs = Inputs(in_partitions(intake.documents), model=saved)
+    return with_whole_tables(analyse(inputs, job, stages or Stages(team or Team(2))))
 
 
 def predicted(trained, documents, **parameters):

@@ -10,6 +10,8 @@ from nearkin import logs
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
 from nearkin.analyses.run import analyse
+from nearkin.documents.partitions import in_partitions, whole_table
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.blobs import BlobGoneError
@@ -35,7 +37,7 @@ def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool 
     logs.request_id.set(claim.record.get("request_id"))
     started = time.monotonic()
     with Lease(claim) as lease:
-        outcome = _attempt(claim, Team(threads, lease.report, claim if "divisible" in claim.record else None))
+        outcome = _attempt(claim, Team(threads, lease.report))
     facts = {"type": claim.record["type"], "outcome": outcome, "seconds": round(time.monotonic() - started, 3)}
     log.info("Job", extra=facts)
 
@@ -43,9 +45,13 @@ def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool 
 def _attempt(claim: Claim, team: Team) -> str:
     try:
         claim.store.storage.check()
-        result = analyse(_inputs(claim, team), claim.parameters(), team)
+        result = analyse(_inputs(claim, team), claim.parameters(), Stages(team))
         fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
-        claim.succeed(result.tables, fields, (result.model.about, result.model.content) if result.model else None)
+        claim.succeed(
+            {name: whole_table(table) for name, table in result.tables.items()},
+            fields,
+            (result.model.about, result.model.content) if result.model else None,
+        )
         return "done"
     except (ClaimEndedError, BlobGoneError):
         return "left"
@@ -78,4 +84,9 @@ def _inputs(claim: Claim, team: Team) -> Inputs:
     if "model" in claim.record:
         record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
         model = Model(record.about, record.content(claim.store))
-    return Inputs(own.documents(team), against.documents(team) if against else None, against_fields, model)
+    return Inputs(
+        in_partitions(own.documents(team)),
+        in_partitions(against.documents(team)) if against else (),
+        against_fields,
+        model,
+    )

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.base import Context, Outcome, Side, lists
+from nearkin.analyses.base import Context, Outcome, lists
 from nearkin.analyses.encoding import ENCODING_SHARE, join_sides
+from nearkin.analyses.sides import Side
 from nearkin.documents.left_out import disagreements, verified_texts
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.duplicates.keeping import KEPT
@@ -29,17 +30,19 @@ DISAGREEMENT_SAMPLE, MOST_FIELDS = 5000, 10
 
 
 def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
-    (join, summary), team = join_sides(context, job), context.team.during(ENCODING_SHARE, 1)
-    outcome, histogram = team.both(partial(_search, context, job, join), partial(_histogram, join))
+    (join, summary), team = join_sides(context, job), context.stages.team.during(ENCODING_SHARE, 1)
+    outcome, histogram = _search(context, job, join, team), _histogram(join, team)
     return replace(outcome, summary=summary | outcome.summary | {"histogram": histogram})
 
 
 def _search(context: Context, job: DuplicatesJob, join: Join, team: Team) -> Outcome:
     read = partial(_wording, context, job) if job.vectorizer.verifies(job.verify) else None
-    found = find_duplicates(join, context.own.texts_at, job.threshold, job.max_pairs, read, team)
+    found = find_duplicates(
+        join, lambda rows: context.own.take(rows).text_columns(), job.threshold, job.max_pairs, read, team
+    )
     kept = found.duplicate_of == KEPT
-    rows = context.row_table(
-        duplicate_of=context.searched.ids_at(found.duplicate_of, kept),
+    rows = context.own.keys.get().row_table(
+        duplicate_of=context.searched.keys.get().ids_at(found.duplicate_of, kept),
         score=pa.array(found.scores, mask=kept),
         identical=pa.array(_has_same_text(context, found.duplicate_of), mask=kept),
     )
@@ -67,8 +70,8 @@ def _evenly(rows: Array, most: int) -> Array:
 
 def _wording(context: Context, job: DuplicatesJob, theirs: Array, ours: Array) -> Wording:
     sides = (context.searched, theirs, job.against_id_field), (context.own, ours, job.id_field)
-    texts = [verified_texts(side.documents.take(rows), side.text_fields, id_field) for side, rows, id_field in sides]
-    return read_wording(pa.chunked_array(texts, TEXT).combine_chunks(), job.vectorizer, context.team)
+    texts = [verified_texts(side.take(rows).documents, side.text_fields, id_field) for side, rows, id_field in sides]
+    return read_wording(pa.chunked_array(texts, TEXT).combine_chunks(), job.vectorizer, context.stages.team)
 
 
 def _disagreements(context: Context, job: DuplicatesJob, duplicate_of: Array) -> dict[str, int]:
@@ -76,7 +79,7 @@ def _disagreements(context: Context, job: DuplicatesJob, duplicate_of: Array) ->
     dropped = np.flatnonzero(duplicate_of != KEPT)
     sample = _evenly(dropped, DISAGREEMENT_SAMPLE)
     used = [job.id_field or "id", *(field.name for field in context.own.text_fields)]
-    sides = context.own.documents.take(sample), context.searched.documents.take(duplicate_of[sample])
+    sides = context.own.take(sample).documents, context.searched.take(duplicate_of[sample]).documents
     ours, theirs = (chain.from_iterable(documents.decoded()) for documents in sides)
     found = disagreements(zip(ours, theirs, strict=True), used)
     counts = {name: round(count * len(dropped) / len(sample)) for name, count in found.most_common(MOST_FIELDS)}
@@ -93,7 +96,7 @@ def _disagreements(context: Context, job: DuplicatesJob, duplicate_of: Array) ->
 def _has_same_text(context: Context, duplicate_of: Array) -> Array:
     def whole_texts(side: Side, rows: Array) -> pa.Array:
         # Two sides may keep their text in different fields.
-        return pc.utf8_trim(pc.binary_join_element_wise(*side.texts_at(rows), pa.scalar("\0", TEXT)), "\0")
+        return pc.utf8_trim(pc.binary_join_element_wise(*side.take(rows).text_columns(), pa.scalar("\0", TEXT)), "\0")
 
     same, matched = np.zeros(len(duplicate_of), np.bool_), np.flatnonzero(duplicate_of != KEPT)
     same[matched] = pc.equal(whole_texts(context.own, matched), whole_texts(context.searched, duplicate_of[matched]))
@@ -106,8 +109,10 @@ def _pairs(context: Context, pairs: Array, details: dict[str, pa.Array]) -> pa.T
     (a_side, a), (b_side, b) = reversed(ends) if context.reference else ends
     if details and context.reference:
         details = details | {"a_text": details["b_text"], "b_text": details["a_text"]}
-    columns = {"a": a_side.ids_at(a), "b": b_side.ids_at(b), "score": pairs["score"].copy()}
-    return pa.table(columns | details | {"a_document": a_side.sequences[a], "b_document": b_side.sequences[b]})
+    columns = {"a": a_side.keys.get().ids_at(a), "b": b_side.keys.get().ids_at(b), "score": pairs["score"].copy()}
+    return pa.table(
+        columns | details | {"a_document": a_side.keys.get().sequences[a], "b_document": b_side.keys.get().sequences[b]}
+    )
 
 
 def _groups(context: Context, found: Duplicates) -> dict[str, pa.Table]:
@@ -117,8 +122,8 @@ def _groups(context: Context, found: Duplicates) -> dict[str, pa.Table]:
     # The arrays that `order` sorts have the kept documents, and then the dropped ones.
     group_of = np.append(np.arange(len(kept)), group_of)
     order = np.lexsort((group_of, -counts[group_of]))
-    ids = pa.concat_arrays([searched.ids.take(kept), own.ids.take(dropped)]).take(order)
-    sequences, is_kept = searched.sequences[kept], order < len(kept)
+    ids = pa.concat_arrays([searched.keys.get().ids.take(kept), own.keys.get().ids.take(dropped)]).take(order)
+    sequences, is_kept = searched.keys.get().sequences[kept], order < len(kept)
     largest = order[is_kept]
     groups = {
         "kept": ids.filter(is_kept),
@@ -131,7 +136,7 @@ def _groups(context: Context, found: Duplicates) -> dict[str, pa.Table]:
         "id": ids,
         "kept": is_kept,
         "score": pa.array(np.append(np.zeros(len(kept)), found.scores[dropped])[order], mask=is_kept),
-        "document": np.append(~sequences if context.reference else sequences, own.sequences[dropped])[order],
+        "document": np.append(~sequences if context.reference else sequences, own.keys.get().sequences[dropped])[order],
     }
     return {"groups": pa.table(groups), "members": pa.table(rows)}
 

@@ -1,6 +1,7 @@
 """What a saved model predicts for each document."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,19 +11,19 @@ import pyarrow as pa
 from nearkin.analyses.base import Context, Outcome
 from nearkin.analyses.cluster import saved as saved_clustering
 from nearkin.analyses.model import TOKENIZER_VERSION, Model
+from nearkin.analyses.sides import Loaded
+from nearkin.documents.partitions import ResultPartition
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import features_of
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES, score_blocks, softmax
 from nearkin.engine.learning.linear import Linear
+from nearkin.engine.stages import task
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.formats.json_text import TEXT, json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import PredictJob
 from nearkin.settings import limits
-
-SLICE_BYTES = 64 << 20
-"""Of documents. Their counts and weights take several times that, and each row is predicted by itself anyway."""
 
 
 def predict(context: Context, job: PredictJob) -> Outcome:
@@ -33,19 +34,19 @@ def predict(context: Context, job: PredictJob) -> Outcome:
     is_clustering, listed = model.about["kind"] == saved_clustering.KIND, 0
     if not is_clustering and model.about["algorithm"] in WITH_PROBABILITIES:
         listed = min(job.top_classes, len(model.about["classes"]))
-    _check_size(len(context.own.documents), listed)
+    _check_size(len(context.own), listed)
 
-    slices, tables, empty = context.own.slices(SLICE_BYTES), [], 0
-    for place, side in enumerate(slices):
-        texts, team = side.read_texts(), context.team.during(place / len(slices), (place + 1) / len(slices))
-        table, unknown = _clusters(model, texts, team) if is_clustering else _predictions(model, texts, listed, team)
-        tables.append(table)
-        empty += unknown
-    if empty and not is_clustering:
+    rows, unknown = zip(*context.own.map(partial(_rows, model, listed), context.stages), strict=True)
+    if (empty := sum(unknown)) and not is_clustering:
         warnings.append(f"{empty:,} of the documents have no term that the model knows, and get its best guess.")
-    whole = pa.concat_tables(tables)
-    rows = context.row_table(**dict(zip(whole.column_names, whole.columns, strict=True)))
     return Outcome(rows, summary={"kind": model.about["kind"], "terms": model.about["terms"], "empty": empty})
+
+
+@task
+def _rows(model: Model, listed: int, loaded: Loaded, team: Team) -> tuple[ResultPartition, int]:
+    texts, is_clustering = loaded.read_texts(), model.about["kind"] == saved_clustering.KIND
+    table, unknown = _clusters(model, texts, team) if is_clustering else _predictions(model, texts, listed, team)
+    return loaded.keys().result(**dict(zip(table.column_names, table.columns, strict=True))), unknown
 
 
 def _clusters(model: Model, texts: Corpus, team: Team) -> tuple[pa.Table, int]:

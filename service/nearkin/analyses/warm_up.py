@@ -13,13 +13,17 @@ from filelock import FileLock
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
+from nearkin.documents.partitions import in_partitions
 from nearkin.documents.table import Documents
 from nearkin.engine.cache import CACHE_FOLDER
+from nearkin.engine.dense import as_sparse
 from nearkin.engine.encoder import Encoder
 from nearkin.engine.neighbors.approximate import Search
 from nearkin.engine.neighbors.budgeted import Budget
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import SMALLEST_SHARE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
+from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
 from nearkin.formats.json_text import json_texts
 from nearkin.formats.records import Records
@@ -59,7 +63,7 @@ def compile_if_needed(job_type: str | None = None) -> None:
 def _warm_up_type(job_type: str) -> None:
     with compiling_once(job_type):
         for parameters in getattr(import_module(f"nearkin.analyses.{job_type}"), "WARM_UP", []):
-            analyse(Inputs(tiny_documents()), parse_job({"type": job_type, **parameters}), Team())
+            analyse(Inputs(in_partitions(tiny_documents())), parse_job({"type": job_type, **parameters}), Stages())
 
 
 def _marker(name: str) -> Path:
@@ -68,8 +72,9 @@ def _marker(name: str) -> Path:
 
 def _reach_kernels_of_large_jobs() -> None:
     count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
-    encoding = Encoder.fit(Corpus(Strings.of(_TEXTS)), Vectorizer(), Team())
-    search = Search(encoding.term_vectors, encoding.frequencies, len(_TEXTS), 1, 0.0, Team())
+    counted = [count_partition(Vectorizer(), Corpus(Strings.of(texts)), Team()) for texts in (_TEXTS[:3], _TEXTS[3:])]
+    encoding = Encoder.fit(counted, Vectorizer(), Stages())
+    search = Search(as_sparse(encoding.term_vectors.whole.get()), encoding.frequencies, len(_TEXTS), 1, 0.0, Team())
     search(Budget(1, 1), np.arange(1), Team())
 
 

@@ -1,17 +1,20 @@
 """Weights as users get them."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.engine.arrays import Array, Matrix, offsets_of
+from nearkin.engine.arrays import Array, Matrix, offsets_of, stack
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.lsa import fit_components
 from nearkin.engine.score import row_of, unit_vectors
+from nearkin.engine.stages import Computed, Deferred, Stages, stored, task
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.merging import CountedPartition
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import FittedVectorizer, fit_tfidf
 from nearkin.schema.vectorizer import Vectorizer
@@ -20,16 +23,28 @@ from nearkin.schema.vectorizer import Vectorizer
 class Export(NamedTuple):
     vectorizer: FittedVectorizer
     frequencies: Array  # (terms)
-    weights: Matrix  # under the vectorizer's `norm`
+    weights: list[Deferred[Matrix]]  # for each partition, under the vectorizer's `norm`
     components: Array | None  # (terms, dimensions), under `lsa`
 
 
-def fit_export(corpus: Corpus, options: Vectorizer, team: Team) -> Export:
+def fit_export(corpus: Sequence[CountedPartition], options: Vectorizer, stages: Stages) -> Export:
     """Unlike an encoder, whose vectors always have length 1, this obeys `norm`."""
-    tfidf = fit_tfidf(corpus, options, team.during(0, 0.2) if options.lsa else team)
-    weights, width = normalized(tfidf.weights, options.norm, team), len(tfidf.frequencies)
-    components = fit_components(weights, width, options.lsa, team.during(0.2, 1)) if options.lsa else None
+    tfidf, components = fit_tfidf(corpus, options, stages.team.during(0, 0.1)), None
+    weights: list[Deferred[Matrix]] = [Computed(_normalized, options.norm, each) for each in tfidf.weights]
+    if options.lsa:
+        weights = stages.during(0.1, 0.2).map(stored, weights)  # they have two consumers
+        components = stages.during(0.2, 1).once(partial(_components, len(tfidf.frequencies), options.lsa), weights)
     return Export(tfidf.vectorizer, tfidf.frequencies, weights, components)
+
+
+@task
+def _normalized(norm: str | None, weights: Deferred[Matrix], team: Team) -> Matrix:
+    return normalized(weights.get(team), norm, team)
+
+
+@task
+def _components(width: int, dimensions: int, weights: list[Deferred[Matrix]], team: Team) -> Array:
+    return fit_components(stack(*(each.get() for each in weights)), width, dimensions, team)
 
 
 def normalized(weights: Matrix, norm: str | None, team: Team) -> Matrix:

@@ -81,6 +81,20 @@ def submatrix(matrix: Matrix, rows: Array, numbering: Array, team: Team, dtype: 
     return part
 
 
+def renumbered(matrix: Matrix, numbering: Array, team: Team) -> Matrix:
+    """Gives every term another number, on the same values."""
+    if np.array_equal(numbering, np.arange(len(numbering))):
+        return matrix
+    terms = np.empty_like(matrix.terms)
+
+    def renumber(start: int, stop: int) -> None:
+        own = slice(matrix.offsets[start], matrix.offsets[stop])
+        _renumber(matrix.terms[own], numbering, terms[own])
+
+    team.share(renumber, matrix.offsets)
+    return matrix._replace(terms=terms)
+
+
 def _why_no_terms(frequencies: Array, options: Vectorizer, documents: int) -> str:
     if not len(frequencies):
         usual = Vectorizer()  # its defaults leave a term of every word
@@ -109,6 +123,12 @@ def _why_no_terms(frequencies: Array, options: Vectorizer, documents: int) -> st
 def _count_terms(terms: Array, frequencies: Array) -> None:
     for term in terms:
         frequencies[np.uint32(term)] += 1
+
+
+@kernel
+def _renumber(terms: Array, numbering: Array, numbers: Array) -> None:
+    for entry in range(len(terms)):
+        numbers[entry] = numbering[np.uint32(terms[entry])]
 
 
 @kernel

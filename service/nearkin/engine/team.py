@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from nearkin.engine.arrays import Array
+from nearkin.settings import usable_cores
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -17,14 +20,7 @@ Piece = dict[str, Array]
 
 SMALLEST_SHARE = 1 << 16
 """Bytes or entries. Below this, a thread takes longer to start than to do the work."""
-
-
-class Pool(Protocol):
-    """A job's parts, which several workers draw from."""
-
-    def take_part(self, parts: int) -> int | None: ...
-
-    def exchange(self, collect: Callable[[], Piece]) -> list[Piece] | None: ...
+_threads = ContextVar("threads", default=0)
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,6 @@ class Team:
     threads: int = 1
     report: Callable[[float], None] = lambda share: None
     """Is told, often and from any thread, what share is done. It may raise to stop the work."""
-    pool: Pool | None = None
 
     def during(self, start: float, end: float) -> "Team":
         """The same team, for a step that takes the work from `start` to `end`."""
@@ -55,32 +50,20 @@ class Team:
             return main(self), later.result()
 
     def divide(self, work: Callable[[int], object], parts: int, collect: Callable[[], Piece]) -> list[Piece]:
-        """Calls `work` on each of `range(parts)`, though other workers may take some. At most once in a job.
-
-        Each worker's `collect` sums up the parts that it did. Only the last to end goes on, with all the pieces.
-        The others run the same job up to here, so no part may depend on the machine.
-        """
-        if (pool := self.pool) is None:
-            self.map(work, range(parts))
-            return [collect()]
-        while True:
-            self.map(lambda _: [work(part) for part in iter(lambda: pool.take_part(parts), None)], range(self.threads))
-            if pieces := pool.exchange(collect):
-                return pieces
+        self.map(work, range(parts))
+        return [collect()]
 
     def spread(self, work: Callable[[int], Piece], parts: int) -> list[Piece]:
-        """As `divide`, for parts that each give a piece of their own."""
-        done: Piece = {}
+        return self.map(work, range(parts))
 
-        def keep(part: int) -> None:
-            done.update({f"{part} {name}": array for name, array in work(part).items()})
-
-        pieces: list[Piece] = [{} for _ in range(parts)]
-        for gathered in self.divide(keep, parts, lambda: done):
-            for label, array in gathered.items():
-                part, _, name = label.partition(" ")
-                pieces[int(part)][name] = array
-        return pieces
+    @contextmanager
+    def in_charge(self) -> Iterator[None]:
+        """Holds code that is handed no team, such as a file's reader, to this one's threads."""
+        token = _threads.set(self.threads)
+        try:
+            yield
+        finally:
+            _threads.reset(token)
 
     def share(self, work: Callable[[int, int], Outcome], offsets: Array) -> list[Outcome]:
         """Calls `work(start, stop)` on one range of rows for each thread."""
@@ -94,6 +77,10 @@ class Team:
 
 
 ALONE = Team()
+
+
+def allowed_threads() -> int:
+    return _threads.get() or usable_cores()
 
 
 def row_ranges(offsets: Array, size: int) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from nearkin.settings import usable_cores
+from nearkin.engine.team import allowed_threads
 
 Batch = TypeVar("Batch")
 Piece = TypeVar("Piece")
@@ -22,10 +22,11 @@ def in_order(
     """Unlike `Executor.map`, it reads only a few batches ahead, so a slow download holds little."""
     rest = iter(batches)
     first = list(islice(rest, 2))
-    if len(first) < 2:  # most answers, and a thread would only delay them
-        yield from map(render, first)
+    # Most answers are one batch, which a thread would only delay.
+    if len(first) < 2 or (threads := allowed_threads()) == 1:
+        yield from map(render, chain(first, rest))
         return
-    threads, waiting = min(usable_cores(), most_threads), deque[Future[Piece]]()
+    threads, waiting = min(threads, most_threads), deque[Future[Piece]]()
     with ThreadPoolExecutor(threads) as pool:
         for batch in chain(first, rest):
             waiting.append(pool.submit(render, batch))

@@ -17,8 +17,10 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.engine.arrays import Array, Matrix, as_scipy
 from nearkin.engine.export import alphabetical, fit_export, normalized
 from nearkin.engine.lsa import project
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
 from nearkin.formats.json_text import TEXT, whole
 from nearkin.interface.errors import NearkinError
@@ -103,10 +105,12 @@ class Vectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             if not corpus.size:
                 raise Problem(Code.INVALID_DOCUMENT, "There are no texts to fit on.")
             with one_blas_thread() if options.lsa else nullcontext():
-                fitted, _, weights, components = fit_export(corpus, options, team)
+                fitted, _, (weighed,), components = fit_export(
+                    [count_partition(options, corpus, team)], options, Stages(team)
+                )
         for warning in options.warnings():
             warnings.warn(warning, stacklevel=3)
-        order, ranks = alphabetical(fitted.terms)
+        (order, ranks), weights = alphabetical(fitted.terms), weighed.get(team)
         self._fitted = replace(fitted, terms=fitted.terms.take(order), idf=fitted.idf[order])
         self._components = None if components is None else components[order]
         return weights._replace(terms=ranks[weights.terms])

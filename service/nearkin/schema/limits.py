@@ -20,6 +20,7 @@ class Limits(BaseModel):
     max_site_queries_per_second: PositiveInt = 500
     max_wait_seconds: PositiveFloat = 60
     max_job_seconds: PositiveFloat = 6 * 3600
+    partition_bytes: PositiveInt = 8 << 20
     max_store_share: float = Field(0.8, gt=0, le=1)
 
     def check_k(self, k: int) -> None:

@@ -111,7 +111,7 @@ class Jobs:
                 most_queued=store.settings.max_queued_jobs,
                 lanes=LANES,
                 small=SMALL_BYTES // parameters.effort(),
-                divided=DIVIDED_BYTES // parameters.effort() if parameters.divides else None,
+                divided=None,
                 patience=milliseconds(PATIENCE_SECONDS),
                 idempotency=idempotency,
             )

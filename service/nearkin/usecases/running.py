@@ -10,10 +10,12 @@ import pyarrow as pa
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
 from nearkin.analyses.run import analyse
+from nearkin.documents.partitions import in_partitions, whole_table
 from nearkin.documents.results import Results
 from nearkin.documents.rows import batches_of
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.schema.jobs import JobParameters
 from nearkin.usecases.catalog import Catalog
@@ -24,7 +26,10 @@ class LoadedJob(NamedTuple):
     """A prepared job, with all that it reads in memory."""
 
     job: JobParameters
-    inputs: Inputs
+    documents: Documents
+    against: Documents | None
+    against_fields: list[str] | None
+    model: Model | None
 
 
 def load_job(request: JobRequest, catalog: Catalog) -> LoadedJob:
@@ -35,16 +40,18 @@ def load_job(request: JobRequest, catalog: Catalog) -> LoadedJob:
     else:
         documents = prepared.intake.documents
     against = None if prepared.against_intake is None else prepared.against_intake.documents
-    return LoadedJob(prepared.job, Inputs(documents, against, prepared.against_fields, model))
+    return LoadedJob(prepared.job, documents, against, prepared.against_fields, model)
 
 
 def run_job(loaded: LoadedJob, team: Team) -> tuple[Results, Model | None]:
     """Gives the results, and the model if the job made one."""
-    inputs, done = loaded.inputs, analyse(loaded.inputs, loaded.job, team)
+    job, documents, against, against_fields, model = loaded
+    inputs = Inputs(in_partitions(documents), in_partitions(against) if against else (), against_fields, model)
+    done = analyse(inputs, job, Stages(team))
     summary = msgspec.json.decode(msgspec.json.encode(done.summary))  # as a service stores it
-    tables = {name: HeldRows(table) for name, table in done.tables.items()}
-    sides = _HeldDocuments(inputs.documents), _HeldDocuments(inputs.against) if inputs.against else None
-    return Results(done.job, summary, done.warnings, tables, *sides, inputs.against_fields), done.model
+    tables = {name: HeldRows(whole_table(table)) for name, table in done.tables.items()}
+    sides = _HeldDocuments(documents), _HeldDocuments(against) if against else None
+    return Results(done.job, summary, done.warnings, tables, *sides, against_fields), done.model
 
 
 @dataclass(frozen=True)

@@ -38,15 +38,19 @@ TEXTS = pa.list_(pa.large_string())
 
 def cluster(context: Context, job: ClusterJob) -> Outcome:
     job.check_vectorizer()
-    texts = context.own.read_texts()
-    encoding = encode(context, job.vectorizer, texts)
-    vectors, term_vectors = as_sparse(encoding.join.vectors), encoding.term_vectors
+    texts = context.own.take(np.arange(len(context.own))).read_texts()
+    encoding = encode(context, job.vectorizer)
+    vectors, term_vectors = as_sparse(encoding.join.vectors.whole.get()), as_sparse(encoding.term_vectors.whole.get())
     if not vectors.squares.any():
         detail = f"Every term is in every document, and weighs 0 under `idf: {job.vectorizer.idf}`. Use `smooth`."
         raise Problem(Code.NO_TERMS, detail)
     may_switch = job.algorithm == "auto" and texts.size in SECOND_OPINION_SIZES
     language = job.vectorizer.language or detect_language(texts.texts.arrow())
-    job, vectorizer, team = _settled(job, language), encoding.encoder.vectorizer, context.team.during(ENCODING_SHARE, 1)
+    job, vectorizer, team = (
+        _settled(job, language),
+        encoding.encoder.vectorizer,
+        context.stages.team.during(ENCODING_SHARE, 1),
+    )
     emphasis = emphasis_of(vectorizer.terms, job.function_words)
     stems = None if job.word_forms == "none" else stem_numbers(vectorizer.terms, job.word_forms, team.during(0, 0.05))
     features = Features.of(vectorizer.idf, stems, emphasis)
@@ -89,7 +93,8 @@ def cluster(context: Context, job: ClusterJob) -> Outcome:
             "label": pa.array(labels, pa.large_string()),
             "terms": pa.array([theme.terms for theme in themes], TEXTS),
             "examples": lists(
-                offsets_of(np.array(list(map(len, examples)))), context.own.ids.take(np.concatenate(examples))
+                offsets_of(np.array(list(map(len, examples)))),
+                context.own.keys.get().ids.take(np.concatenate(examples)),
             ),
             "cohesion": [round(float(scores[rows].mean()), 6) for rows in ranked],
             "phrases": pa.array(list(map(naming.other_phrases, phrases, labels)), TEXTS),
@@ -99,9 +104,9 @@ def cluster(context: Context, job: ClusterJob) -> Outcome:
     outside = found.labels == NO_CLUSTER
     numbers = pa.array(found.labels, mask=outside)
     label_column = clusters["label"].chunk(0).take(numbers)
-    rows = context.row_table(cluster=numbers, label=label_column, score=pa.array(scores, mask=outside))
+    rows = context.own.keys.get().row_table(cluster=numbers, label=label_column, score=pa.array(scores, mask=outside))
     summary = {
-        **term_summary(term_vectors.matrix, encoding.frequencies),
+        **term_summary(encoding.blanks, encoding.frequencies),
         "clusters": found.k,
         "cohesion": round(float(scores[~outside].mean()), 6),
         **summary,

@@ -32,7 +32,7 @@ def model_of(
     if found.weights is None:
         profiles = Profiles.of_centroids(sums)
     else:
-        rows = balanced(features.pool(encoding.term_vectors.matrix))
+        rows = balanced(features.pool(as_sparse(encoding.term_vectors.whole.get()).matrix))
         profiles = Profiles.of(cluster_sums(rows, found.labels, found.k), found.weights)
         arrays |= {"features": features.of_term, "scales": features.scales}
     arrays |= _arrays_of("gains", profiles.gains) | {"weights": profiles.weights, "baselines": profiles.baselines}

@@ -32,8 +32,8 @@ FEW_TESTED = 30
 
 
 def train(context: Context, job: TrainJob) -> Outcome:
-    target, team = read_target(context, job), context.team
-    count = Counter(context.own.read_texts(), team.during(0, 0))
+    target, team = read_target(context, job), context.stages.team
+    count = Counter(context.own.take(np.arange(len(context.own))).read_texts(), team.during(0, 0))
     split = _split(context, job, target, _copies(count(Vectorizer()), team))
     job = with_defaults(job, target, count).model_copy(update={"cv": split.folds})
     tuning_share = 0.8 if job.tune else 0.0
@@ -131,7 +131,7 @@ def _rows(context: Context, target: Target, split: Split, trained: Trained, reci
     if recipe.algorithm in WITH_PROBABILITIES:
         columns["probability"] = pa.array(trained.confidences.round(6))
     sides = pa.array((split.places == TEST).astype(np.int8), mask=~target.labelled)
-    return context.row_table(**columns, split=pa.array(["train", "test"], pa.large_string()).take(sides))
+    return context.own.keys.get().row_table(**columns, split=pa.array(["train", "test"], pa.large_string()).take(sides))
 
 
 def _model(job: TrainJob, target: Target, recipe: Recipe, trained: Trained, quality: dict[str, Any]) -> Model:

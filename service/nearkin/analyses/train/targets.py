@@ -57,7 +57,7 @@ def read_target(context: Context, job: TrainJob) -> Target:
 
 def name_rows(context: Context, rows: Array, values: list[Any]) -> str:
     """`values` are those of the first NAMED_ROWS rows."""
-    ids = map(msgspec.json.decode, context.own.ids.storage.take(rows[:NAMED_ROWS]).to_pylist())
+    ids = map(msgspec.json.decode, context.own.keys.get().ids.storage.take(rows[:NAMED_ROWS]).to_pylist())
     named = ", ".join(f"{shown(value)} (id {shown(id)})" for value, id in zip(values, ids, strict=True))
     return named + (f" and {len(rows) - NAMED_ROWS:,} more" if len(rows) > NAMED_ROWS else "")
 
@@ -66,13 +66,16 @@ class _Column:
     """The field's distinct values, and each row's place among them: -1 where it is blank."""
 
     def __init__(self, context: Context, field: str) -> None:
-        self._context, (self.distinct, self.codes) = context, distinct_values(context.own.documents.column(field))
+        self._context, (self.distinct, self.codes) = (
+            context,
+            distinct_values(context.own.take(np.arange(len(context.own))).documents.column(field)),
+        )
         if key_for(field, [text.name for text in context.own.text_fields]):
             detail = f"{shown(field)} is also the text, so a model would only copy it. Choose other `text_fields`."
             raise Problem(Code.INVALID_PARAMETER, f"`target`: {detail}")
         self.sizes = np.bincount(self.codes, minlength=len(self.distinct))
         if self.sizes[-1] == len(self.codes):
-            names = listed(context.own.documents.names())
+            names = listed(context.own.take(np.arange(len(context.own))).documents.names())
             raise Problem(Code.INVALID_PARAMETER, f"`target`: No document has {shown(field)}. The fields are {names}.")
         if self.has(nested := np.array([type(value) in (list, dict) for value in self.distinct])):
             detail = f"It should be one number or one label, and not {self.name(nested)}."

@@ -44,7 +44,7 @@ def find_duplicates(
     `texts_at` gives some queries' texts, a column for each field. `read` gives the wording of some rows of a separate
     corpus and then of some queries, by which their pairs are verified. Without it, the score alone decides.
     """
-    vectors, first_query = join.vectors, join.queries.start
+    vectors, first_query = join.vectors.whole.get(), join.queries.start
     everyone, threshold = np.arange(join.queries.stop), max(threshold, STEP)
     originals = first_copies(vectors, texts_at, team) if join.is_self_join else everyone
     suspects = (originals != everyone) & (vectors.squares > 0)

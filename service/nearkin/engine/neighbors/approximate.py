@@ -1,6 +1,5 @@
 """Neighbours at a given recall: the smallest budget that reaches it on a sample, spent on every row."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -36,13 +35,17 @@ class Search:
 
 def approximate_neighbors(join: Join, k: int, min_score: float, recall: float, team: Team) -> tuple[Matrix, float]:
     """As `nearest_neighbors`, with the share of the true neighbours that it finds for a sample."""
-    vectors, candidates, queries = join.vectors, len(join.corpus), np.arange(join.queries.start, join.queries.stop)
+    vectors, candidates, queries = (
+        join.vectors.whole.get(),
+        len(join.corpus),
+        np.arange(join.queries.start, join.queries.stop),
+    )
     if not isinstance(vectors, Vectors):  # dense vectors have no postings to pass over
         return nearest_neighbors(join, k, min_score, team), 1.0
     frequencies = document_frequencies(vectors.matrix.head(candidates), vectors.width, team)
     if budgets := _budgets_below_exact(frequencies, k, len(queries), candidates, is_triangle=join.is_self_join):
         sample = np.random.default_rng(0).choice(queries, 2 * SAMPLE, replace=False)
-        truth = neighbors_of(join, sample - join.queries.start, k, min_score, replace(team.during(0, 0.1), pool=None))
+        truth = neighbors_of(join, sample - join.queries.start, k, min_score, team.during(0, 0.1))
         search, waiting = Search(vectors, frequencies, candidates, k, min_score, team), team.during(0.1, 0.1)
         for budget in budgets:
             halves = team.map(partial(search, budget, team=waiting), np.split(sample, 2))

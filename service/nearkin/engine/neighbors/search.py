@@ -49,7 +49,7 @@ def nearest_neighbors(join: Join, k: int, min_score: float, team: Team) -> Matri
     """Gives each query's neighbours (as `terms`) and their scores, best first and then in input order."""
     if not join.is_self_join:
         return neighbors_of(join, np.arange(len(join.queries)), k, min_score, team)
-    twins, search = _prepared(join.vectors, None, team)
+    twins, search = _prepared(join.vectors.whole.get(), None, team)
     chosen = representatives(twins, k)
     rows = np.flatnonzero(chosen == np.arange(len(chosen)))
     return as_matrix(search(rows, 0, min(k, len(rows) - 1), min_score, team), np.searchsorted(rows, chosen))
@@ -78,7 +78,7 @@ def best_scores(join: Join, queries: Array, team: Team) -> Array:
 
 def _candidates(join: Join, queries: Array, k: int, team: Team) -> tuple[Array, _Search]:
     """Gives the rows of the corpus that can be among these rows' neighbours, and the search for them."""
-    twins, search = _prepared(join.vectors, queries, team)
+    twins, search = _prepared(join.vectors.whole.get(), queries, team)
     return np.flatnonzero(representatives(twins[: len(join.corpus)], k) == np.arange(len(join.corpus))), search
 
 

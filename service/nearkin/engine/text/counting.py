@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nearkin.engine.arrays import Array, Matrix, grown, offsets_of, stack
+from nearkin.engine.arrays import Array, Matrix, grown, offsets_of
 from nearkin.engine.compiler import kernel
 from nearkin.engine.team import SMALLEST_SHARE, Team, row_ranges
 from nearkin.engine.text.analyzer import Analyzer
@@ -79,15 +79,6 @@ def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:
     team.map(move_shard, range(len(shards)))
     give_memory_back(matrix.terms.nbytes + matrix.values.nbytes)  # the blocks were as large
     return Counts(matrix, vocabulary)
-
-
-def count_together(corpus: Corpus, more: Corpus | None, options: Vectorizer, team: Team) -> Counts:
-    """Counts two corpora, whose fields may differ, as if they were one."""
-    if more is None:
-        return count_terms(corpus, options, team)
-    first, second = count_terms(corpus, options, team.during(0, 0.5)), count_terms(more, options, team.during(0.5, 1))
-    terms = first.vocabulary.add(Tokens.whole(second.vocabulary.terms()))[second.matrix.terms]
-    return Counts(stack(first.matrix, second.matrix._replace(terms=terms)), first.vocabulary)
 
 
 class _Counter:

@@ -1,0 +1,92 @@
+"""Vectors that are kept in partitions of consecutive rows."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.engine.arrays import Array, Matrix, offsets_of
+from nearkin.engine.dense import AnyVectors, DenseVectors
+from nearkin.engine.score import Vectors
+from nearkin.engine.spilling import large_array
+from nearkin.engine.stages import Broadcast, Deferred, task
+from nearkin.engine.team import Team
+
+
+class VectorPartition(NamedTuple):
+    """What a task gives for its vectors: they stay in the store, and the driver gets what it must know of them."""
+
+    vectors: Deferred[AnyVectors]
+    filled: Array  # bool (rows): false for a row of zeros
+    entries: int
+    width: int
+    is_dense: bool
+
+    @classmethod
+    def of(cls, vectors: AnyVectors) -> "VectorPartition":
+        if isinstance(vectors, Vectors):
+            return cls(Deferred(vectors), vectors.squares > 0, len(vectors.matrix.terms), vectors.width, False)
+        return cls(Deferred(vectors), vectors.squares > 0, vectors.values.size, vectors.values.shape[1], True)
+
+
+class PartitionedVectors(NamedTuple):
+    partitions: list[Deferred[AnyVectors]]
+    starts: Array  # (partitions + 1): their first rows
+    entry_starts: Array  # (partitions + 1)
+    whole: Broadcast[AnyVectors]
+    """For a search that may need any row. Every worker that asks pays for joining the partitions."""
+    filled: Array  # bool (rows)
+    width: int
+    is_dense: bool
+
+    @classmethod
+    def of(cls, partitions: Sequence[VectorPartition]) -> "PartitionedVectors":
+        vectors, filled, entries, (width, *_), (is_dense, *_) = map(list, zip(*partitions, strict=True))
+        starts, entry_starts = offsets_of(np.array(list(map(len, filled)))), offsets_of(np.array(entries))
+        whole = Broadcast(_joined, vectors, starts, entry_starts)
+        return cls(vectors, starts, entry_starts, whole, np.concatenate(filled), width, is_dense)
+
+    @classmethod
+    def cut(cls, vectors: AnyVectors, edges: Sequence[int]) -> "PartitionedVectors":
+        """Cuts vectors that are in memory. The edges begin with 0, and end with the number of rows."""
+        return cls.of([VectorPartition.of(rows_between(vectors, *rows)) for rows in pairwise(edges)])
+
+    @property
+    def rows(self) -> int:
+        return len(self.filled)
+
+
+def rows_between(vectors: AnyVectors, start: int, stop: int) -> AnyVectors:
+    if isinstance(vectors, DenseVectors):
+        return DenseVectors(*(array[start:stop] for array in vectors))
+    offsets, terms, values = vectors.matrix.between(start, stop)
+    own = slice(offsets[0], offsets[-1])
+    return Vectors(Matrix(offsets - offsets[0], terms[own], values[own]), vectors.squares[start:stop], vectors.width)
+
+
+@task
+def _joined(partitions: list[Deferred[AnyVectors]], starts: Array, entry_starts: Array, team: Team) -> AnyVectors:
+    first, rows, entries = partitions[0].get(team), int(starts[-1]), int(entry_starts[-1])
+    if len(partitions) == 1:
+        return first
+    squares = np.empty(rows, np.int64)
+    whole: AnyVectors
+    if isinstance(first, DenseVectors):
+        whole = DenseVectors(large_array((rows, first.values.shape[1]), np.float64), squares, np.empty(rows, np.int64))
+    else:
+        matrix = Matrix(np.full(rows + 1, entries), large_array(entries, np.int32), large_array(entries, np.float64))
+        whole = Vectors(matrix, squares, first.width)
+
+    def copy(number: int) -> None:
+        part = partitions[number].get() if number else first
+        own_rows, own_entries = slice(*starts[number : number + 2]), slice(*entry_starts[number : number + 2])
+        squares[own_rows] = part.squares
+        if isinstance(whole, DenseVectors) and isinstance(part, DenseVectors):
+            whole.values[own_rows], whole.groups[own_rows] = part.values, part.groups
+        elif isinstance(part, Vectors):
+            matrix.offsets[own_rows] = part.matrix.offsets[:-1] + own_entries.start
+            matrix.terms[own_entries], matrix.values[own_entries] = part.matrix.terms, part.matrix.values
+
+    team.map(copy, range(len(partitions)))
+    return whole

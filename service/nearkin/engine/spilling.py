@@ -1,0 +1,42 @@
+"""Arrays so large that they are kept in files, of which the system holds in memory what it has room for."""
+
+import math
+import mmap
+import os
+import tempfile
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.cache import CACHE_FOLDER
+from nearkin.schema.errors import Code, Problem
+
+SPILLED_BYTES = 384 << 20
+
+
+def large_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Is `np.empty` for an array that grows with all of a job's documents. Its file has no name, and goes with it."""
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    if size < SPILLED_BYTES:
+        return np.empty(shape, dtype)
+    try:
+        with tempfile.TemporaryFile(dir=CACHE_FOLDER) as file:
+            file.truncate(size)
+            if hasattr(os, "posix_fallocate"):  # or a full disk would later kill the process, with no error to catch
+                os.posix_fallocate(file.fileno(), 0, size)
+            return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), size))
+    except OSError as error:
+        detail = f"The job needs {size:,} more bytes in {CACHE_FOLDER.parent} (NEARKIN_CACHE_DIR): {error.strerror}."
+        raise Problem(Code.OUT_OF_MEMORY, detail) from None
+
+
+def concatenated(arrays: Iterable[Array], shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Joins arrays as they come, so that they need not all be in memory."""
+    whole, start = large_array(shape, dtype), 0
+    for array in arrays:
+        whole[start : start + len(array)] = array
+        start += len(array)
+    assert start == len(whole)
+    return whole
