@@ -30,7 +30,7 @@ DOCUMENTS = [
     [
         ("vectorize", {}),
         ("vectorize", {"top_terms": 3, "vectorizer": {"tf": "bm25", "min_df": 2, "max_features": 40, "norm": "l1"}}),
-        ("vectorize", {"vectorizer": {"lsa": 4, "ngram_range": [1, 2]}, "filter": {"team": ["t0", "t2"]}}),
+        ("vectorize", {"vectorizer": {"lsa": 4, "ngram_range": [1, 2]}, "filter": {"team": {"in": ["t0", "t2"]}}}),
         ("neighbors", {"k": 3, "within": ["team"]}),
         ("neighbors", {"k": 3, "within": ["team"], "vectorizer": {"lsa": 6}}),
         ("duplicates", {"threshold": 0.5, "filter": {"stars": {"gt": 49}}}),
