@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import cycle, product
 from pathlib import Path
 
 import psutil
@@ -23,6 +24,7 @@ import pyarrow.json
 import pyarrow.parquet
 
 from benchmarks.harness import CORES, Corpus, in_fresh_process, peak_megabytes
+from benchmarks.load import request, run_load
 from benchmarks.service import NDJSON, downloaded, ended_job, file_pieces, serving
 from tests.service import Api, environment_with, ok
 
@@ -35,6 +37,7 @@ JOBS = {
 }
 TRAINING_POSTS = 20_000
 LSA_POSTS = 30_000
+LOAD_SECONDS = 3
 
 # Each checkout's own client runs this. The first call pays for the imports.
 CLIENT_SCRIPT = """
@@ -178,6 +181,26 @@ def race_collections(contest: Contest, formats: list[str]) -> None:
         contest.race(case, partial(in_and_out, file, [format]), partial(in_and_out, file, older_formats))
 
 
+def lookups(requests: list[bytes], connections: int, service: Service) -> Run:
+    """Its seconds are those of a thousand lookups."""
+    load = run_load(service.api.port, cycle(requests), connections, LOAD_SECONDS)
+    return Run(1000 / load.per_second, f"{load.per_second:,.0f} a second, p95 {load.p95_milliseconds:.1f} ms")
+
+
+def race_lookups(contest: Contest) -> None:
+    lines, path = contest.files["ndjson"].read_bytes().splitlines(), "/v1/collections/posts"
+    sample = [json.loads(line) for line in lines[:: max(1, len(lines) // 5000)]]
+    for service in contest.services:
+        add_posts(service.api, contest.files["ndjson"])
+        ok(service.api.post(f"{path}/similar", json={"text": "first"}))
+        service.wait_until_idle()
+    for by, connections in product(("id", "text"), (1, 16)):
+        requests = [request(f"{path}/similar", {by: post[by]}) for post in sample]
+        contest.race(f"1,000 `similar` by {by}, {connections} at a time", partial(lookups, requests, connections))
+    for service in contest.services:
+        service.api.delete(path).raise_for_status()
+
+
 def compare_redis_memory(contest: Contest) -> None:
     sizes = []
     for service in contest.services:
@@ -214,6 +237,8 @@ def race_services(name: str, files: dict[str, Path], options: argparse.Namespace
         contest = Contest(name, files, services, options.rounds)
         if "memory" in options.only:
             compare_redis_memory(contest)
+        if "lookups" in options.only:
+            race_lookups(contest)
         if "collections" in options.only:
             race_collections(contest, options.formats)
         if "predict" in options.jobs and {"http", "client"} & set(options.only):
@@ -230,7 +255,7 @@ def race_services(name: str, files: dict[str, Path], options: argparse.Namespace
 
 
 def main() -> None:
-    of_services, in_process = ["memory", "collections", "http", "client", "lsa"], ["library", "vectorizer"]
+    of_services, in_process = ["memory", "lookups", "collections", "http", "client", "lsa"], ["library", "vectorizer"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="The older checkout. It runs with this environment's packages.")
     parser.add_argument("corpora", nargs="+", type=Corpus.parse, help="Files of {id, text, target}. A:N cuts one.")

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 SILENCE_SECONDS = 60.0
 """How long an upload or a download may stand still."""
+MOST_STALLED_DOWNLOADS = 100
+"""Each keeps about 16 MB of rows that were read ahead."""
 CROWDED_SECONDS = 1.0
-"""At the limit, a connection that has kept its thread waiting for this long gives its place to a new one."""
+"""At a limit, a connection that has kept its thread waiting for this long may be dropped, the longest first."""
 _SLICE_BYTES = 256 << 10
 
 log = logging.getLogger(__name__)
@@ -80,7 +82,7 @@ class Connections:
         """Takes one waiting connection. At the limit, it may stay in the listener's queue instead."""
         with self._changed:
             if len(self._open) >= self._most:
-                self._drop_longest_waiting()
+                self._drop_longest_stalled()
                 if not self._changed.wait_for(lambda: len(self._open) < self._most, patience):
                     return
         try:
@@ -90,12 +92,16 @@ class Connections:
         except (OSError, RuntimeError) as error:  # the system is out of descriptors or threads
             log.warning("A connection was not accepted", extra={"reason": str(error)})
             with self._changed:
-                self._drop_longest_waiting()
+                self._drop_longest_stalled()
                 self._changed.wait(patience)
 
-    def drop_overdue(self) -> None:
+    def drop_stalled(self) -> None:
         with self._changed:
-            for wait, connection in self._waiting():
+            stalled = self._stalled()
+            downloads = [connection for wait, connection in stalled if wait.is_sending]
+            for connection in downloads[:-MOST_STALLED_DOWNLOADS]:
+                connection.drop(is_sending=True)
+            for wait, connection in stalled:
                 if wait.deadline < time.monotonic():
                     connection.drop(is_sending=wait.is_sending)
 
@@ -134,11 +140,12 @@ class Connections:
             connection.socket.close()
             self._changed.notify()
 
-    def _waiting(self) -> list[tuple[Wait, Connection]]:
-        return [(wait, connection) for connection in self._open if (wait := connection.wait)]
+    def _stalled(self) -> list[tuple[Wait, Connection]]:
+        """The one that has waited longest comes first."""
+        latest = time.monotonic() - CROWDED_SECONDS
+        stalled = [(wait, each) for each in self._open if (wait := each.wait) and wait.since < latest]
+        return sorted(stalled, key=lambda pair: pair[0].since)
 
-    def _drop_longest_waiting(self) -> None:
-        if waiting := self._waiting():
-            wait, connection = min(waiting, key=lambda each: each[0].since)
-            if wait.since < time.monotonic() - CROWDED_SECONDS:
-                connection.drop(is_sending=wait.is_sending)
+    def _drop_longest_stalled(self) -> None:
+        for wait, connection in self._stalled()[:1]:
+            connection.drop(is_sending=wait.is_sending)

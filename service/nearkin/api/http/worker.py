@@ -21,7 +21,7 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
             if time.monotonic() > next_tick:
                 next_tick = time.monotonic() + TICK_SECONDS
                 self.notify()
-                connections.drop_overdue()
+                connections.drop_stalled()
             for ready in select.select([*self.sockets, signals], [], [], TICK_SECONDS)[0]:
                 if ready == signals:
                     os.read(signals, 1024)
