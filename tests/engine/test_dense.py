@@ -43,7 +43,7 @@ def test_neighbours_and_best_scores_equal_brute_force(corpus, groups):
     assert np.array_equal(np.lexsort((found.terms, -found.values, rows)), np.arange(len(rows)))
     assert all(map(np.array_equal, found, nearest_neighbors(join, 4, 0.0, ALONE)))
     sample = np.arange(0, len(scores), 7)
-    assert best_scores(join, sample, Team(2)) == pytest.approx(best[sample, 0].clip(0), abs=2e-12)
+    assert best_scores(join, sample, Stages(Team(2))) == pytest.approx(best[sample, 0].clip(0), abs=2e-12)
 
 
 @SHAPES

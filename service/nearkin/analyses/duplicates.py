@@ -18,6 +18,7 @@ from nearkin.engine.duplicates.keeping import KEPT
 from nearkin.engine.duplicates.search import Duplicates, find_duplicates
 from nearkin.engine.join import Join
 from nearkin.engine.neighbors.search import best_scores
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.engine.verification.wording import Wording, read_wording
 from nearkin.formats.json_text import TEXT
@@ -145,5 +146,5 @@ def _histogram(join: Join, team: Team) -> dict[str, Any]:
     """Counts the documents by their best score, below the threshold too. Many are sampled evenly."""
     sample = _evenly(join.filled_queries(), HISTOGRAM_SAMPLE)
     edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS
-    counts = np.histogram(best_scores(join, sample, team), edges)[0]
+    counts = np.histogram(best_scores(join, sample, Stages(team)), edges)[0]
     return {"edges": edges.tolist(), "counts": counts.tolist(), "documents": len(sample)}

@@ -9,8 +9,9 @@ import numpy as np
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.dense import AnyVectors, DenseVectors
 from nearkin.engine.score import Vectors
+from nearkin.engine.selection import submatrix
 from nearkin.engine.spilling import large_array
-from nearkin.engine.stages import Broadcast, Deferred, task
+from nearkin.engine.stages import Broadcast, Deferred, Stages, task
 from nearkin.engine.team import Team
 
 
@@ -56,6 +57,13 @@ class PartitionedVectors(NamedTuple):
     def rows(self) -> int:
         return len(self.filled)
 
+    def take(self, rows: Array, stages: Stages) -> "PartitionedVectors":
+        """Gives some ascending rows, at least one. This is a stage over the partitions that have any of them."""
+        shares = zip(
+            self.partitions, self.starts, np.split(rows, np.searchsorted(rows, self.starts[1:-1])), strict=False
+        )
+        return self.of(stages.map(_taken, [(vectors, own - start) for vectors, start, own in shares if len(own)]))
+
 
 def rows_between(vectors: AnyVectors, start: int, stop: int) -> AnyVectors:
     if isinstance(vectors, DenseVectors):
@@ -63,6 +71,18 @@ def rows_between(vectors: AnyVectors, start: int, stop: int) -> AnyVectors:
     offsets, terms, values = vectors.matrix.between(start, stop)
     own = slice(offsets[0], offsets[-1])
     return Vectors(Matrix(offsets - offsets[0], terms[own], values[own]), vectors.squares[start:stop], vectors.width)
+
+
+def rows_at(vectors: AnyVectors, rows: Array, team: Team) -> AnyVectors:
+    if isinstance(vectors, DenseVectors):
+        return DenseVectors(*(array[rows] for array in vectors))
+    matrix = submatrix(vectors.matrix, rows, np.arange(vectors.width, dtype=np.int32), team, np.float64)
+    return Vectors(matrix, vectors.squares[rows], vectors.width)
+
+
+@task
+def _taken(share: tuple[Deferred[AnyVectors], Array], team: Team) -> VectorPartition:
+    return VectorPartition.of(rows_at(share[0].get(team), share[1], team))
 
 
 @task

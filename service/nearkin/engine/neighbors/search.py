@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import kernel
 from nearkin.engine.dense import AnyVectors, DenseVectors
+from nearkin.engine.identical import first_identical_in
 from nearkin.engine.join import Join
 from nearkin.engine.neighbors.blocks import representatives, scan_blocks
 from nearkin.engine.neighbors.dense import best_dense_entries
@@ -32,8 +33,8 @@ from nearkin.engine.neighbors.tiles import (
 )
 from nearkin.engine.score import Vectors
 from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Piece, Team
-from nearkin.engine.twins import first_identical, first_twins
 
 COMMON_SHARE = 1 / 18
 """From this share of the documents, a term is cheaper as a dense stretch than as postings."""
@@ -62,9 +63,9 @@ def neighbors_of(join: Join, queries: Array, k: int, min_score: float, team: Tea
     return as_matrix(search(np.append(rows, queries), len(rows), min(k, len(rows)), min_score, team), slice(None))
 
 
-def best_scores(join: Join, queries: Array, team: Team) -> Array:
+def best_scores(join: Join, queries: Array, stages: Stages) -> Array:
     """Gives the best score of each of a few queries. They are too few to share, so the threads share the corpus."""
-    queries = join.queries.start + queries
+    queries, team = join.queries.start + queries, stages.team
     rows, search = _candidates(join, queries, 1, team)
     slices = np.array_split(rows, min(-(-len(rows) // BLOCK), team.threads * (1 + len(rows) // _SLICE_ROWS)))
 
@@ -85,12 +86,12 @@ def _candidates(join: Join, queries: Array, k: int, team: Team) -> tuple[Array, 
 def _prepared(vectors: AnyVectors, queries: Array | None, team: Team) -> tuple[Array, _Search]:
     """Gives, for each row, the first that scores as it does with every query, and the search that suits them."""
     if isinstance(vectors, DenseVectors):
-        return first_identical(vectors, team), partial(best_dense_entries, vectors)
+        return first_identical_in(vectors, team), partial(best_dense_entries, vectors)
     frequencies = document_frequencies(vectors.matrix, vectors.width, team)
     if queries is not None:
         asked = submatrix(vectors.matrix, queries, np.arange(vectors.width, dtype=np.int32), team)
         frequencies[document_frequencies(asked, vectors.width, team) == 0] = 0  # no query has it, so it adds nothing
-    return first_twins(vectors, frequencies > 1, team), partial(best_entries, vectors, frequencies)
+    return first_identical_in(vectors, team, frequencies > 1), partial(best_entries, vectors, frequencies)
 
 
 def best_entries(
