@@ -1,6 +1,6 @@
 """python -m benchmarks.stalls CORPUS: the latency of `similar` beside long requests and stalled clients.
 
-Lookups are due at a steady rate, and each is timed from when it was due, so one long wait counts for all that it delays.
+Lookups are due at a steady rate. Each is timed from when it was due, so a long wait counts for all that it delays.
 """
 
 import argparse

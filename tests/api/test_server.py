@@ -1,13 +1,21 @@
-"""What the HTTP server decides before the app sees a request."""
+"""What the HTTP server decides before the app sees a request, and the app under other servers."""
 
+import io
+import select
 import socket
+from contextlib import ExitStack, closing
 from http.client import HTTPResponse
 from urllib.parse import quote
 
 import httpx
 import pytest
+from werkzeug.serving import DechunkedInput
 
-from tests.service import ok, refused
+from nearkin.api.app import create_app
+from nearkin.api.service import Service
+from nearkin.local.redis_server import running_redis
+from nearkin.settings import Settings
+from tests.service import eventually, ok, refused
 
 
 @pytest.mark.parametrize("document_id", ["ж" * 1400, "🌷" * 4096], ids=["Cyrillic", "the longest"])
@@ -39,3 +47,45 @@ def test_its_own_errors_are_problems_too(api, head, status, code, mention):
         refused(
             httpx.Response(answer.status, headers=answer.getheaders(), content=answer.read()), status, code, mention
         )
+
+
+def test_stalled_clients_of_every_kind_hold_nobody_up(api, name):
+    api.write(
+        name, [{"id": row, "text": f"red fox {row}", "filler": "." * 40_000} for row in range(200)], text_fields="text"
+    )
+    path = f"/v1/collections/{name}"
+    download = f"GET {path}/documents?format=ndjson HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    upload = f"POST {path}/documents HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n["
+    with ExitStack() as stack:
+        clients = []
+        for sent in [download, upload, upload[:30], ""] * 33:
+            clients.append(stack.enter_context(socket.create_connection(("127.0.0.1", api.port))))
+            clients[-1].sendall(sent.encode())
+        eventually(lambda: select.select(clients, [], [], 0)[0] == clients[::4])
+
+        api.write(name, [{"id": "new", "text": "grey hen"}])
+        assert ok(api.post(f"{path}/similar", json={"text": "hen"}))["results"][0]["id"] == "new"
+        assert len(api.export(name)) == 201
+        assert {client.recv(12) for client in select.select(clients, [], [], 0)[0]} == {b"HTTP/1.1 200"}
+    api.delete(path)
+
+
+def test_uploads_need_nothing_of_the_server_but_wsgi(kernels, tmp_path):
+    with running_redis(tmp_path) as url, closing((service := Service(Settings(redis_url=url))).store):
+        client, path = create_app(service).test_client(), "/v1/collections/news/documents"
+
+        def send(stream, **environ):
+            environ = {"wsgi.input": stream, "CONTENT_LENGTH": "", **environ}
+            return client.post(path, content_type="text/plain", environ_overrides=environ).json
+
+        def chunked(sent):
+            return send(
+                DechunkedInput(io.BytesIO(sent)), HTTP_TRANSFER_ENCODING="chunked", **{"wsgi.input_terminated": True}
+            )
+
+        assert client.post(path, json=["red fox"]).json["documents"] == 1
+        assert chunked(b"4\r\nhen\n\r\n0\r\n\r\n")["documents"] == 2
+        assert chunked(b"4\r\nowl\n\r\n")["code"] == "incomplete_body"
+        assert send(io.BytesIO(b"owl\n"), CONTENT_LENGTH="9")["code"] == "incomplete_body"
+        assert send(io.BytesIO(b"4\r\nowl\n"), HTTP_TRANSFER_ENCODING="chunked")["code"] == "malformed_request"
+        assert send(io.BytesIO(b"bee\nThe next request\n"), CONTENT_LENGTH="4")["documents"] == 3

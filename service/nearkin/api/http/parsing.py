@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
 
@@ -41,9 +41,14 @@ class RequestParser:
         self._llhttp = HttpRequestParser(self)
         self._request = Request()
         self._bytes_without_progress = 0
+        self._is_in_first_line = True
 
     def feed(self, data: bytes) -> None:
         self._bytes_without_progress += len(data)
+        if self._is_in_first_line:  # curl sends a query's letters as they were typed, and llhttp takes only ASCII
+            line, end, rest = data.partition(b"\n")
+            data = data if line.isascii() else quote(line, safe=bytes(range(128))).encode() + end + rest
+            self._is_in_first_line = not end
         try:
             self._parse(data)
         except HttpParserError as error:
@@ -51,6 +56,7 @@ class RequestParser:
             self.problem = cause if isinstance(cause, Problem) else Problem(Code.MALFORMED_REQUEST, f"{error}.")
         if self._bytes_without_progress > _LONGEST_HEAD:  # httptools would gather one endless header
             self.problem = _headers_too_large()
+        self._is_in_first_line |= self._request.is_whole
 
     def _parse(self, data: bytes) -> None:
         """Ignores an `Upgrade` header, which `curl --http2` and Java send with ordinary requests.
