@@ -1,4 +1,3 @@
-import threading
 from contextlib import closing
 
 import pytest
@@ -107,7 +106,7 @@ def test_the_other_sides_fields(api, name):
 def test_within_needs_its_field_in_a_collection_that_has_documents(api, shared_redis, name, tmp_path):
     api.put(f"/v1/collections/{name}")
     with closing(Store(Settings(redis_url=shared_redis, index_dir=tmp_path))) as store:
-        indexes = LiveIndexes(store, threading.Semaphore())
+        indexes = LiveIndexes(store)
         indexes.current(name).require_within(["state"])
         api.write(name, POSTS)
         indexes.current(name).require_within(["status", "due"])

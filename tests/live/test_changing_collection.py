@@ -1,7 +1,6 @@
 """Whatever is written, lookups through two API processes equal a job on the same collection."""
 
 import shutil
-import threading
 import uuid
 from contextlib import ExitStack, closing
 
@@ -177,14 +176,14 @@ def test_an_index_outlives_a_restart_but_not_writes_that_the_store_lost(kernels,
             sweep(store)
             api.write("news", [{"id": "after a restart", "text": "red"}])
             assert found() == [1, "new", "after a restart"]
-            assert LiveIndexes(store, threading.Semaphore()).current("news").row_of("after a restart") == 2
+            assert LiveIndexes(store).current("news").row_of("after a restart") == 2
         assert list(indexes.rglob("*.index")) == built != []
 
 
 def test_a_collection_that_is_deleted_during_its_first_lookup_is_not_found(api, shared_redis, name, monkeypatch):
     api.write(name, ["red fox"])
     with closing(Store(Settings(redis_url=shared_redis))) as store:
-        indexes, seal = LiveIndexes(store, threading.Semaphore()), files.seal
+        indexes, seal = LiveIndexes(store), files.seal
 
         def seal_while_it_is_deleted(*arguments):
             api.delete(f"/v1/collections/{name}")

@@ -1,7 +1,6 @@
 """What was deleted is soon in no file."""
 
 import json
-import threading
 import time
 
 import pandas as pd
@@ -148,7 +147,7 @@ def test_a_kept_answer_loses_its_quotations(server, store):
 
 def test_a_dead_builders_draft_goes_and_a_good_index_stays(store, tmp_path):
     write(store, "c", posts(3))
-    indexes = LiveIndexes(store, threading.Semaphore())
+    indexes = LiveIndexes(store)
     indexes.current("c")
     (index,) = tmp_path.rglob("*.index")
     index.with_name("1.draft").write_text("marker")

@@ -55,7 +55,7 @@ def test_generated_operations(url, tmp_path, in_miniature, seed):
     chance, folder = random.Random(seed), tmp_path / "blobs"
     expected, ever, jobs = {}, set(), {}
     with opened(url, folder if seed else None, index_dir=tmp_path / "indexes") as store:
-        collections, indexes = Collections(store), LiveIndexes(store, threading.Semaphore())
+        collections, indexes = Collections(store), LiveIndexes(store)
         write(store, "c", [])
         for turn in range(70):
             chosen = chance.sample(range(80), chance.choice([1, 1, 2, 5, 12, 60]))

@@ -144,7 +144,7 @@ def test_a_full_disk_is_named_and_keeps_no_draft(store, blobs, tmp_path, monkeyp
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     write(store, "c", LARGE)
-    stored, indexes = blob_files(blobs), LiveIndexes(store, threading.Semaphore())
+    stored, indexes = blob_files(blobs), LiveIndexes(store)
     with monkeypatch.context() as patch:
         if is_foreseen:
             patch.setattr(disks, "RESERVE_BYTES", shutil.disk_usage(tmp_path).total)
@@ -160,7 +160,7 @@ def test_a_build_in_another_process_passes_its_problem_on(store, blobs, monkeypa
     write(store, "c", LARGE)
     blob_files(blobs).pop().unlink()
     monkeypatch.setattr(files, "LARGE_BYTES", 0)
-    assert "is missing" in problem_of(LiveIndexes(store, threading.Semaphore()).current, "c")
+    assert "is missing" in problem_of(LiveIndexes(store).current, "c")
 
 
 def test_a_worker_waits_while_redis_is_busy(store, url):

@@ -13,6 +13,7 @@ from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
 from nearkin.store.metrics import Metrics
 from nearkin.store.models import Models
+from nearkin.usecases.small_writes import SmallWrites
 
 
 class Service:
@@ -28,7 +29,8 @@ class Service:
         self.turns = Turns(max(1, usable_cores() // 2), settings.api_threads)
         # Unlike a stalled connection, a long poll is never dropped for a new one. So some must stay free.
         self.long_polls = threading.Semaphore(settings.api_connections * 3 // 4)
-        self.indexes = LiveIndexes(self.store, self.long_polls)
+        self.indexes = LiveIndexes(self.store)
+        self.small_writes = SmallWrites(self.store)
 
 
 def service() -> Service:

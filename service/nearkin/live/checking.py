@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.documents.columns import group_keys, group_numbers
-from nearkin.documents.fields import Document, field_values, texts_of
+from nearkin.documents.fields import Document, decode_document, field_values, texts_of
 from nearkin.documents.intake import Intake
-from nearkin.documents.left_out import disagreements, texts_to_verify
+from nearkin.documents.left_out import disagreements, texts_to_verify, verified_texts
 from nearkin.engine.arrays import Array
 from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import prefixes_of
@@ -20,18 +20,23 @@ from nearkin.engine.join import blocked
 from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE
 from nearkin.engine.score import Vectors
-from nearkin.engine.team import ALONE
+from nearkin.engine.team import ALONE, Team
+from nearkin.engine.text.strings import Strings, Tokens
+from nearkin.engine.text.vocabulary import UNKNOWN
 from nearkin.engine.verification.review import MOST_CONFLICTS, Review, review_pairs
 from nearkin.engine.verification.wording import Wording, read_wording
 from nearkin.formats.json_text import TEXT
 from nearkin.live.collection import LiveCollection
+from nearkin.live.fields import bytes_at
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.lookups import MOST_HITS, MOST_QUERIES, CheckOptions
-from nearkin.settings import limits
+from nearkin.settings import limits, usable_cores
 
 _IN_COLLECTION = -2
+_FIRST_POOL = 2
+"""So many nominees are found at first. One may be the document itself."""
 _AT_ONCE = 1000
 """Documents, whose nominees are read and verified together."""
 
@@ -42,21 +47,17 @@ class _Nominee(NamedTuple):
     score: float
 
 
-def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int], int]:
-    """The answer's rows, the places of the documents that are new, and the sequence at which that held."""
+def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int]]:
+    """Gives the answer's rows, and the places of the documents that are new."""
     _check_size(len(intake), options.k)
     live.require_within(options.within)
-    with live.lock:
-        request = _Request(live, intake, options)
-        for start in range(0, len(intake), _AT_ONCE):
-            request.match_with_collection(range(start, min(start + _AT_ONCE, len(intake))))
-        if options.k:
-            request.list_similar_in_collection()
-        sequence = live.sequence
+    request = _Request(live, intake, options)
+    request.match_with_collection()
+    if options.k:
+        request.list_similar_in_collection()
     if len(intake) > 1:
         request.match_with_each_other()
-    new = [place for place, row in enumerate(request.rows) if row["score"] is None and request.own_rows[place] is None]
-    return request.rows, new, sequence
+    return request.rows, np.flatnonzero(request.are_new()).tolist()
 
 
 class _Request:
@@ -65,24 +66,36 @@ class _Request:
     def __init__(self, live: LiveCollection, intake: Intake, options: CheckOptions) -> None:
         self._live, self._options, self._fields = live, options, TextField.parse_all(intake.text_fields)
         self._verifies = live.settings.vectorizer.verifies(options.verify)
-        self._documents = list(chain.from_iterable(intake.documents.decoded()))
-        self._groups = _groups(self._documents, options.within)
+        self._team, self._sent = Team(usable_cores()), intake.documents
+        self._json = Strings.of(self._sent.json())
+        self._groups = self._sent_groups(options.within) if options.within else [""] * len(intake)
         self._twins: dict[int, dict[str, int]] = {}
         self._matches = Matches.none(len(intake))
-        ids = intake.ids()
-        self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in ids]
-        self.own_rows = [None if unnamed else live.row_of(id) for id, unnamed in zip(ids, intake.unnamed, strict=True)]
+        self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in intake.ids()]
+        stored = live.rows_of(Tokens.whole(Strings.of(self._sent.id_keys()).piece()))
+        self._own_rows = np.where(intake.unnamed, UNKNOWN, stored)
 
-        texts, fields = texts_of(self._documents, self._fields), len(self._fields)
-        for place, own_row in enumerate(self.own_rows if options.add else []):
-            if own_row is not None:
-                _require_same_text(live, own_row, texts[place * fields : (place + 1) * fields])
+        for place in np.flatnonzero(self._own_rows != UNKNOWN).tolist() if options.add else []:
+            _require_same_text(live, int(self._own_rows[place]), texts_of([self._document(place)], self._fields))
+        counts = live.index.count(corpus_of(self._sent.texts(self._fields), self._fields), self._team)
         # Unseen words count under every preset: or a new text would pass for the few known words in it.
-        self._vectors = live.index.vectors(live.index.count(corpus_of(texts, self._fields)), with_unseen=True)
+        self._vectors = live.index.vectors(counts, with_unseen=True)
 
-    def match_with_collection(self, places: range) -> None:
+    def are_new(self) -> Array:
+        are_new: Array = (self._matches.duplicate_of == KEPT) & (self._own_rows == UNKNOWN)
+        return are_new
+
+    def match_with_collection(self) -> None:
+        threshold = self._options.threshold
+        hits, found = self._live.index.best_of_each(self._vectors, _FIRST_POOL, threshold, self._team)
+        places = np.flatnonzero(found > (hits["row"][:, 0] == self._own_rows)).tolist()
+        for start in range(0, len(places), _AT_ONCE):
+            some = places[start : start + _AT_ONCE]
+            self._settle({at: self._nominees(at, threshold, _FIRST_POOL, hits[at, : found[at]]) for at in some})
+
+    def _settle(self, waiting: dict[int, Iterator[_Nominee]]) -> None:
         """Verifies each document's closest nominee, and goes on to the next ones only where that one conflicts."""
-        waiting, step = {place: self._nominees(place, self._options.threshold) for place in places}, 1
+        step = 1
         while nominees := [nominee for own in waiting.values() for nominee in islice(own, step)]:
             (agrees, conflicts), settled = self._verify(nominees), set()
             for number, (place, row, score) in enumerate(nominees):
@@ -102,8 +115,10 @@ class _Request:
             step = MOST_CONFLICTS - 1
 
     def list_similar_in_collection(self) -> None:
+        pool = self._options.k + 1
+        hits, found = self._live.index.best_of_each(self._vectors, pool, 0.0, self._team)
         for place, row in enumerate(self.rows):
-            closest = islice(self._nominees(place, 0.0, self._options.k + 1), self._options.k)
+            closest = islice(self._nominees(place, 0.0, pool, hits[place, : found[place]]), self._options.k)
             row["similar"] = [{"id": self._live.documents.id(each.row), "score": each.score} for each in closest]
 
     def match_with_each_other(self) -> None:
@@ -111,12 +126,13 @@ class _Request:
         vectors = blocked(self._vectors, group_numbers(self._groups))
         verifier = Verifier.none()
         if self._verifies:
-            verifier = Verifier.of(self._read(self._texts(self._documents, [])), everyone, vectors)
-        prefixes = prefixes_of(vectors, threshold, ALONE)
+            texts = verified_texts(self._sent, self._fields, self._options.id_field or self._live.settings.id_field)
+            verifier = Verifier.of(self._read(texts), everyone, vectors)
+        prefixes = prefixes_of(vectors, threshold, self._team)
         rivals = keep_firsts(vectors, prefixes, threshold, everyone, everyone >= 0, verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
             original = matches.duplicate_of[place]
-            self._set_match(place, self.rows[original]["id"], self._documents[original], float(matches.scores[place]))
+            self._set_match(place, self.rows[original]["id"], self._document(original), float(matches.scores[place]))
         if len(places := np.flatnonzero(rivals.rows != KEPT)):
             review = review_pairs(verifier.wording, rivals.rows[places], places, threshold, ALONE)
             for place, details in zip(places.tolist(), _by_pair(review).values(), strict=True):
@@ -127,37 +143,35 @@ class _Request:
 
     def _list_similar_in_request(self, vectors: Vectors) -> None:
         """Adds the earlier documents that stay, as if each had been checked and stored in its turn."""
-        comparer, k = Comparer(vectors), self._options.k
-        is_new = (self._matches.duplicate_of == KEPT) & np.array([row is None for row in self.own_rows])
+        comparer, k, is_new = Comparer(vectors), self._options.k, self.are_new()
         for place, row in enumerate(self.rows):
             scores = comparer.scores_with(place, place) * is_new[:place]
             best = np.argsort(-scores, kind="stable")[:k].tolist()
             earlier = [{"id": self.rows[other]["id"], "score": float(scores[other])} for other in best if scores[other]]
             row["similar"] = sorted(row["similar"] + earlier, key=lambda each: -each["score"])[:k]
 
-    def _nominees(self, place: int, min_score: float, pool: int = 2) -> Iterator[_Nominee]:
-        """Gives the stored documents of the same group, the closest first."""
+    def _nominees(self, place: int, min_score: float, pool: int, hits: Array | None = None) -> Iterator[_Nominee]:
+        """Gives the stored documents of the same group, the closest first. `hits` are the best `pool`, if known."""
         live, group, within, looked_at = self._live, self._groups[place], self._options.within, 0
-        query = query_at(live.index, self._vectors, place)
+        own_row = int(self._own_rows[place])
         while group is not None:
-            hits = live.index.best(query, COSINE, pool, min_score).tolist()
-            for row, score, _ in hits[looked_at:]:
-                if row != self.own_rows[place] and (
-                    not within or _groups([live.documents.document(row)], within) == [group]
-                ):
+            if hits is None:
+                hits = live.index.best(query_at(live.index, self._vectors, place), COSINE, pool, min_score)
+            for row, score, _ in hits.tolist()[looked_at:]:
+                if row != own_row and (not within or _groups([live.documents.document(row)], within) == [group]):
                     yield _Nominee(place, row, score)
             if len(hits) < pool:
                 break
-            looked_at, pool = pool, pool * 16
+            looked_at, pool, hits = pool, pool * 16, None
 
     def _copies(self, place: int, twin: int) -> Iterator[_Nominee]:
         """Gives the stored document with the same words, if any, among however many have the same vector as `twin`."""
         if twin not in self._twins:
-            rows = [nominee.row for nominee in self._nominees(place, 1.0)][::-1]
+            rows = [nominee.row for nominee in self._nominees(place, 1.0, _FIRST_POOL)][::-1]
             texts = self._texts([], list(map(self._live.documents.document, rows)))
             self._twins[twin] = dict(zip(map(_words, texts), rows, strict=True))
-        row = self._twins[twin].get(_words(self._texts([self._documents[place]], [])[0]))
-        if row is not None and row != self.own_rows[place]:
+        row = self._twins[twin].get(_words(self._texts([self._document(place)], [])[0]))
+        if row is not None and row != self._own_rows[place]:
             yield _Nominee(place, row, 1.0)
 
     def _verify(self, nominees: list[_Nominee]) -> tuple[Array, dict[int, dict[str, str]]]:
@@ -168,10 +182,10 @@ class _Request:
             np.unique([nominee[column] for nominee in nominees], return_inverse=True) for column in (0, 1)
         )
         stored = list(map(self._live.documents.document, rows.tolist()))
-        texts, theirs = self._texts([self._documents[place] for place in places.tolist()], stored), len(places) + theirs
+        texts, theirs = self._texts(list(map(self._document, places.tolist())), stored), len(places) + theirs
         if all(texts[a] == texts[b] for a, b in zip(theirs, ours, strict=True)):
             return all_agree  # plain copies are the usual case, and reading takes longer than the rest of a check
-        review = review_pairs(self._read(texts), theirs, ours, self._options.threshold, ALONE)
+        review = review_pairs(self._read(pa.array(texts, TEXT)), theirs, ours, self._options.threshold, ALONE)
         return review.agrees, _by_pair(review)
 
     def _texts(self, sent: list[Document], stored: list[Document]) -> list[str]:
@@ -179,15 +193,23 @@ class _Request:
         texts = texts_to_verify(sent, self._fields, self._options.id_field or settings.id_field)
         return texts + texts_to_verify(stored, self._live.text_fields, settings.id_field)
 
-    def _read(self, texts: list[str]) -> Wording:
-        return read_wording(pa.array(texts, TEXT), self._live.settings.vectorizer, ALONE)
+    def _read(self, texts: pa.Array) -> Wording:
+        return read_wording(texts, self._live.settings.vectorizer, self._team)
+
+    def _document(self, place: int) -> Document:
+        """Python sees only the documents that have a match, which are most often few."""
+        document: Document = decode_document(bytes_at(self._json, place))
+        return document
+
+    def _sent_groups(self, within: list[str]) -> list[str | None]:
+        return [group for documents in self._sent.decoded() for group in _groups(documents, within)]
 
     def _set_match(self, place: int, other_id: Any, other: Document, score: float) -> None:
         used = [self._options.id_field or self._live.settings.id_field or "id", *(name for name, _ in self._fields)]
         row = self.rows[place]
         row.pop("disagreements", None)
         row |= {"duplicate_of": other_id, "score": score}
-        if fields := list(disagreements([(self._documents[place], other)], used)):
+        if fields := list(disagreements([(self._document(place), other)], used)):
             row["disagreements"] = fields
 
     def _add_conflict(self, place: int, other: Any, score: float, details: dict[str, str]) -> None:
@@ -213,9 +235,7 @@ def _check_size(documents: int, k: int) -> None:
         raise Problem(Code.RESULT_TOO_LARGE, f"{detail} Send fewer, or run a neighbors job with `against`.")
 
 
-def _groups(documents: list[Document], within: list[str] | None) -> list[str | None]:
-    if within is None:
-        return [""] * len(documents)
+def _groups(documents: list[Document], within: list[str]) -> list[str | None]:
     return group_keys([field_values(documents, name) for name in within])
 
 

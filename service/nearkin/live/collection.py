@@ -1,7 +1,7 @@
-"""One collection's index in this process, and how it catches up with the writes in Redis."""
+"""One collection as it stood after some write, indexed. It never changes: catching up gives the next one."""
 
-import threading
-from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,88 +13,119 @@ from nearkin.engine.text.strings import Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.live.fields import LiveDocuments
 from nearkin.live.sealed import Sealed, corpus_of
+from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import shown
 from nearkin.schema.filters import NamedField
-from nearkin.store.collections import State
+from nearkin.store.batches import Snapshot
+from nearkin.store.collections import Identity, State, Unanswered, Version
 
 
+@dataclass(frozen=True)
 class LiveCollection:
-    """Hold `lock` to use it."""
+    """Any number of threads may read it, with no lock."""
 
-    def __init__(self, state: State, sealed: Sealed, stamp: str) -> None:
-        self.lock = threading.Lock()
-        self.settings, self.identity, self.sequence = state.collection, state.identity, sealed.sequence
-        self.stamp = stamp
-        """That of the last write which it has seen."""
-        self.text_fields = TextField.parse_all(state.collection.text_fields)
-        self.index = Index(sealed.segment, state.collection.vectorizer)
-        self.documents = LiveDocuments(sealed)
-        self.sealed = sealed
-        self._sealed_rows = Vocabulary.of(sealed.id_table, sealed.ids.size)
-        self._tail_rows: dict[str, int] = {}
-        self._tail_sequences: list[int] = []
+    settings: Collection
+    text_fields: list[TextField]
+    identity: Identity
+    sequence: int
+    stamp: str
+    """That of the last write which it has seen."""
+    sealed: Sealed
+    sealed_ids: Vocabulary
+    index: Index
+    documents: LiveDocuments
+    lacks: Unanswered | None = None
+    """A large write that it has passed over. It is of use only until that is answered."""
+
+    @classmethod
+    def of(cls, state: State, sealed: Sealed, stamp: str) -> Self:
+        settings, ids = state.collection, Vocabulary.of(sealed.id_table, sealed.ids.size)
+        fields, index = TextField.parse_all(settings.text_fields), Index(sealed.segment, settings.vectorizer)
+        return cls(settings, fields, state.identity, sealed.sequence, stamp, sealed, ids, index, LiveDocuments(sealed))
 
     @property
     def nbytes(self) -> int:
         return len(self.sealed.documents.data) + 16 * len(self.sealed.segment.counts.terms) + 200 * self.index.rows.size
 
     @property
-    def is_worn(self) -> bool:
-        """Whether sealing it anew would pay: a long tail and dead rows slow lookups, as does a drifted mean length."""
+    def is_stale(self) -> bool:
+        """Whether rebuilding it would pay: a long tail and dead rows slow lookups, as does a drifted mean length."""
         changed = 2 * self.index.rows.size - self.sealed.ids.size - self.index.documents
         return changed > max(1000, self.sealed.ids.size // 32) or (changed > 100 and self.index.drift > 1.2)
 
+    def has_answered_writes(self, version: Version) -> bool:
+        """Whether it has every write up to that version, but for a large one that is not answered yet."""
+        if self.lacks not in (None, late := version.unanswered):
+            return False
+        if late and (self.stamp, version.stamp) == (late.stamp_before, late.stamp):
+            return self.identity.has_settings_of(version.identity)  # that write may have swapped the whole content
+        return self.stamp == version.stamp and self.identity == version.identity
+
     def row_of(self, document_id: str | int) -> int | None:
         key = str(document_id)
-        row = self._tail_rows.get(key)
-        if row is None:
-            row = int(self._sealed_rows.find(Tokens.one(key))[0]) if key else UNKNOWN
-        return row if row != UNKNOWN and self.index.alive[row] else None
+        row = int(self.rows_of(Tokens.one(key))[0]) if key else UNKNOWN
+        return None if row == UNKNOWN else row
+
+    def rows_of(self, keys: Tokens) -> Array:
+        """Takes ids as plain strings, and gives UNKNOWN for those that no document has."""
+        rows, tail = self.sealed_ids.find(keys), self.documents.tail
+        if tail.size:
+            places = tail.places_of(keys)
+            rows = np.where(places == UNKNOWN, rows, self.sealed_ids.size + places)
+        return np.where(self.index.alive[rows], rows, UNKNOWN) if self.index.rows.size else rows
 
     def require_fields(self, named: list[NamedField]) -> None:
-        """Refuses a field that no document has, unless there are none yet. Call it without holding `lock`."""
+        """Refuses a field that no document has, unless there are none yet."""
         if named:
             self.documents.prepare({each.name for each in named})
-            with self.lock:
-                alive = self.index.alive
-                for each in named:
-                    self.documents.require(each, alive)
+            for each in named:
+                self.documents.require(each, self.index.alive)
 
     def require_within(self, fields: list[str] | None) -> None:
         """For `check`: if no stored document has one of these, everything would pass for new."""
         with naming_other_side(f"the collection {shown(self.settings.name)}"):
             self.require_fields([NamedField("within", name) for name in fields or []])
 
-    def catch_up(self, state: State) -> None:
-        """`state` lists the batches that end after `sequence`. All reading comes before any change."""
-        batches, seen = state.snapshot.batches, self.sequence
-        written, gone = state.snapshot.documents(), state.snapshot.dead
-        sequences = written.sequences()
+    def caught_up(self, state: State, skipped: Unanswered | None = None) -> Self | None:
+        """`state` lists the batches that end after `sequence`. Gives None if they cannot be told from those `skipped`.
+
+        Only one thread may catch up from a collection, since it shares its spare room with the next.
+        """
+        snapshot = _without(skipped, state.snapshot) if skipped else state.snapshot
+        if snapshot is None:
+            return None
+        batches, seen, known = snapshot.batches, self.sequence, (self.sealed.sequences, self.documents.tail.sequences)
+        written, gone = snapshot.documents(), snapshot.dead
         if batches and batches[0].first <= seen:
             # A merge has joined writes that we saw with some that we did not, and left out what those replaced.
-            known = np.concatenate([self.sealed.sequences, np.array(self._tail_sequences, np.int64)])
-            gone = np.concatenate([gone, np.setdiff1d(known[known >= batches[0].first], sequences)])
+            merged = np.concatenate([own[np.searchsorted(own, batches[0].first) :] for own in known])
+            gone = np.concatenate([gone, np.setdiff1d(merged, sequences := written.sequences())])
             written = Documents(written.table[int(np.searchsorted(sequences, seen, "right")) :])
 
-        self.index.remove(self._rows_at(gone))
-        if len(written):
-            first = self.index.rows.size
-            self.index.add(corpus_of(written.texts(self.text_fields), self.text_fields))
-            self._tail_rows.update(zip(written.id_keys().to_pylist(), range(first, first + len(written)), strict=True))
-            self._tail_sequences += written.sequences().tolist()
-            self.documents.tail_ids += [text.encode() for text in written.table["id"].to_pylist()]
-            self.documents.tail += [text.encode() for text in written.json().to_pylist()]
-        self.index.refresh()
-        self.sequence, self.stamp = state.sequence, state.stamp
+        removed = np.append(_places(gone, known[0]), len(known[0]) + _places(gone, known[1]))
+        added = corpus_of(written.texts(self.text_fields), self.text_fields) if len(written) else None
+        index, documents = self.index.changed(removed, added), self.documents.extended(written)
+        return replace(
+            self, sequence=state.sequence, stamp=state.stamp, index=index, documents=documents, lacks=skipped
+        )
 
-    def _rows_at(self, sequences: Array) -> Array:
-        """Of those that this index has."""
-        sealed, tail = self.sealed.sequences, self._tail_sequences
-        places = np.searchsorted(sealed, sequences)
-        inside = places < len(sealed)
-        rows = places[inside][sealed[places[inside]] == sequences[inside]].tolist()
-        for sequence in sequences[~inside].tolist():
-            place = bisect_left(tail, sequence)
-            rows += [len(sealed) + place] * (tail[place : place + 1] == [sequence])
-        return np.array(rows, np.int64)
+
+def _places(wanted: Array, ascending: Array) -> Array:
+    """Finds those of the wanted numbers that are there."""
+    wanted = wanted[wanted <= ascending[-1]] if len(ascending) else wanted[:0]
+    places = np.searchsorted(ascending, wanted)
+    found: Array = places[ascending[places] == wanted]
+    return found
+
+
+def _without(skipped: Unanswered, snapshot: Snapshot) -> Snapshot | None:
+    """Gives the other writes, as if they had come first. That takes that they changed none of the same documents."""
+    before = [batch for batch in snapshot.batches if batch.last < skipped.first]
+    after = [batch for batch in snapshot.batches if batch.first > skipped.last]
+    own, others = snapshot.batches[len(before) : len(snapshot.batches) - len(after)], [*before, *after]
+    is_merged = own and (own[0].first < skipped.first or own[-1].last > skipped.last)
+    # A merge may have dropped a row that the skipped write replaced.
+    lacks_rows = any(batch.dead for batch in own) and any(batch.rows <= batch.last - batch.first for batch in before)
+    rest = Snapshot(snapshot.store, others)
+    return None if is_merged or lacks_rows or len(rest.dead_between(skipped.first, skipped.last)) else rest

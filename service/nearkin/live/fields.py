@@ -1,9 +1,11 @@
 """A live collection's documents, and the columns that filters and decay read from them."""
 
 import threading
-from collections.abc import Iterable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable
+from copy import copy
+from functools import partial
 from itertools import pairwise
+from typing import Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,7 +20,11 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.text.strings import Strings
 from nearkin.formats.records import RAW_JSON
 from nearkin.live.sealed import Sealed
+from nearkin.live.tail import Tail
 from nearkin.schema.filters import Condition, NamedField
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 _TAIL_STEP = 256
 """The tail's columns are kept up to a multiple of this, so that a write outdates only a short one."""
@@ -26,22 +32,29 @@ _NAMES_SAMPLE = 500
 
 
 class LiveDocuments:
-    """Rows are only ever appended, so what is computed for a range of them stays true."""
+    """Rows are only ever appended, so what is computed for a range of them stays true for the successors."""
 
     def __init__(self, sealed: Sealed) -> None:
-        self._sealed, self._sealed_rows = sealed, sealed.ids.size
-        self.tail_ids: list[bytes] = []
-        self.tail: list[bytes] = []
-        self.fields_in_use: set[str] = set()
-        self._reading = threading.Lock()
-        self._sealed_column = lru_cache(32)(lambda name: Column(sealed.table().column(name)).prepared())
-        self._tail_column = lru_cache(128)(partial(_tail_column, self.tail))
+        self._sealed, self._sealed_rows, self.tail = sealed, sealed.ids.size, Tail.empty()
+        self._reading, self._caching = threading.Lock(), threading.Lock()
+        self._sealed_columns: LRUCache[str, Column] = LRUCache(32)
+        self._tail_columns: LRUCache[tuple[str, int, int], Column] = LRUCache(128)
         self._masks: LRUCache[tuple[str, int, int], Array] = LRUCache(48)
         self._holders: LRUCache[NamedField, int] = LRUCache(1024)
 
+    @property
+    def fields_in_use(self) -> set[str]:
+        with self._caching:
+            return set(self._sealed_columns)
+
+    def extended(self, written: Documents) -> Self:
+        successor = copy(self)
+        successor.tail = self.tail.extended(written) if len(written) else self.tail
+        return successor
+
     def id(self, row: int) -> msgspec.Raw:
         sealed = self._sealed_rows
-        return msgspec.Raw(_bytes_at(self._sealed.ids, row) if row < sealed else self.tail_ids[row - sealed])
+        return msgspec.Raw(bytes_at(self._sealed.ids, row) if row < sealed else bytes_at(self.tail.ids, row - sealed))
 
     def document(self, row: int) -> Document:
         found: Document = decode_document(self._json(row))
@@ -56,7 +69,9 @@ class LiveDocuments:
 
         One row that holds the field is remembered, and while it lives there is nothing to look for.
         """
-        if (holder := self._holders.get(named)) is not None and alive[holder]:
+        with self._caching:
+            holder = self._holders.get(named, len(alive))
+        if holder < len(alive) and alive[holder]:
             return
         columns = [self._column(named.name, start, stop) for start, stop in self._ranges()]
 
@@ -65,36 +80,32 @@ class LiveDocuments:
             return rows
 
         if rows := newest(holding(column, named.holds) for column in columns):
-            self._holders[named] = rows[0]
+            with self._caching:
+                self._holders[named] = rows[0]
             return
         # The row that comes nearest shows what is wrong. If none has the field, a sample shows what they do have.
         rows = newest(column.filled for column in columns) or newest(column.present for column in columns)
         if not rows:
             living = np.flatnonzero(alive)
             rows = [*living[:: len(living) // _NAMES_SAMPLE + 1].tolist(), *living[-50:].tolist()]
-        require_named([named], [_documents(list(map(self._json, rows)))])
+        require_named([named], [_documents(pa.array(map(self._json, rows), RAW_JSON))])
 
     def prepare(self, names: set[str]) -> None:
-        """Reading a field of every document takes a while, and needs no lock on the index."""
+        """Reading a field of every document takes a while, so one thread does it for all."""
         for name in names - self.fields_in_use:
             with self._reading:
                 self._sealed_column(name)
-            self.fields_in_use = {*list(self.fields_in_use)[:15], name}
 
     def passing(self, condition: Condition) -> Array:
         masks, spelling = [], repr(condition)
         for start, stop in self._ranges():
-            mask = self._masks.get((spelling, start, stop))
-            if mask is None:
-                mask = matching(condition, partial(self._column, start=start, stop=stop), stop - start)
-                if len(spelling) < 10_000:
-                    self._masks[spelling, start, stop] = mask
-            masks.append(mask)
+            test = partial(matching, condition, partial(self._column, start=start, stop=stop), stop - start)
+            masks.append(self._cached(self._masks, (spelling, start, stop), test) if len(spelling) < 10_000 else test())
         return np.concatenate(masks)
 
     def times(self, name: str) -> Array:
         """Seconds since 1970, or NaN."""
-        times = np.full(self._sealed_rows + len(self.tail), np.nan)
+        times = np.full(self._sealed_rows + self.tail.size, np.nan)
         for start, stop in self._ranges():
             column = self._column(name, start, stop)
             times[start + column.rows] = np.where(np.isnan(column.times), column.numbers, column.times)[column.codes]
@@ -102,10 +113,10 @@ class LiveDocuments:
 
     def _json(self, row: int) -> bytes:
         sealed = self._sealed_rows
-        return _bytes_at(self._sealed.documents, row) if row < sealed else self.tail[row - sealed]
+        return bytes_at(self._sealed.documents, row) if row < sealed else bytes_at(self.tail.documents, row - sealed)
 
     def _ranges(self) -> list[tuple[int, int]]:
-        sealed, tail = self._sealed_rows, len(self.tail)
+        sealed, tail = self._sealed_rows, self.tail.size
         return [(0, sealed), *pairwise(sorted({sealed, sealed + tail - tail % _TAIL_STEP, sealed + tail}))]
 
     def _column(self, name: str, start: int, stop: int) -> Column:
@@ -113,14 +124,30 @@ class LiveDocuments:
             return self._sealed_column(name)
         return self._tail_column(name, start - self._sealed_rows, stop - self._sealed_rows)
 
+    def _sealed_column(self, name: str) -> Column:
+        return self._cached(self._sealed_columns, name, lambda: Column(self._sealed.table().column(name)).prepared())
 
-def _tail_column(tail: list[bytes], name: str, start: int, stop: int) -> Column:
-    return Column(_documents(tail[start:stop]).column(name))
+    def _tail_column(self, name: str, start: int, stop: int) -> Column:
+        def read() -> Column:
+            data, offsets = self.tail.documents
+            return Column(_documents(Strings(data, offsets[start : stop + 1]).arrow().view(RAW_JSON)).column(name))
+
+        return self._cached(self._tail_columns, (name, start, stop), read)
+
+    def _cached(self, cache: LRUCache[Key, Value], key: Key, compute: Callable[[], Value]) -> Value:
+        """The lock guards only the cache's own order. Two threads may compute the same value."""
+        with self._caching:
+            value = cache.get(key)
+        if value is None:
+            value = compute()
+            with self._caching:
+                cache[key] = value
+        return value
 
 
-def _documents(rows: list[bytes]) -> Documents:
-    return Documents(pa.table({"document": pa.array(rows, RAW_JSON)}))
+def _documents(rows: pa.Array) -> Documents:
+    return Documents(pa.table({"document": rows}))
 
 
-def _bytes_at(strings: Strings, row: int) -> bytes:
+def bytes_at(strings: Strings, row: int) -> bytes:
     return strings.data[strings.offsets[row] : strings.offsets[row + 1]].tobytes()

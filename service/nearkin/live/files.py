@@ -89,6 +89,16 @@ class IndexFiles:
         for other in {*folder.glob("*.index"), *folder.glob("*.draft")} - {path}:
             other.unlink(missing_ok=True)
 
+    def mark_in_use(self, name: str) -> None:
+        """Tells this machine's other processes that the collection is being looked up."""
+        with suppress(OSError):
+            (self._folder(name) / "in-use").touch()
+
+    def was_in_use(self, name: str, seconds: float) -> bool:
+        with suppress(OSError):
+            return time.time() - (self._folder(name) / "in-use").stat().st_mtime < seconds
+        return False
+
     def remove(self, name: str) -> None:
         shutil.rmtree(self._folder(name), ignore_errors=True)
 

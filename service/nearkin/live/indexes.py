@@ -1,122 +1,164 @@
-"""The live collections that this process holds: loaded on first use, sealed anew when worn, dropped when idle."""
+"""The live collections that this process holds: loaded on first use, rebuilt when stale, dropped when idle.
+
+A lookup takes the latest one, and waits only if that lacks a write which was answered. One thread then catches up.
+A large write would keep lookups waiting for long. So its answer waits for the index instead, and they go on without it.
+"""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from nearkin.live.collection import LiveCollection
 from nearkin.live.files import IndexFiles
-from nearkin.schema.errors import Code, Problem
 from nearkin.store.blobs import BlobGoneError
-from nearkin.store.collections import Collections, State
+from nearkin.store.collections import Collections, Version
 from nearkin.store.connection import Store
 
 MOST_INDEXES = 256
 """Each keeps a file open."""
+IN_USE_SECONDS = 600
+"""For so long after a lookup, large writes to its collection wait for the index."""
 
 log = logging.getLogger(__name__)
 
 
-class LiveIndexes:
-    def __init__(self, store: Store, waiting_room: threading.Semaphore) -> None:
-        self._collections, self._files = Collections(store), IndexFiles(store)
-        self._budget, self._waiting_room = store.settings.index_bytes, waiting_room
-        self._held: dict[str, LiveCollection] = {}
-        self._last_used: dict[str, float] = {}
-        self._loading: dict[str, threading.Lock] = {}
+@dataclass
+class _Slot:
+    live: LiveCollection | None = None
+    read_at: float = 0.0
+    """`live` has the writes that were answered before this time."""
+    used_at: float = 0.0
+    following: threading.Lock = field(default_factory=threading.Lock)
+    """Is held to catch up, and to publish."""
+    loading: threading.Lock = field(default_factory=threading.Lock)
 
-    def current(self, name: str) -> LiveCollection:
-        """It has seen every write that was answered before this call."""
-        while True:
-            identity, stamp, sequence = self._collections.version(name)
-            live = self._held.get(name)
-            if live is None or live.identity != identity:
-                self._load(name, live)
-            elif live.stamp == stamp or self._catch_up(name, live, stamp, sequence):
-                self._last_used[name] = time.monotonic()
-                return live
+
+class LiveIndexes:
+    def __init__(self, store: Store) -> None:
+        self._collections, self._files = Collections(store), IndexFiles(store)
+        self._budget, self._tidied_at = store.settings.index_bytes, time.monotonic()
+        self._slots: dict[str, _Slot] = {}
+
+    def current(self, name: str, *, has_all: bool = False) -> LiveCollection:
+        """It has every write that was answered before this call. With `has_all`, it has the unanswered ones too."""
+        live = self._current(name, has_all)
+        if slot := self._slots.get(name):
+            is_first, slot.used_at = not slot.used_at, time.monotonic()
+            if is_first:
+                self._files.mark_in_use(name)
+        return live
+
+    def absorb(self, name: str) -> None:
+        """Call this after a write, before it is answered. If it was large, lookups see it only from then on."""
+        if late := self._collections.unanswered(name):
+            if self._files.was_in_use(name, IN_USE_SECONDS):
+                try:
+                    self._current(name, has_all=True)
+                except Exception as error:  # the write stands, and the next lookup says what is wrong
+                    log.warning("A large write was not indexed", extra={"reason": repr(error)})
+            self._collections.mark_answered(name, late)
 
     def forget(self, name: str) -> None:
-        self._drop(name)
+        self._slots.pop(name, None)
         self._files.remove(name)
 
     def tidy(self) -> None:
         """A collection that was deleted through another process must not linger in this one, or on its disk."""
-        held, folders, names = {*self._held, *self._loading}, self._files.folders(), self._collections.names()
-        for name in held - set(names):
-            self._drop(name)
-            self._loading.pop(name, None)
+        slots, folders, names = self._slots.copy(), self._files.folders(), set(self._collections.names())
+        since, self._tidied_at = self._tidied_at, time.monotonic()
+        for name, slot in slots.items():
+            if name not in names:
+                self._slots.pop(name, None)
+            elif slot.used_at > since:
+                self._files.mark_in_use(name)
         self._files.remove_stale(folders, names)
 
-    def _catch_up(self, name: str, live: LiveCollection, stamp: str, sequence: int) -> bool:
-        """False if the caller should start over."""
-        try:
-            can_follow = sequence - live.sequence <= _longest_tail(live.index.documents) and self._follow(live, stamp)
-        except BlobGoneError:
-            return False
-        if not can_follow:
-            self._load(name, live)
-        elif live.is_worn and (loading := self._lock_for(name)).acquire(blocking=False):
-            threading.Thread(target=self._reseal, args=[name, live, loading], name="reseal", daemon=True).start()
-        return can_follow
+    def _current(self, name: str, has_all: bool) -> LiveCollection:
+        while True:
+            asked_at, version = time.monotonic(), self._collections.version(name)
+            slot, late = self._slots.get(name) or self._slots.setdefault(name, _Slot()), version.unanswered
+            live, is_good = slot.live, True
+            if live and not live.has_answered_writes(version):
+                try:
+                    live, is_good = self._follow(slot, version, asked_at)
+                except BlobGoneError:
+                    continue
+            if live and is_good:
+                if not live.lacks and not (late and live.sequence < late.first):
+                    return live
+                if not has_all:
+                    self._rebuild_aside(slot, live)
+                    return live
+            if self._collections.unanswered(name) == late:  # or else the earlier index may do after all
+                with slot.loading:
+                    if slot.live is live:
+                        self._load(name, slot)
 
-    def _follow(self, live: LiveCollection, stamp: str) -> bool:
-        """False if the collection's writes do not continue those that the index has, as when Redis lost one."""
-        with live.lock:
-            if live.stamp != stamp:
-                state = self._collections.state_since(live.settings.name, live.stamp, live.sequence)
-                if state is None or state.identity != live.identity:
-                    return False
-                live.catch_up(state)
-        return True
+    def _follow(self, slot: _Slot, version: Version, asked_at: float) -> tuple[LiveCollection, bool]:
+        """Gives the slot's latest collection, and whether that has caught up."""
+        with slot.following:
+            held, read_at = slot.live, time.monotonic()
+            assert held
+            if held.lacks not in (None, version.unanswered):
+                return held, False
+            if slot.read_at >= asked_at or held.has_answered_writes(version):  # another thread has just done it
+                return held, True
+            if (live := self._caught_up(held, may_skip=True)) is None:
+                return held, False
+            slot.live, slot.read_at = live, read_at
+        if live.is_stale:
+            self._rebuild_aside(slot, live)
+        return live, True
 
-    def _load(self, name: str, outdated: LiveCollection | None) -> None:
-        with self._seat(), self._lock_for(name):
-            if self._held.get(name) is outdated:
-                state = self._collections.state(name)
-                self._replace(state, state.sequence - _longest_tail(state.collection.documents) // 2, set())
+    def _caught_up(self, live: LiveCollection, may_skip: bool) -> LiveCollection | None:
+        """Gives None if that would take long, or if the writes do not continue its own, as when Redis lost one."""
+        state = self._collections.state_since(live.settings.name, live.stamp, live.sequence)
+        if state is None or state.identity != live.identity or live.lacks not in (None, state.unanswered):
+            return None
+        late, behind = state.unanswered if may_skip else None, state.sequence - live.sequence
+        if late and live.sequence < late.first:
+            behind -= late.last - late.first + 1
+        elif not live.lacks:
+            late = None
+        if behind > _longest_tail(live.index.documents):
+            return None
+        return live.caught_up(state, late) if state.stamp != live.stamp else live
 
-    def _reseal(self, name: str, worn: LiveCollection, loading: threading.Lock) -> None:
-        try:
-            if self._held.get(name) is worn:
-                self._replace(self._collections.state(name), worn.sealed.sequence + 1, worn.documents.fields_in_use)
-        except Exception as error:
-            log.warning("An index was not sealed anew, and serves as it is", extra={"reason": repr(error)})
-            time.sleep(5)
-        finally:
-            loading.release()
+    def _rebuild_aside(self, slot: _Slot, stale: LiveCollection) -> None:
+        def rebuild() -> None:
+            try:
+                if (live := slot.live) and live.sealed is stale.sealed:
+                    self._load(stale.settings.name, slot, stale.sealed.sequence + 1 if live.is_stale else 0)
+            except Exception as error:
+                log.warning("An index was not rebuilt, and serves as it is", extra={"reason": repr(error)})
+                time.sleep(5)
+            finally:
+                slot.loading.release()
 
-    def _replace(self, state: State, oldest: int, fields: set[str]) -> None:
-        opened = self._files.open(state, oldest)
+        if slot.loading.acquire(blocking=False):
+            threading.Thread(target=rebuild, name="rebuild", daemon=True).start()
+
+    def _load(self, name: str, slot: _Slot, oldest: int = 0) -> None:
+        """Publishes a collection on an index that was sealed at `oldest` or later. The caller holds `loading`."""
+        state = self._collections.state(name)
+        opened = self._files.open(state, max(oldest, state.sequence - _longest_tail(state.collection.documents) // 2))
         if opened is None:
             return
-        live = LiveCollection(state, *opened)
-        live.documents.prepare(fields)
-        self._held[state.name], self._last_used[state.name] = live, time.monotonic()
-        idlest_first = sorted(self._held.copy().items(), key=lambda held: self._last_used.get(held[0], 0))
-        while len(idlest_first) > 1 and (
-            len(idlest_first) > MOST_INDEXES or sum(each.nbytes for _, each in idlest_first) > self._budget
-        ):
-            self._drop(idlest_first.pop(0)[0])
+        live, earlier = LiveCollection.of(state, *opened), slot.live
+        live.documents.prepare(earlier.documents.fields_in_use if earlier else set())
+        with suppress(BlobGoneError):  # lookups still use the earlier one, and so need not wait for this
+            live = self._caught_up(live, may_skip=False) or live
+        with slot.following:
+            slot.live, slot.read_at = live, 0.0
+        self._keep_to_budget(slot)
 
-    def _drop(self, name: str) -> None:
-        self._held.pop(name, None)
-        self._last_used.pop(name, None)
-
-    def _lock_for(self, name: str) -> threading.Lock:
-        return self._loading.setdefault(name, threading.Lock())
-
-    @contextmanager
-    def _seat(self) -> Iterator[None]:
-        """Requests that wait for an index must not take every thread."""
-        if not self._waiting_room.acquire(timeout=0.2):
-            raise Problem(Code.UNAVAILABLE, "This collection's index is being loaded. Try again shortly.")
-        try:
-            yield
-        finally:
-            self._waiting_room.release()
+    def _keep_to_budget(self, newest: _Slot) -> None:
+        held = [(name, slot, live.nbytes) for name, slot in self._slots.copy().items() if (live := slot.live)]
+        held.sort(key=lambda each: (each[1] is newest, each[1].used_at))
+        while len(held) > 1 and (len(held) > MOST_INDEXES or sum(size for _, _, size in held) > self._budget):
+            self._slots.pop(held.pop(0)[0], None)
 
 
 def _longest_tail(documents: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.documents.fields import chosen_fields
 from nearkin.engine.arrays import Array, Matrix, stack
 from nearkin.engine.lookup.queries import Comparer, blend, query_at, shares
-from nearkin.engine.lookup.scan import Query
+from nearkin.engine.lookup.ranking import Query
 from nearkin.engine.lookup.segment import COSINE, KEYWORDS
 from nearkin.live.collection import LiveCollection
 from nearkin.live.reranking import Hit, collapsed, diversified
@@ -26,41 +26,37 @@ _ONE_FIELD = [TextField("text")]
 
 def similar(live: LiveCollection, asked: SimilarQuery) -> list[dict[str, Any]]:
     condition = _prepare(live, asked, [NamedField("decay.field", asked.decay.field)] if asked.decay else [])
-    with live.lock:
-        index, (examples, liked) = live.index, asked.examples()
-        rows = [_row(live, example.id) for example in examples if example.id is not None]
-        counts = _example_counts(live, [example.text for example in examples], rows)
-        vector = blend(index.vectors(counts), liked)
-        query, passing = query_at(index, vector), live.documents.passing(condition) if condition else None
-        boosts, highest_boost = _decay(live, asked.decay) if asked.decay else (None, 1.0)
+    index, (examples, liked) = live.index, asked.examples()
+    rows = [_row(live, example.id) for example in examples if example.id is not None]
+    counts = _example_counts(live, [example.text for example in examples], rows)
+    vector = blend(index.vectors(counts), liked)
+    query, passing = query_at(index, vector), live.documents.passing(condition) if condition else None
+    boosts, highest_boost = _decay(live, asked.decay) if asked.decay else (None, 1.0)
 
-        wanted = max(5 * asked.k, 50) if asked.diversity else asked.k
-        pool = wanted * (2 if asked.collapse else 1) + len(rows)
-        while True:
-            found: list[Hit] = index.best(query, COSINE, pool, asked.min_score, passing, boosts).tolist()
-            hits = [hit for hit in found if hit[0] not in rows]
-            if asked.collapse and hits:
-                hits = collapsed(hits, _comparer(live, hits), asked.collapse, wanted)
-            if len(hits) >= wanted or len(found) < pool:
-                break
-            pool *= 4
-        hits = hits[:wanted]
-        if asked.diversity and hits:
-            hits = diversified(hits, _comparer(live, hits), asked.diversity, asked.k)
-        else:
-            hits = [(row, score, rank * highest_boost) for row, score, rank in hits]
-        return _results(live, asked, query, COSINE, hits, asked.decay is not None or asked.diversity is not None)
+    wanted = max(5 * asked.k, 50) if asked.diversity else asked.k
+    pool = wanted * (2 if asked.collapse else 1) + len(rows)
+    while True:
+        found: list[Hit] = index.best(query, COSINE, pool, asked.min_score, passing, boosts).tolist()
+        hits = [hit for hit in found if hit[0] not in rows]
+        if asked.collapse and hits:
+            hits = collapsed(hits, _comparer(live, hits), asked.collapse, wanted)
+        if len(hits) >= wanted or len(found) < pool:
+            break
+        pool *= 4
+    hits = hits[:wanted]
+    if asked.diversity and hits:
+        hits = diversified(hits, _comparer(live, hits), asked.diversity, asked.k)
+    else:
+        hits = [(row, score, rank * highest_boost) for row, score, rank in hits]
+    return _results(live, asked, query, COSINE, hits, asked.decay is not None or asked.diversity is not None)
 
 
 def search(live: LiveCollection, asked: SearchQuery) -> list[dict[str, Any]]:
     condition = _prepare(live, asked, [])
-    with live.lock:
-        counts = live.index.count(corpus_of([asked.query], _ONE_FIELD))
-        query = live.index.query(counts.terms, counts.values.astype(np.float64))
-        hits = live.index.best(
-            query, KEYWORDS, asked.k, passing=live.documents.passing(condition) if condition else None
-        )
-        return _results(live, asked, query, KEYWORDS, hits.tolist(), False)
+    counts = live.index.count(corpus_of([asked.query], _ONE_FIELD))
+    query = live.index.query(counts.terms, counts.values.astype(np.float64))
+    hits = live.index.best(query, KEYWORDS, asked.k, passing=live.documents.passing(condition) if condition else None)
+    return _results(live, asked, query, KEYWORDS, hits.tolist(), False)
 
 
 def _prepare(live: LiveCollection, asked: Lookup, other_fields: list[NamedField]) -> Condition | None:

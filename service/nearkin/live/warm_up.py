@@ -1,5 +1,7 @@
 """Compiles or loads the kernels that lookups use."""
 
+import numpy as np
+
 from nearkin.analyses.warm_up import CHECKING, compile_if_needed, compiling_once
 from nearkin.engine.lookup.index import Index
 from nearkin.engine.lookup.queries import Comparer, query_at
@@ -14,8 +16,7 @@ def warm_up_lookups() -> None:
     with compiling_once("lookups"):
         corpus = corpus_of(["red fox", "red hen"], [TextField("text")])
         index = Index(build_segment(corpus, Vectorizer(), ALONE), Vectorizer())
-        index.add(corpus)
-        index.refresh()
+        index = index.changed(np.array([0]), corpus)
         vectors = index.vectors(index.count(corpus))
         index.best(query_at(index, vectors), COSINE, 1)
         Comparer(vectors).scores_with(0)

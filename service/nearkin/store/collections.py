@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,10 +20,35 @@ from nearkin.store.connection import Store, key
 from nearkin.store.fingerprints import fingerprints_of
 from nearkin.store.records import as_json, moment, new_id
 
-_IDENTITY = ("uuid", "vectorizer", "text_fields")
 
-Identity = tuple[bytes | None, ...]
-"""While this stays the same, writes only add to a collection's history, and an index can follow them."""
+class Identity(NamedTuple):
+    """While this stays the same, writes only add to a collection's history, and an index can follow them."""
+
+    uuid: bytes | None
+    vectorizer: bytes | None
+    text_fields: bytes | None
+
+    def has_settings_of(self, other: "Identity") -> bool:
+        return self[1:] == other[1:]
+
+
+class Unanswered(msgspec.Struct, frozen=True):
+    """A large write that is stored, but whose sender has not been told so. Lookups need not see it yet."""
+
+    first: int
+    last: int
+    stamp_before: str
+    stamp: str
+
+    @classmethod
+    def of(cls, text: str | bytes | None) -> "Unanswered | None":
+        return msgspec.json.decode(text, type=cls) if text else None
+
+
+class Version(NamedTuple):
+    identity: Identity
+    stamp: str
+    unanswered: Unanswered | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +80,11 @@ class State:
 
     @property
     def identity(self) -> Identity:
-        return tuple(self.record[field].encode() if field in self.record else None for field in _IDENTITY)
+        return Identity(*(self.record[field].encode() if field in self.record else None for field in Identity._fields))
+
+    @property
+    def unanswered(self) -> Unanswered | None:
+        return Unanswered.of(self.record.get("unanswered"))
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -111,14 +140,20 @@ class Collections:
         state = self._state(name, answer)
         return state if answer["remembers"] and state.horizon <= sequence else None
 
-    def version(self, name: str) -> tuple[Identity, str, int]:
-        """Gives the identity, the stamp and the sequence. Every lookup asks for them, so it is one plain command."""
-        fields = ("stamp", "sequence", *_IDENTITY)
-        stamp, sequence, *identity = self._store.read_directly("HMGET", key("collection", name), *fields)
+    def version(self, name: str) -> Version:
+        """Every lookup asks for this, so it is one plain command."""
+        fields = ("stamp", "unanswered", *Identity._fields)
+        stamp, unanswered, *identity = self._store.read_directly("HMGET", key("collection", name), *fields)
         if stamp is None:  # there is no such collection, or it has yet to be upgraded
             state = self.state(name, after=None)
-            return state.identity, state.stamp, state.sequence
-        return tuple(identity), stamp.decode(), int(sequence)
+            return Version(state.identity, state.stamp, state.unanswered)
+        return Version(Identity(*identity), stamp.decode(), Unanswered.of(unanswered))
+
+    def unanswered(self, name: str) -> Unanswered | None:
+        return Unanswered.of(self._store.read_directly("HGET", key("collection", name), "unanswered"))
+
+    def mark_answered(self, name: str, write: Unanswered) -> None:
+        self._store.run("write_answer", name=name, stamp=write.stamp)
 
     def field_settings(self, name: str) -> CollectionSettings:
         """Reads the settings that name fields. Every lookup with a site key asks, so it is one plain command."""

@@ -53,7 +53,7 @@ class Writer:
                 with ThreadPoolExecutor(1) as aside:  # the ids are looked up while the disk is waited for
                     drafted = aside.submit(_flushed, draft, intake)
                     answer = self._change_many(fingerprints_of(intake.documents.id_keys()), drafted, arguments)
-            draft.is_held = "repeated" not in answer
+            draft.is_held = not answer.keys() & {"repeated", "repetitions"}
         return answer
 
     def remove(self, keys: pa.Array, expected: int | None = None) -> dict[str, Any]:

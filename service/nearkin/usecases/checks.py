@@ -21,6 +21,7 @@ MOST_CHECKED = 100_000
 def check_documents(writer: Writer, indexes: LiveIndexes, options: CheckOptions, read: Callable[[], Records]) -> str:
     """Gives the rows as JSON. A repeated request that adds gets the rows of its first run."""
     if options.add and (first := writer.store.first_answer(writer.idempotency)):
+        indexes.absorb(writer.name)  # the first run may have been cut short before it did
         return str(first["note"])
     collections, name = Collections(writer.store), writer.name
     records, collection, known = read(), collections.get(name), stored_field_names(collections, name)
@@ -34,10 +35,13 @@ def check_documents(writer: Writer, indexes: LiveIndexes, options: CheckOptions,
     intake = take_in(records, choice, id_prefix=new_id()[:16], is_stored_choice=not options.text_fields, known=known)
 
     def check_and_add(writer: Writer) -> str:
-        rows, new, sequence = checking.check(indexes.current(name), intake, options)
+        live = indexes.current(name, has_all=True)
+        rows, new = checking.check(live, intake, options)
         if not new and not writer.idempotency:
             return as_json(rows)
         added = for_keeping(intake).only(new)
-        return str(writer.write(added, choice.id_field, expected=sequence, note=as_json(rows))["note"])
+        return str(writer.write(added, choice.id_field, expected=live.sequence, note=as_json(rows))["note"])
 
-    return writer.undisturbed(check_and_add)
+    rows = writer.undisturbed(check_and_add)
+    indexes.absorb(name)
+    return rows

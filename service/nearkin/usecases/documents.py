@@ -47,12 +47,17 @@ def add_documents(writer: Writer, options: WriteOptions, read: Callable[[FieldCh
         intake = _under_stored_fields(intake, choice.text_fields)
 
     answer = writer.write(for_keeping(intake), choice.id_field, replace_all=options.replace_all, note=prefix)
-    written = {field: answer[field] for field in ("added", "replaced", "documents")}
-    if intake.unnamed.any():
+    if intake.unnamed.any() and "ids" not in answer:
         ids = joined(intake.documents.ids().storage, ",")
         # The prefixes differ only if a twin of this request got there first.
-        written["ids"] = msgspec.Raw(b"[%b]" % ids.replace(prefix.encode(), answer["note"].encode()))
-    return written
+        answer["ids"] = b"[%b]" % ids.replace(prefix.encode(), answer["note"].encode())
+    return written(answer)
+
+
+def written(answer: dict[str, Any]) -> dict[str, Any]:
+    """Gives what a user sees of the store's answer. That has `ids`, as JSON text, if it was made for a group."""
+    counts = {field: answer[field] for field in ("added", "replaced", "documents")}
+    return counts | {"ids": msgspec.Raw(answer["ids"])} if "ids" in answer else counts
 
 
 def for_keeping(intake: Intake) -> Intake:

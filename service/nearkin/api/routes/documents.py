@@ -37,8 +37,10 @@ from nearkin.usecases.documents import add_documents, change_document, remove_do
 )
 def write_documents(name: str) -> Response:
     """Add documents, or replace those with the same id: all or none. This creates the collection."""
-    sent = read_sent()
+    current, sent = service(), read_sent()
     options, means_empty = WriteOptions.parse(sent.options, typed=False), sent.is_empty_array()
+    if answer := current.small_writes.add(name, options, sent.files["file"], sent.idempotency):
+        return json_response(answer)
 
     def read(choice: FieldChoice) -> Records:
         records = sent.records(options, choice.field_names())
@@ -46,7 +48,9 @@ def write_documents(name: str) -> Response:
             raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
         return records
 
-    return json_response(add_documents(Writer(service().store, name, sent.idempotency), options, read))
+    answer = add_documents(Writer(current.store, name, sent.idempotency), options, read)
+    current.indexes.absorb(name)
+    return json_response(answer)
 
 
 @route("GET", "/v1/collections/<name>/documents", query=TableQuery, answers={200: Page})

@@ -1,1 +1,1 @@
-"""An index for one query at a time, which takes writes without being rebuilt."""
+"""An index for immediate lookups, which takes writes without being rebuilt."""

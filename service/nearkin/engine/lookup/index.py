@@ -1,18 +1,21 @@
-"""A segment, the rows written since, and the statistics of those that are alive. It serves one thread at a time."""
+"""A segment, the rows written since, and the statistics of those that are alive."""
 
+from collections import deque
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import pyarrow as pa
 
-from nearkin.engine.arrays import Array, Matrix, grown, stack
-from nearkin.engine.lookup.rows import Rows
+from nearkin.engine.arrays import Array, Matrix, stack
+from nearkin.engine.lookup.ranking import HIT, Query, Ranking, Search, Workspace
+from nearkin.engine.lookup.rows import Rows, copied, tally
 from nearkin.engine.lookup.scales import Scales, update_scales
-from nearkin.engine.lookup.scan import HIT, Query, Ranking, Workspace, best_rows
-from nearkin.engine.lookup.segment import CHUNK, COSINE, KEYWORDS, Segment, impacts_of, padded, schemes_of
+from nearkin.engine.lookup.scan import best_rows
+from nearkin.engine.lookup.segment import COSINE, KEYWORDS, Segment, impacts_of, padded, schemes_of
 from nearkin.engine.score import Vectors, unit_vectors
 from nearkin.engine.selection import counts_unseen, select_terms
-from nearkin.engine.team import ALONE
+from nearkin.engine.team import ALONE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.function_words import Listed, listed_among
 from nearkin.engine.text.strings import Strings, Tokens
@@ -21,10 +24,12 @@ from nearkin.engine.weighting import BM25, inverse_frequencies, weigh
 from nearkin.schema.vectorizer import Vectorizer
 
 _NO_BOOSTS = np.zeros(0)
+_SPARE_WORKSPACES = 16
+_QUERIES_AT_ONCE = 512
 
 
 class Index:
-    """After `add` or `remove`, call `refresh`. Term number `width` stands for every term that it has never seen."""
+    """It never changes, so any number of threads may search it. Term number `width` stands for all unseen terms."""
 
     def __init__(self, segment: Segment, options: Vectorizer) -> None:
         self.options = options
@@ -35,72 +40,43 @@ class Index:
         self._frequencies, self._totals = np.append(segment.frequencies, 0), np.append(segment.totals, 0.0)
         self._total_length = float(segment.totals.sum())
         self._longest_row = int(np.diff(segment.counts.offsets).max(initial=0))
-        self._measured = 0
+        self._spare = deque[Workspace](maxlen=_SPARE_WORKSPACES)
 
-        floats, common = np.zeros(0, np.float32), segment.postings.columns.shape[1]
-        schemes = schemes_of(options, self.documents, self._total_length)
-        self._scales = Scales((floats, floats), np.ones(self.documents, np.bool_), np.zeros(0), schemes)
-        self._space = Workspace(
-            floats, floats, np.zeros(0), np.zeros(0), np.empty(common, np.int64), np.empty(common, np.float32)
-        )
-        self.refresh()
+        floats, schemes = np.zeros(0, np.float32), schemes_of(options, self.documents, self._total_length)
+        unmeasured = Scales((floats, floats), np.ones(self.documents, np.bool_), np.zeros(0), schemes)
+        self._scales = unmeasured.copied(padded(self.rows.size), self.width + 1)
+        self._refresh(measured=0)
 
     @property
     def alive(self) -> Array:
         return self._scales.alive[: self.rows.size]
 
-    def add(self, corpus: Corpus) -> None:
-        counts = count_terms(corpus, self.options, ALONE)
-        words = Tokens.whole(counts.vocabulary.terms())
-        numbers = self._sealed_terms.find(words)
-        new = numbers == UNKNOWN
-        numbers[new] = self._sealed_terms.size + self._new_terms.add(words.only(new))
-        listed = self._listed(self._new_terms.terms(self.width - self._sealed_terms.size))
-        self._function_words = self._function_words.extended(listed, self.width)
-        self.width = self._sealed_terms.size + self._new_terms.size
-        added, first = counts.matrix._replace(terms=numbers[counts.matrix.terms]), self.rows.size
+    def changed(self, removed: Array, added: Corpus | None) -> "Index":
+        """Gives the next index, without some rows and with new ones. An index can have one successor.
 
-        self.rows = self.rows.extended(added, impacts_of(added, self._scales.schemes), self.width)
-        self._longest_row = max(self._longest_row, int(np.diff(added.offsets).max(initial=0)))
-        self._frequencies, self._totals = (grown(each, self.width + 1) for each in (self._frequencies, self._totals))
-        self._make_room()
-        self._scales.alive[first : self.rows.size] = True
-        self._count(added, 1)
-
-    def remove(self, rows: Array) -> None:
-        rows = np.unique(rows[self._scales.alive[rows]])
-        for array in (self._scales.alive, *self._scales.by_way):
-            array[rows] = 0
-        if len(rows):
-            self._count(self.counts_of(rows.tolist()), -1)
-
-    def refresh(self) -> None:
-        self._make_room()
-        schemes, frequencies = (
-            schemes_of(self.options, self.documents, self._total_length),
-            self._frequencies[: self.width + 1],
-        )
-        idf = inverse_frequencies(frequencies, schemes[COSINE], lambda: self._function_words)
-        self._unseen_idf = float(idf[self.width])
-        kept = select_terms(
-            frequencies, lambda: self._totals[: self.width + 1], self.spell, self.options, self.documents
-        )
-        np.copyto(idf, 0, where=~(kept | (frequencies == 0)) if counts_unseen(self.options) else ~kept)
-        update_scales(self.rows, self._measured, idf, frequencies, np.empty(len(idf), np.int64), self._scales)
-        self._measured = self.rows.size
-
-        # A BM25 tf changes by no more than the mean length does. A cosine has it above and below the line.
-        drift = schemes[COSINE].mean_length / self._scales.schemes[COSINE].mean_length
-        self.drift = max(drift, 1 / drift)
-        slacks = self.drift**2 if schemes[COSINE].tf == BM25 else 1.0, self.drift
-        self.rankings = [Ranking(way, schemes[way], idf, frequencies, slacks[way]) for way in (COSINE, KEYWORDS)]
+        What only grows is shared with it. What has a number for each row or term is copied, as a search reads as much.
+        """
+        index, first = copy(self), self.rows.size
+        if added is not None:
+            index._append(added)
+        terms, removed = index.width + 1, np.unique(removed[self._scales.alive[removed]])
+        index._frequencies, index._totals = copied(self._frequencies, terms), copied(self._totals, terms)
+        index._scales = scales = self._scales.copied(padded(index.rows.size), terms)
+        scales.alive[first : index.rows.size] = True
+        for array in (scales.alive, *scales.by_way):
+            array[removed] = 0
+        for rows, sign in ((removed, -1), (np.arange(first, index.rows.size), 1)):
+            index._total_length += tally(index.rows, rows, sign, index._frequencies, index._totals)
+            index.documents += sign * len(rows)
+        index._refresh(measured=first)
+        return index
 
     def counts_of(self, rows: Sequence[int]) -> Matrix:
         return self.rows.counts_of(rows[0]) if len(rows) == 1 else stack(*map(self.rows.counts_of, rows))
 
-    def count(self, corpus: Corpus) -> Matrix:
+    def count(self, corpus: Corpus, team: Team = ALONE) -> Matrix:
         """Texts from outside. Terms that the index lacks get numbers from `width` on."""
-        counts = count_terms(corpus, self.options, ALONE)
+        counts = count_terms(corpus, self.options, team)
         words = Tokens.whole(counts.vocabulary.terms())
         numbers = self._sealed_terms.find(words)
         unknown = np.flatnonzero(numbers == UNKNOWN)
@@ -138,9 +114,23 @@ class Index:
             scales[:size] *= passing
         if boosts is not None:
             scales[:size] *= np.maximum(boosts, 1e-18)  # still a bound, and still above 0 in float32
-        hits = np.empty(max(1, min(k, size)), HIT)
-        given = _NO_BOOSTS if boosts is None else boosts
-        return hits[: best_rows(query, self.rankings[way], self.rows, scales, given, min_score, self._space, hits)]
+        queries = Matrix(np.array([0, len(query.terms)]), query.terms, query.weights)
+        hits, found = np.empty((1, max(1, min(k, size))), HIT), np.empty(1, np.int64)
+        self._search(queries, np.array([query.square]), way, scales, boosts, min_score, hits, found)
+        return hits[0, : found[0]]
+
+    def best_of_each(self, vectors: Vectors, k: int, min_score: float, team: Team) -> tuple[Array, Array]:
+        """Gives room for k HIT records for each vector, and how many of those are filled, as `best` would by cosine."""
+        queries, scales = vectors.matrix._replace(terms=np.minimum(vectors.matrix.terms, self.width)), self._scales
+        hits, found = np.empty((queries.rows, k), HIT), np.empty(queries.rows, np.int64)
+
+        def search(start: int) -> None:
+            own = slice(start, start + _QUERIES_AT_ONCE)
+            some, squares = queries.between(own.start, own.stop), vectors.squares[own]
+            self._search(some, squares, COSINE, scales.by_way[COSINE], None, min_score, hits[own], found[own])
+
+        team.map(search, range(0, queries.rows, _QUERIES_AT_ONCE))
+        return hits, found
 
     def spell(self, terms: Array) -> pa.Array:
         sealed = terms < self._sealed_terms.size
@@ -151,23 +141,53 @@ class Index:
     def _listed(self, terms: Strings) -> Listed:
         return listed_among(terms, self.options) if self.options.idf == "content" else Listed.none()
 
-    def _count(self, counts: Matrix, sign: int) -> None:
-        values = sign * counts.values.astype(np.float64)
-        np.add.at(self._frequencies, counts.terms, sign)
-        np.add.at(self._totals, counts.terms, values)
-        self._total_length += float(values.sum())
-        self.documents += sign * counts.rows
+    def _search(
+        self,
+        queries: Matrix,
+        squares: Array,
+        way: int,
+        scales: Array,
+        boosts: Array | None,
+        min_score: float,
+        hits: Array,
+        found: Array,
+    ) -> None:
+        try:
+            space = self._spare.pop()
+        except IndexError:
+            space = Workspace.empty()
+        space = space.fitting(self.rows.size, self.width + 1, self._longest_row, self.rows.postings.columns.shape[1])
+        search = Search(
+            self.rankings[way], self.rows, scales, _NO_BOOSTS if boosts is None else boosts, min_score, space
+        )
+        best_rows(queries, squares, search, hits, found)
+        self._spare.append(space)
 
-    def _make_room(self) -> None:
-        rows, terms = padded(self.rows.size), self.width + 1
-        (cosine, keywords), alive, low_idf, schemes = self._scales
-        self._scales = Scales(
-            (grown(cosine, rows), grown(keywords, rows)), grown(alive, rows), grown(low_idf, terms), schemes
-        )
-        space = self._space
-        self._space = space._replace(
-            bounds=grown(space.bounds, rows),
-            peaks=grown(space.peaks, rows // CHUNK),
-            spread=grown(space.spread, terms),
-            weights=grown(space.weights, self._longest_row),
-        )
+    def _append(self, corpus: Corpus) -> None:
+        counts = count_terms(corpus, self.options, ALONE)
+        words = Tokens.whole(counts.vocabulary.terms())
+        numbers = self._sealed_terms.find(words)
+        if (new := numbers == UNKNOWN).any():
+            self._new_terms = self._new_terms.branched()
+            numbers[new] = self._sealed_terms.size + self._new_terms.add(words.only(new))
+            listed = self._listed(self._new_terms.terms(self.width - self._sealed_terms.size))
+            self._function_words = self._function_words.extended(listed, self.width)
+            self.width = self._sealed_terms.size + self._new_terms.size
+        added = counts.matrix._replace(terms=numbers[counts.matrix.terms])
+        self.rows = self.rows.extended(added, impacts_of(added, self._scales.schemes), self.width)
+        self._longest_row = max(self._longest_row, int(np.diff(added.offsets).max(initial=0)))
+
+    def _refresh(self, measured: int) -> None:
+        """Follows the statistics. The rows from `measured` on are new."""
+        schemes, frequencies = schemes_of(self.options, self.documents, self._total_length), self._frequencies
+        idf = inverse_frequencies(frequencies, schemes[COSINE], lambda: self._function_words)
+        self._unseen_idf = float(idf[self.width])
+        kept = select_terms(frequencies, lambda: self._totals, self.spell, self.options, self.documents)
+        np.copyto(idf, 0, where=~(kept | (frequencies == 0)) if counts_unseen(self.options) else ~kept)
+        update_scales(self.rows, measured, idf, frequencies, np.empty(len(idf), np.int64), self._scales)
+
+        # A BM25 tf changes by no more than the mean length does. A cosine has it above and below the line.
+        drift = schemes[COSINE].mean_length / self._scales.schemes[COSINE].mean_length
+        self.drift = max(drift, 1 / drift)
+        slacks = self.drift**2 if schemes[COSINE].tf == BM25 else 1.0, self.drift
+        self.rankings = [Ranking(way, schemes[way], idf, frequencies, slacks[way]) for way in (COSINE, KEYWORDS)]

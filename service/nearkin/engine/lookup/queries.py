@@ -5,7 +5,7 @@ import numpy as np
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import kernel
 from nearkin.engine.lookup.index import Index
-from nearkin.engine.lookup.scan import Query
+from nearkin.engine.lookup.ranking import Query
 from nearkin.engine.lookup.segment import COSINE
 from nearkin.engine.score import Vectors, clear, score, spread, unit_vectors
 from nearkin.engine.team import ALONE

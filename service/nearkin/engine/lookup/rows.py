@@ -8,13 +8,17 @@ from nearkin.engine.arrays import Array, Matrix, grown
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.lookup.segment import Postings
 from nearkin.engine.score import row_of
+from nearkin.engine.selection import DROPPED
 
 END = 0
 _LINK = np.dtype([("earlier", np.int64), ("row", np.uint32), ("impacts", np.uint8, 2)], align=True)
 
 
 class Rows(NamedTuple):
-    """The tail's arrays have room to spare. Its postings are linked lists, since those can be appended to."""
+    """The tail's arrays have room to spare. Its postings are linked lists, since those can be appended to.
+
+    `extended` writes only to that room, so these rows stay as they are. They can be extended once.
+    """
 
     counts: Matrix
     postings: Postings
@@ -35,7 +39,7 @@ class Rows(NamedTuple):
         entries = int(self.tail.offsets[rows]) + len(added.terms)
         offsets, terms, values = self.tail
         tail = Matrix(grown(offsets, rows + added.rows + 1), grown(terms, entries), grown(values, entries))
-        roomy = self._replace(tail=tail, latest=grown(self.latest, width + 1), links=grown(self.links, entries + 1))
+        roomy = self._replace(tail=tail, latest=copied(self.latest, width + 1), links=grown(self.links, entries + 1))
         _append(roomy, added, impacts)
         return roomy._replace(size=self.size + added.rows)
 
@@ -43,10 +47,36 @@ class Rows(NamedTuple):
         return self.counts.row(row) if row < self.counts.rows else self.tail.row(row - self.counts.rows)
 
 
+def copied(array: Array, size: int) -> Array:
+    """Gives a copy that is filled up with zeros to `size` items."""
+    copy = np.empty(size, array.dtype)
+    copy[: len(array)], copy[len(array) :] = array, 0
+    return copy
+
+
+@inlined
+def is_common(rows: Rows, term: int) -> bool:
+    """Whether the segment has a dense column for the term, in place of postings."""
+    return term < len(rows.postings.column_of) and rows.postings.column_of[term] != DROPPED
+
+
 @inlined
 def counts_of(rows: Rows, row: int) -> tuple[Array, Array]:
     sealed = len(rows.counts.offsets) - 1
     return row_of(rows.counts, row) if row < sealed else row_of(rows.tail, row - sealed)
+
+
+@kernel
+def tally(rows: Rows, chosen: Array, sign: int, frequencies: Array, totals: Array) -> float:
+    """Adds these rows to their terms' statistics, or takes them out. Gives the change in the total length."""
+    length = 0.0
+    for row in chosen:
+        terms, counts = counts_of(rows, row)
+        for entry, term in enumerate(terms):
+            frequencies[term] += sign
+            totals[term] += sign * np.float64(counts[entry])
+            length += counts[entry]
+    return sign * length
 
 
 @kernel

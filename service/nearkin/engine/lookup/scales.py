@@ -12,9 +12,8 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
-from nearkin.engine.lookup.rows import END, Rows, counts_of
+from nearkin.engine.lookup.rows import END, Rows, copied, counts_of, is_common
 from nearkin.engine.lookup.segment import COSINE, KEYWORDS, Schemes, impact_unit
-from nearkin.engine.selection import DROPPED
 from nearkin.engine.weighting import length_and_highest, term_frequency
 
 LOW, LOWEST = 0.99, 0.96
@@ -26,6 +25,12 @@ class Scales(NamedTuple):
     alive: Array  # bool (rows, padded)
     low_idf: Array  # float64 (terms)
     schemes: Schemes  # those that the impacts were made under
+
+    def copied(self, rows: int, terms: int) -> "Scales":
+        (cosine, keywords), alive, low_idf, schemes = self
+        return Scales(
+            (copied(cosine, rows), copied(keywords, rows)), copied(alive, rows), copied(low_idf, terms), schemes
+        )
 
 
 @routine
@@ -54,9 +59,8 @@ def update_scales(rows: Rows, measured: int, idf: Array, frequencies: Array, dri
     for term in range(len(idf)):
         if _has_drifted(scales.low_idf[term], idf[term]):
             scales.low_idf[term] = LOW * idf[term]
-            is_common = term < len(postings.column_of) and postings.column_of[term] != DROPPED
             drifted[count] = term
-            count, affected = count + 1, affected + (rows.size if is_common else frequencies[term])
+            count, affected = count + 1, affected + (rows.size if is_common(rows, term) else frequencies[term])
 
     everyone = affected >= measured
     for term in drifted[: 0 if everyone else count]:

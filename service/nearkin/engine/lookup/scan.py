@@ -1,10 +1,8 @@
 """The exact best rows for one query: an upper bound for every row, then true scores from the highest bound down."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nearkin.engine.arrays import Array
+from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.lanes import (
     LANES,
@@ -15,51 +13,30 @@ from nearkin.engine.lanes import (
     same_lanes,
     store,
 )
-from nearkin.engine.lookup.rows import END, Rows, counts_of
+from nearkin.engine.lookup.prefix import LOWEST_SCORE, TOO_MANY, nominate
+from nearkin.engine.lookup.ranking import Query, Ranking, Search, Workspace, offer
+from nearkin.engine.lookup.rows import END, Rows
 from nearkin.engine.lookup.segment import CHUNK, COSINE
 from nearkin.engine.machine import prefetch
-from nearkin.engine.score import STEP, cosine, scale_to_unit
+from nearkin.engine.score import STEP, row_of
 from nearkin.engine.selection import DROPPED
-from nearkin.engine.weighting import Scheme, inverse_frequency, length_and_highest, term_frequency, weigh_row
-
-HIT = np.dtype([("row", np.int64), ("score", np.float64), ("rank", np.float64)])
+from nearkin.engine.weighting import inverse_frequency
 
 
-class Query(NamedTuple):
-    terms: Array  # int32
-    weights: Array  # float64: a unit vector for a cosine, and counts for keywords
-    square: int
-
-
-class Ranking(NamedTuple):
-    """One way to score, as the collection now stands."""
-
-    way: int
-    scheme: Scheme
-    idf: Array  # for a cosine; 0 for a dropped term
-    frequencies: Array
-    slack: float  # how much the mean length's drift may have raised a score above its bound
-
-
-class Workspace(NamedTuple):
-    bounds: Array  # float32 (rows, padded)
-    peaks: Array  # float32 (chunks)
-    spread: Array  # float64 (terms): the query's weights, and otherwise zeros
-    weights: Array  # float64 (the longest row)
-    common_starts: Array  # int64 (common terms)
-    common_factors: Array  # float32 (common terms)
+@inlined
+def _idf(term: int, ranking: Ranking) -> float:
+    if ranking.way == COSINE:
+        return float(ranking.idf[term])
+    return inverse_frequency(ranking.frequencies[term], ranking.scheme)
 
 
 @inlined
 def _sum_rare_terms(query: Query, ranking: Ranking, rows: Rows, space: Workspace) -> int:
-    """Also spreads the query. Lists the common terms, and gives their number."""
+    """Lists the common terms, and gives their number."""
     postings, bounds, common = rows.postings, space.bounds, 0
     impacts = postings.impacts[ranking.way]
     for entry, term in enumerate(query.terms):
-        is_cosine = ranking.way == COSINE
-        idf = ranking.idf[term] if is_cosine else inverse_frequency(ranking.frequencies[term], ranking.scheme)
-        space.spread[term] = query.weights[entry] * (1.0 if is_cosine else idf)
-        factor = np.float32(query.weights[entry] * idf)
+        factor = np.float32(query.weights[entry] * _idf(term, ranking))
         if factor <= 0:
             continue
         if term < len(postings.column_of):
@@ -96,48 +73,6 @@ def _finish_bounds(columns: Array, common: int, scales: Array, chunks: int, spac
 
 
 @inlined
-def _score(row: int, query: Query, ranking: Ranking, rows: Rows, space: Workspace) -> float:
-    terms, counts = counts_of(rows, row)
-    if ranking.way == COSINE:
-        weights = space.weights[: len(terms)]
-        weigh_row(terms, counts, ranking.idf, ranking.scheme, weights)
-        return cosine(terms, weights, int(scale_to_unit(weights)), space.spread, query.square)
-    length, highest = length_and_highest(counts)
-    total = 0.0
-    for entry, term in enumerate(terms):
-        if space.spread[term]:
-            # On a grid, so that the sum does not depend on the order of the row's words.
-            share = space.spread[term] * term_frequency(np.float64(counts[entry]), length, highest, ranking.scheme)
-            total += np.rint(share * 2.0**36)
-    return float(np.rint(total / 2.0**36 * 1e9) / 1e9)
-
-
-@routine
-def _offer(
-    row: int,
-    query: Query,
-    ranking: Ranking,
-    rows: Rows,
-    boosts: Array,
-    min_score: float,
-    space: Workspace,
-    hits: Array,
-    found: int,
-) -> int:
-    score = _score(row, query, ranking, rows, space)
-    if score <= 0 or score < min_score:
-        return found
-    rank, place = score * (boosts[row] if len(boosts) else 1.0), found
-    while place and (hits[place - 1].rank < rank or (hits[place - 1].rank == rank and hits[place - 1].row > row)):
-        if place < len(hits):
-            hits[place] = hits[place - 1]
-        place -= 1
-    if place < len(hits):
-        hits[place].row, hits[place].score, hits[place].rank = row, score, rank
-    return min(found + 1, len(hits))
-
-
-@inlined
 def _highest(values: Array) -> int:
     best, peak = 0, values[0]
     for place in range(1, len(values)):
@@ -146,18 +81,9 @@ def _highest(values: Array) -> int:
     return best
 
 
-@kernel
-def best_rows(
-    query: Query,
-    ranking: Ranking,
-    rows: Rows,
-    scales: Array,
-    boosts: Array,
-    min_score: float,
-    space: Workspace,
-    hits: Array,
-) -> int:
-    """Fills `hits` by falling score times boost, then by row, and gives their number. `scales` holds the boosts too."""
+@routine
+def _scan(query: Query, search: Search, hits: Array) -> int:
+    ranking, rows, scales, boosts, min_score, space = search
     chunks, bounds = -(-rows.size // CHUNK), space.bounds
     for row in range(chunks * CHUNK):
         bounds[row] = 0
@@ -173,7 +99,7 @@ def best_rows(
             break
         own = bounds[chunk * CHUNK : (chunk + 1) * CHUNK]
         place = _highest(own)
-        found = _offer(chunk * CHUNK + place, query, ranking, rows, boosts, min_score, space, hits, found)
+        found = offer(chunk * CHUNK + place, query, search, hits, found)
         own[place] = 0
         space.peaks[chunk] = own[_highest(own)]
     for chunk in range(chunks):
@@ -182,8 +108,23 @@ def best_rows(
         if space.peaks[chunk] > max(floor, 0.0):
             for row in range(chunk * CHUNK, (chunk + 1) * CHUNK):
                 if bounds[row] > max(floor, 0.0):
-                    found = _offer(row, query, ranking, rows, boosts, min_score, space, hits, found)
-
-    for term in query.terms:
-        space.spread[term] = 0
+                    found = offer(row, query, search, hits, found)
     return found
+
+
+@kernel
+def best_rows(queries: Matrix, squares: Array, search: Search, hits: Array, found: Array) -> None:
+    """Fills each query's `hits` by falling score times boost, then by row, and notes how many it has `found`."""
+    ranking, space = search.ranking, search.space
+    has_prefix = ranking.way == COSINE and search.min_score >= LOWEST_SCORE and not len(search.boosts)
+    for place in range(len(found)):
+        terms, weights = row_of(queries, place)
+        query = Query(terms, weights, squares[place])
+        for entry, term in enumerate(terms):
+            space.spread[term] = weights[entry] * (1.0 if ranking.way == COSINE else _idf(term, ranking))
+        nominated = nominate(query, search) if has_prefix else TOO_MANY
+        found[place] = _scan(query, search, hits[place]) if nominated == TOO_MANY and len(terms) else 0
+        for row in space.nominees[: max(nominated, 0)]:
+            found[place] = offer(int(np.int64(row)), query, search, hits[place], found[place])
+        for term in terms:
+            space.spread[term] = 0

@@ -37,6 +37,11 @@ class Vocabulary:
         vocabulary.table, vocabulary.size = table, size
         return vocabulary
 
+    def branched(self) -> "Vocabulary":
+        """Gives one that can be added to while other threads read this one. Only one branch may be added to."""
+        slots = self.table.slots.view(np.uint8).copy().view(_SLOT)
+        return Vocabulary.of(self.table._replace(slots=slots), self.size)
+
     def terms(self, start: int = 0) -> Strings:
         return Strings(self.table.spellings.data, self.table.spellings.offsets[start : self.size + 1])
 

@@ -9,7 +9,8 @@
 --                                  a batch's list of the dead as `dead`, or as `dead:START` for a batch in a file
 --   garbage:ID             string  when a file was first seen to have no key
 --   collections            zset    names
---   collection:NAME        hash    settings, `uuid`, `sequence`, `documents`, `runs`, `stamp`, `horizon`, `last_death`
+--   collection:NAME        hash    settings, `uuid`, `sequence`, `documents`, `runs`, `stamp`, `horizon`, `last_death`,
+--                                  and a large write that is `unanswered`
 --   batches:UUID           zset    a collection's batches, by their last sequence
 --   recent-ids:UUID        hash    an id's fingerprint -> its sequence, or 0: see ids.py
 --   stamps:NAME            string  the tokens of a collection's last writes, in a ring
@@ -129,22 +130,24 @@ local function batches_of(uuid, after)
 end
 
 -- The first answer to a request with this idempotency key, or a refusal, or nothing.
-local function replay()
-  local first = args.idempotency and record_at(key('idempotency', args.idempotency.key))
+local function replay(idempotency)
+  idempotency = idempotency or args.idempotency
+  local first = idempotency and record_at(key('idempotency', idempotency.key))
   if not first then return nil end
-  if first.fingerprint ~= args.idempotency.fingerprint then return refuse('idempotency') end
+  if first.fingerprint ~= idempotency.fingerprint then return refuse('idempotency') end
   return '{"repeated":true,' .. string.sub(first.answer, 2)
 end
 
-local function remember(value)
-  if args.idempotency then
-    local name = key('idempotency', args.idempotency.key)
-    redis.call('HSET', name, 'fingerprint', args.idempotency.fingerprint, 'answer', answer(value))
+local function remember(value, idempotency)
+  idempotency = idempotency or args.idempotency
+  if idempotency then
+    local name = key('idempotency', idempotency.key)
+    redis.call('HSET', name, 'fingerprint', idempotency.fingerprint, 'answer', answer(value))
     redis.call('PEXPIRE', name, DAY)
     if string.find(value.note or '', '"a_text":', 1, true) then
       local quotations = key('quotations', args.name)
       redis.call('ZREMRANGEBYSCORE', quotations, '-inf', now - DAY)
-      redis.call('ZADD', quotations, now, args.idempotency.key)
+      redis.call('ZADD', quotations, now, idempotency.key)
       redis.call('PEXPIRE', quotations, DAY)
     end
   end

@@ -1,0 +1,122 @@
+"""Stores the documents of concurrent small requests together: one intake, one batch, one script and one fsync.
+
+Nearly all that a small write costs is the same for one document as for a hundred. A group takes only requests whose
+outcome cannot depend on each other. Any other is handed back, and `add_documents` gives it its own answer or error.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from nearkin.documents.intake import Intake, take_in
+from nearkin.documents.table import Documents
+from nearkin.engine.arrays import Array
+from nearkin.formats.detection import Format
+from nearkin.formats.reading import Upload, decode_json, read_json_rows
+from nearkin.formats.records import Records
+from nearkin.formats.upload import check_separators
+from nearkin.schema.collections import WriteOptions, with_stored_fields
+from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
+from nearkin.schema.errors import Problem
+from nearkin.store.collections import Collections
+from nearkin.store.connection import Idempotency, Store
+from nearkin.store.group_commit import MOST_WRITES, GroupCommit
+from nearkin.store.ids import FEW_IDS
+from nearkin.store.records import as_json, new_id
+from nearkin.store.writes import Writer
+from nearkin.usecases.documents import written
+
+SMALL_BYTES = 16 << 10
+_MOST_ROWS = FEW_IDS // MOST_WRITES
+_decode_array, _decode_value = (msgspec.json.Decoder(kind).decode for kind in (list[msgspec.Raw], msgspec.Raw))
+
+Answer = dict[str, Any] | None
+
+
+class _Write(NamedTuple):
+    rows: list[msgspec.Raw]
+    idempotency: Idempotency | None
+
+
+class SmallWrites:
+    def __init__(self, store: Store) -> None:
+        self._store, self._groups = store, GroupCommit[_Write, Answer]()
+
+    def add(self, name: str, options: WriteOptions, upload: Upload, idempotency: Idempotency | None) -> Answer:
+        """Answers as `add_documents` does, or stores nothing and gives None."""
+        settings, rows = self._store.settings, _json_rows(upload)
+        is_usual = not (options.replace_all or options.encoding or options.sheet is not None)
+        if not (is_usual and 0 < len(rows) <= min(_MOST_ROWS, settings.max_documents)):
+            return None
+        check_separators(upload.content, settings.max_unpacked_bytes)
+        key = (name, options.id_field, *(options.text_fields or []))
+        return self._groups.submit(key, _Write(rows, idempotency), partial(self._commit, name, options))
+
+    def _commit(self, name: str, options: WriteOptions, writes: list[_Write]) -> list[Answer]:
+        keys = Counter(write.idempotency.key for write in writes if write.idempotency)
+        places = [at for at, write in enumerate(writes) if not write.idempotency or keys[write.idempotency.key] == 1]
+        answers: dict[int, Answer] = {}
+        try:
+            while places and not answers:
+                stored, unfit = self._store_all(name, options, [writes[place] for place in places])
+                answers = dict(zip(places, stored, strict=False))
+                places = [place for number, place in enumerate(places) if number not in unfit]
+        except Problem as problem:
+            if problem.code.status >= 500:  # that is no fault of any one request
+                raise
+        return [answers.get(place) for place in range(len(writes))]
+
+    def _store_all(self, name: str, options: WriteOptions, writes: list[_Write]) -> tuple[list[Answer], set[int]]:
+        """Gives each write's answer, or else stores none and gives the places of those that must go by themselves."""
+        collection = Collections(self._store).find(name)
+        if not collection or ALL_TEXT in (collection.text_fields or [ALL_TEXT]):  # the first upload settles them
+            return [], set(range(len(writes)))
+        choice = with_stored_fields(options, collection)
+        array = msgspec.json.encode([row for write in writes for row in write.rows])
+        records = read_json_rows(decode_json(array, msgspec.Raw), "documents")
+        spans = [slice(*edges) for edges in pairwise(accumulate((len(write.rows) for write in writes), initial=0))]
+        if not (has_fields := _have_named_fields(records, choice)).all():
+            return [], {place for place, own in enumerate(spans) if not has_fields[own].all()}
+
+        intake = take_in(records, choice, id_prefix=new_id()[:16], is_stored_choice=not options.text_fields)
+        group = [
+            {"rows": len(write.rows), **_given(idempotency=write.idempotency, ids=ids)}
+            for write, ids in zip(writes, _generated_ids(intake, spans), strict=True)
+        ]
+        answer = Writer(self._store, name).write(intake, choice.id_field, group=group)
+        return list(map(written, answer.get("answers", []))), set(answer.get("repetitions", []))
+
+
+def _json_rows(upload: Upload) -> list[msgspec.Raw]:
+    """Gives none unless the upload is plainly a small JSON array, or NDJSON. Each row is one whole value."""
+    if len(upload.content) <= SMALL_BYTES and not upload.filename and (upload.encoding or "utf-8").lower() == "utf-8":
+        with suppress(msgspec.DecodeError, RecursionError):
+            if upload.media_type in Format.JSON.media_types:
+                return list(_decode_array(upload.content))
+            if upload.media_type in Format.NDJSON.media_types:
+                return list(map(_decode_value, upload.content.splitlines()))
+    return []
+
+
+def _have_named_fields(records: Records, choice: FieldChoice) -> Array:
+    """`take_in` asks that some document has each field. Of a group that would not do, so here each must."""
+    documents, first = Documents.numbered(records), TextField.parse_all(choice.text_fields)[0].name
+    kinds = [documents.kinds(named.name, is_text=named.name == first) for named in choice.named_fields()]
+    have_all: Array = np.all(kinds, axis=0)
+    return have_all
+
+
+def _generated_ids(intake: Intake, spans: list[slice]) -> list[str | None]:
+    """Gives a request's ids if any of them was generated. They are JSON text, since Lua would round long numbers."""
+    ids = intake.ids() if intake.unnamed.any() else []
+    return [as_json(ids[own]) if ids and intake.unnamed[own].any() else None for own in spans]
+
+
+def _given(**values: object) -> dict[str, object]:
+    """To Lua, a JSON null is not nil."""
+    return {name: value for name, value in values.items() if value is not None}
