@@ -39,6 +39,8 @@ class Writer:
     name: str
     idempotency: Idempotency | None = None
     lease: str | None = None
+    answers_late: bool = False
+    """Lookups may then pass over a large write, until `LiveIndexes.absorb` is called."""
 
     def write(self, intake: Intake, id_field: str | bool | None, **options: Any) -> dict[str, Any]:
         """`options` are those of `lua/documents_write.lua`."""
@@ -118,6 +120,7 @@ class Writer:
             return self._run("documents_delete", **arguments)
 
     def _run(self, script: str, *payloads: bytes, **arguments: Any) -> dict[str, Any]:
+        arguments["answers_late"] = self.answers_late
         deadline, pause = time.monotonic() + LONGEST_LEASE_SECONDS + 5, 0.001
         while time.monotonic() < deadline:
             answer = self.store.run(

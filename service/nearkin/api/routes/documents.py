@@ -48,7 +48,7 @@ def write_documents(name: str) -> Response:
             raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
         return records
 
-    answer = add_documents(Writer(current.store, name, sent.idempotency), options, read)
+    answer = add_documents(Writer(current.store, name, sent.idempotency, answers_late=True), options, read)
     current.indexes.absorb(name)
     return json_response(answer)
 

@@ -82,7 +82,8 @@ def check_documents(name: str) -> Response:
         check_access(Access.WRITE, current.settings)
     if read_records is None:
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
-    rows = checks.check_documents(Writer(current.store, name, sent.idempotency), current.indexes, options, read_records)
+    writer = Writer(current.store, name, sent.idempotency, answers_late=True)
+    rows = checks.check_documents(writer, current.indexes, options, read_records)
     return json_response({"rows": msgspec.Raw(rows)})
 
 

@@ -1,7 +1,7 @@
 #!lua
 -- args: name, uuid (if it is new or swapped), batches (drafted), settings (those that the documents were read under),
--- replace_all, note (given back), token, expected, lease, idempotency; and either `looked_up` or, as the payload,
--- the ids' fingerprints. A second payload that is not empty is the content of the one batch, which is not drafted.
+-- replace_all, note (given back), token, expected, lease, idempotency, answers_late; and either `looked_up` or, as the
+-- payload, the ids' fingerprints. A second payload that is not empty is the one batch's content, which is not drafted.
 -- With `group`, the documents are those of several requests: a list of their `rows`, `idempotency` and generated `ids`.
 -- The answer then lists theirs. If one is a repetition, nothing is stored, and the answer has the `repetitions`' places.
 local early_answer = outdated(args.name) or replay() or hindrance_to_write()
@@ -47,7 +47,7 @@ end
 if args.looked_up then replaced = apply_looked_up(uuid) end
 stamp_write(args.name, args.token)
 local documents = redis.call('HINCRBY', name, 'documents', written - replaced)
-if args.looked_up and before_write[1] then -- see live/indexes.py
+if args.answers_late and args.looked_up and before_write[1] then -- see live/indexes.py
   local after = redis.call('HMGET', name, 'stamp', 'sequence')
   local late = {first = before_write[2] + 1, last = tonumber(after[2]), stamp_before = before_write[1], stamp = after[1]}
   redis.call('HSET', name, 'unanswered', cjson.encode(late))
