@@ -188,7 +188,7 @@ def test_a_malformed_chunk_breaks_the_body_off(server):
 
 
 def test_an_old_client_gets_no_chunks(server):
-    client = server.send(b"GET / HTTP/1.0\r\n\r\n")
+    client = server.send(b"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
     assert b"".join(iter(partial(client.recv, 1000), b"")).endswith(b"Connection: close\r\n\r\n.")
 
 

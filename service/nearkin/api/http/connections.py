@@ -20,6 +20,10 @@ _SLICE_BYTES = 256 << 10
 log = logging.getLogger(__name__)
 
 
+class ClientGoneError(ConnectionError):
+    """The client has hung up, or was dropped."""
+
+
 class Wait(NamedTuple):
     """Describes a thread's wait for its client."""
 
@@ -35,6 +39,7 @@ class Connection:
     """
 
     def __init__(self, client: socket.socket) -> None:
+        client.setblocking(True)  # on macOS, it is as the listener is
         self.socket = client
         self.wait: Wait | None = None
         self.is_idle = True
@@ -48,6 +53,8 @@ class Connection:
         self.wait = wait = Wait(since, since + (seconds or SILENCE_SECONDS), is_sending=False)
         try:
             return b"" if self.is_dropped or time.monotonic() > wait.deadline else self.socket.recv(most)
+        except OSError:
+            return b""
         finally:
             self.wait = None
 
@@ -57,8 +64,18 @@ class Connection:
             for start in range(0, len(data), _SLICE_BYTES):
                 self.wait = Wait(now := time.monotonic(), now + SILENCE_SECONDS, is_sending=True)
                 self.socket.sendall(memoryview(data)[start : start + _SLICE_BYTES])
+        except OSError as error:
+            raise ClientGoneError from error
         finally:
             self.wait = None
+
+    def hang_up(self, seconds: float) -> None:
+        """Waits for the client to close too. Unread bytes would make a close a reset, which can hide the answer."""
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+        self.is_idle, since = True, time.monotonic()
+        while self.receive(_SLICE_BYTES, since, seconds):
+            pass
 
     def drop(self, *, is_sending: bool) -> None:
         """Wakes the thread. A sender that has stalled can still be told so."""
@@ -125,9 +142,7 @@ class Connections:
 
     def _run(self, connection: Connection) -> None:
         try:
-            with suppress(OSError):  # the client has gone, or was dropped
-                connection.socket.setblocking(True)
-                connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with suppress(ClientGoneError):
                 self._serve(connection)
         except Exception:
             log.exception("An answer broke off")

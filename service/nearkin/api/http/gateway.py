@@ -5,7 +5,7 @@ import logging
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from email.utils import formatdate
 from functools import lru_cache
 from http import HTTPStatus
@@ -29,15 +29,10 @@ log = logging.getLogger(__name__)
 def serve_connection(app: WSGIApplication, connection: Connection) -> None:
     parser, shared = RequestParser(), _shared_environ(connection.socket)
     while request := _next_request(connection, parser):
-        body, answer = Body(connection, parser, request), Answer(connection, request)
-        pieces = app({**shared, **request.environ, "wsgi.input": body}, answer.start)
-        try:
-            answer.send(pieces)
-        finally:
-            if hasattr(pieces, "close"):
-                pieces.close()
+        body = Body(connection, parser, request)
+        Answer(connection, request).give(app, {**shared, **request.environ, "wsgi.input": body})
         if not request.keeps_alive or not body.discard():
-            _hang_up(connection)
+            connection.hang_up(DISCARD_SECONDS)
             return
 
 
@@ -77,15 +72,7 @@ def _refuse(connection: Connection, problem: Problem) -> None:
     headers = [("Content-Type", "application/problem+json"), ("Content-Length", str(len(content)))]
     status = f"{problem.code.status} {HTTPStatus(problem.code.status).phrase}"
     connection.send(_head(status, [*headers, ("Connection", "close")]) + content)
-    _hang_up(connection)
-
-
-def _hang_up(connection: Connection) -> None:
-    """Waits for the client to close too. Unread bytes would make a close a reset, which can hide the answer."""
-    connection.socket.shutdown(socket.SHUT_WR)
-    connection.is_idle, since = True, time.monotonic()
-    while connection.receive(_HEAD_READ_BYTES, since, DISCARD_SECONDS):
-        pass
+    connection.hang_up(DISCARD_SECONDS)
 
 
 class Body(io.BufferedIOBase):
@@ -131,22 +118,28 @@ class Answer:
         self._connection, self._request = connection, request
         self._unsent_head, self._is_chunked = b"", False
 
-    def start(self, status: str, headers: list[tuple[str, str]], exc_info: object = None) -> Callable[[bytes], None]:
+    def give(self, app: WSGIApplication, environ: dict[str, Any]) -> None:
+        pieces = app(environ, self._start)
+        try:
+            for piece in pieces:
+                self._write(piece)
+            self._connection.send(self._unsent_head + b"0\r\n\r\n" * self._is_chunked)
+        finally:
+            if hasattr(pieces, "close"):
+                pieces.close()
+
+    def _start(self, status: str, headers: list[tuple[str, str]], exc_info: object = None) -> Callable[[bytes], None]:
         request, environ = self._request, self._request.environ
+        has_body = environ["REQUEST_METHOD"] != "HEAD" and not status.startswith(("204", "304"))
+        if has_body and "content-length" not in [name.lower() for name, _ in headers]:
+            self._is_chunked = environ["SERVER_PROTOCOL"] == "HTTP/1.1"
+            request.keeps_alive &= self._is_chunked  # HTTP/1.0 marks the end by closing
         if self._connection.is_last_request or (request.awaits_continue and not request.is_whole):
             request.keeps_alive = False
-        has_body = environ["REQUEST_METHOD"] != "HEAD" and not status.startswith(("204", "304"))
-        has_length = "content-length" in [name.lower() for name, _ in headers]
-        self._is_chunked = has_body and not has_length and environ["SERVER_PROTOCOL"] == "HTTP/1.1"
-        if self._is_chunked:
-            headers = [*headers, ("Transfer-Encoding", "chunked")]
-        self._unsent_head = _head(status, headers if request.keeps_alive else [*headers, ("Connection", "close")])
+        framing = [("Transfer-Encoding", "chunked")] * self._is_chunked
+        framing.append(("Connection", "keep-alive" if request.keeps_alive else "close"))
+        self._unsent_head = _head(status, headers + framing)
         return self._write
-
-    def send(self, pieces: Iterable[bytes]) -> None:
-        for piece in pieces:
-            self._write(piece)
-        self._connection.send(self._unsent_head + b"0\r\n\r\n" * self._is_chunked)
 
     def _write(self, piece: bytes) -> None:
         if not (size := len(piece)):  # as a chunk, it would end the answer

@@ -94,7 +94,7 @@ class RequestParser:
         if method == "CONNECT" or version not in ("1.0", "1.1"):
             raise Problem(Code.MALFORMED_REQUEST, "Nearkin speaks HTTP/1.1 and HTTP/1.0, and opens no tunnel.")
         request.environ = _environ(method, version, request)
-        request.keeps_alive = version == "1.1" and self._llhttp.should_keep_alive()
+        request.keeps_alive = self._llhttp.should_keep_alive()
         request.awaits_continue = version == "1.1" and request.environ.get("HTTP_EXPECT", "").lower() == "100-continue"
         if (coding := request.environ.get("HTTP_TRANSFER_ENCODING", "chunked")).lower() != "chunked":
             raise Problem(Code.MALFORMED_REQUEST, f"`Transfer-Encoding` may be chunked, and not {coding[:100]}.")
