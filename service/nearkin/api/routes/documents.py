@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -73,7 +74,9 @@ def list_documents(name: str, query: TableQuery) -> Response:
             yield document_rows(Documents.concat([]), query.fields)
             yield from (document_rows(Documents(piece), query.fields) for piece in snapshot.pieces())
 
-        response = download(lambda: write_table(query.format, pages, not snapshot.column_changes()), name, query.format)
+        response = download(
+            partial(write_table, query.format, pages, not snapshot.column_changes()), name, query.format
+        )
         response.call_on_close(held.pop_all().close)
     return response
 
