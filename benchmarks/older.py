@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import psutil
@@ -25,7 +25,7 @@ import pyarrow.parquet
 
 from benchmarks.harness import CORES, Corpus, in_fresh_process, peak_megabytes
 from benchmarks.load import request, run_load
-from benchmarks.service import NDJSON, downloaded, ended_job, file_pieces, serving
+from benchmarks.service import NDJSON, downloaded, ended_job, file_pieces, in_pieces, serving
 from tests.service import Api, environment_with, ok
 
 THIS_CHECKOUT = Path(__file__).parents[1]
@@ -38,6 +38,8 @@ JOBS = {
 TRAINING_POSTS = 20_000
 LSA_POSTS = 30_000
 LOAD_SECONDS = 3
+WRITERS = 16
+CHECKED_POSTS = 100_000
 
 # Each checkout's own client runs this. The first call pays for the imports.
 CLIENT_SCRIPT = """
@@ -201,6 +203,52 @@ def race_lookups(contest: Contest) -> None:
         service.api.delete(path).raise_for_status()
 
 
+def single_writes(posts: list[dict], service: Service) -> Run:
+    """Its seconds are those of a thousand writes, each of one new document."""
+    path = "/v1/collections/single"
+    service.api.write("single", posts[:1])
+    requests = (request(f"{path}/documents", [post | {"id": f"new{n}"}]) for n, post in enumerate(cycle(posts)))
+    load = run_load(service.api.port, requests, WRITERS, LOAD_SECONDS)
+    assert ok(service.api.get(path))["documents"] > load.per_second * LOAD_SECONDS
+    service.api.delete(path).raise_for_status()
+    return Run(1000 / load.per_second, f"{load.per_second:,.0f} a second, p95 {load.p95_milliseconds:.1f} ms")
+
+
+def race_writes(contest: Contest) -> None:
+    with contest.files["ndjson"].open("rb") as lines:
+        posts = list(map(json.loads, islice(lines, 5000)))
+    contest.race(f"1,000 single writes, {WRITERS} at a time", partial(single_writes, posts))
+
+
+def large_check(body: bytes, service: Service) -> Run:
+    started, headers = time.perf_counter(), {"Content-Type": NDJSON}
+    response = service.api.post("/v1/collections/posts/check", content=in_pieces(body), headers=headers, timeout=None)
+    seconds = time.perf_counter() - started
+    return Run(seconds, f"{sum(row['score'] is not None for row in ok(response)['rows']):,} duplicates")
+
+
+def small_checks(posts: list[dict], service: Service) -> Run:
+    requests = [request("/v1/collections/posts/check", {"documents": [post]}) for post in posts]
+    return lookups(requests, 1, service)
+
+
+def race_checks(contest: Contest) -> None:
+    """The last posts are checked against the others, and then copies of stored ones are."""
+    lines = contest.files["ndjson"].read_bytes().splitlines(keepends=True)
+    size = min(CHECKED_POSTS, len(lines) // 2)
+    copies = [json.dumps(json.loads(line) | {"id": f"copy{n}"}).encode() + b"\n" for n, line in enumerate(lines[:size])]
+    for service in contest.services:
+        stored, headers = in_pieces(b"".join(lines[:-size])), {"Content-Type": NDJSON}
+        ok(service.api.post("/v1/collections/posts/documents", content=stored, headers=headers))
+        ok(service.api.post("/v1/collections/posts/similar", json={"text": "first"}))
+        service.wait_until_idle()
+    for kind, checked in {"new posts": lines[-size:], "copies": copies}.items():
+        contest.race(f"`check` of {size:,} {kind}", partial(large_check, b"".join(checked)))
+    contest.race("1,000 `check` of one post", partial(small_checks, list(map(json.loads, lines[-size:][:5000]))))
+    for service in contest.services:
+        service.api.delete("/v1/collections/posts").raise_for_status()
+
+
 def compare_redis_memory(contest: Contest) -> None:
     sizes = []
     for service in contest.services:
@@ -239,6 +287,10 @@ def race_services(name: str, files: dict[str, Path], options: argparse.Namespace
             compare_redis_memory(contest)
         if "lookups" in options.only:
             race_lookups(contest)
+        if "writes" in options.only:
+            race_writes(contest)
+        if "check" in options.only:
+            race_checks(contest)
         if "collections" in options.only:
             race_collections(contest, options.formats)
         if "predict" in options.jobs and {"http", "client"} & set(options.only):
@@ -255,7 +307,8 @@ def race_services(name: str, files: dict[str, Path], options: argparse.Namespace
 
 
 def main() -> None:
-    of_services, in_process = ["memory", "lookups", "collections", "http", "client", "lsa"], ["library", "vectorizer"]
+    of_services = ["memory", "lookups", "writes", "check", "collections", "http", "client", "lsa"]
+    in_process = ["library", "vectorizer"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="The older checkout. It runs with this environment's packages.")
     parser.add_argument("corpora", nargs="+", type=Corpus.parse, help="Files of {id, text, target}. A:N cuts one.")
