@@ -1,11 +1,13 @@
 """Returns memory that a large job or upload has left in the allocators' pools."""
 
 import ctypes
+import sys
 
 import pyarrow as pa
 
 WORTHWHILE_BYTES = 64 << 20
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc keeps so much, and only it has this
+# Only glibc keeps so much, and only it has this function.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 def give_memory_back(freed: int = WORTHWHILE_BYTES) -> None:

@@ -1,6 +1,7 @@
 """The `NEARKIN_*` environment variables. docs/running.md and docs/limits.md describe them."""
 
 import base64
+import math
 import os
 import re
 from contextlib import suppress
@@ -9,15 +10,16 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
+import psutil
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from nearkin import cgroups
 from nearkin.schema.collections import check_name
 from nearkin.schema.errors import Problem
 from nearkin.schema.limits import Limits
 
-_CONTAINER_MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _SITE_KEY = re.compile(r"([^\s=]+=*)\s*=\s*([^\s=]+)")  # a key in base64 may end in `=`
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/*")
 _STORAGE_URL = re.compile(r"file:///[^?#]+|s3://[\w.-]+(/[^?#]*)?")
@@ -33,16 +35,17 @@ Address = Annotated[str, Field(pattern=r"^.+:[0-9]{1,5}$")]
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
+@cache
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Counts the cores that this process may run on, within its CPU quota. A part of a core counts as one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, cgroups.cpu_quota()))
 
 
+@cache
 def usable_memory() -> int:
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for path in _CONTAINER_MEMORY_LIMITS:
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            sizes.append(int(path.read_text()))
-    return min(sizes)
+    """Gives the machine's memory in bytes, or the limit of this process's container or systemd unit."""
+    return int(min(psutil.virtual_memory().total, cgroups.memory_limit()))
 
 
 def _decode_secret(secret: str | None) -> bytes:
@@ -86,7 +89,7 @@ class Settings(BaseSettings, Limits):
 
     cache_dir: Path = user_cache_path("nearkin")
     index_dir: Path | None = None
-    index_bytes: PositiveInt = 4 << 30
+    index_bytes: PositiveInt = Field(default_factory=lambda: min(4 << 30, usable_memory() // 2))
 
     api_processes: PositiveInt = 1
     api_connections: int = Field(1000, ge=4)

@@ -16,6 +16,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def load_libraries() -> None:
     """Loads Arrow and numba, and turns the garbage collector off. Call it before anything imports numpy."""
     # A sum's last digits depend on how BLAS splits it, and results must not depend on the number of cores.
+    # Arrow sizes its pool by OpenMP's variable too, so every thread that computes is one that Nearkin has counted.
     os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
     _keep_freed_pages()
     gc.disable()  # it would only walk the libraries over and over
@@ -43,7 +44,7 @@ def _keep_freed_pages() -> None:
     `memory.give_memory_back` returns them afterwards.
     """
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "3000")  # milliseconds, for Arrow's allocator
-    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
         set_option(_M_MMAP_THRESHOLD, 32 << 20)
         set_option(_M_TRIM_THRESHOLD, 128 << 20)
 

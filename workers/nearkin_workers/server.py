@@ -1,26 +1,23 @@
-"""Starts a worker: a Celery pool for all jobs, and a second one that keeps a process free for small jobs."""
+"""Starts a worker: a Celery pool for all jobs, and a second one that keeps a process free for small jobs.
 
-import gc
-import multiprocessing
+billiard forks these processes on Linux, and spawns them on macOS. So they count on inheriting nothing.
+"""
+
+import os
 import secrets
 import warnings
 
-import psutil
-from celery import platforms, signals
+import billiard
+from celery import signals
 from celery.apps.worker import Worker, install_worker_term_handler
 from celery.exceptions import SecurityWarning
 
-from nearkin.analyses.warm_up import warm_up
-from nearkin.logs import start_logging
-from nearkin.memory import give_memory_back
 from nearkin.settings import Settings
-from nearkin.store.connection import Store
-from nearkin.store.queue import LANES, RUN_JOB, celery_app, own_queue
-from nearkin_workers.tasks import run_job
-from nearkin_workers.upkeep import start_upkeep
+from nearkin.store.queue import LANES, celery_app, own_queue, undeclared
+from nearkin_workers.processes import Loader, Pool, end_with, load_engine
 
-KEPT_BYTES = 500 << 20
-"""A larger process gives memory back after its job. Celery could replace it, but the next would wait for seconds."""
+START_SECONDS = 600
+"""Celery kills a process that is not up by then. A spawned one loads the kernels first, and may have to compile."""
 
 
 class _QuietWorker(Worker):  # type: ignore[misc]
@@ -30,44 +27,33 @@ class _QuietWorker(Worker):  # type: ignore[misc]
 
 
 def run_worker(settings: Settings, concurrency: int, threads: int) -> None:
-    start_logging(settings)
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
-    # Celery's worry about running as root is pickle, which this app does not accept.
-    warnings.filterwarnings("ignore", category=SecurityWarning)
-    warm_up()  # before the forks, so that every child starts with the kernels loaded
-
+    load_engine()  # before the forks, so that every child starts with the kernels loaded
     name = secrets.token_hex(6)
-    small_lane = multiprocessing.get_context("fork").Process(target=_serve_small_jobs, args=[settings, name])
+    small_lane = billiard.Process(target=_serve_small_jobs, args=[settings, name, os.getpid()])
     small_lane.start()
     signals.worker_shutting_down.connect(lambda **_: small_lane.terminate(), weak=False)
     try:
-        _serve(settings, name, [*LANES.values(), own_queue(name)], concurrency, threads, with_upkeep=True)
+        _serve(Pool(settings, name, threads, has_upkeep=True), [*LANES.values(), own_queue(name)], concurrency)
     finally:
         small_lane.terminate()
         small_lane.join()
 
 
-def _serve_small_jobs(settings: Settings, name: str) -> None:
-    platforms.set_pdeathsig("SIGKILL")
-    _serve(settings, name, [LANES["small"]], 1, 1, with_upkeep=False)
+def _serve_small_jobs(settings: Settings, name: str, parent: int) -> None:
+    end_with(parent)
+    _serve(Pool(settings, name, threads=1, has_upkeep=False), [LANES["small"]], concurrency=1)
 
 
-def _serve(settings: Settings, name: str, queues: list[str], concurrency: int, threads: int, with_upkeep: bool) -> None:
-    app = celery_app(settings)
-    store = Store(settings, persistent=True)  # it connects on first use, in the child
-
-    def task(job_id: str, helping: bool) -> None:
-        run_job(store, name, threads, job_id, helping)
-        if psutil.Process().memory_info().rss > KEPT_BYTES:
-            gc.collect()
-            give_memory_back()
-
-    app.task(task, name=RUN_JOB)
-    if with_upkeep:
-        signals.worker_process_init.connect(lambda **_: start_upkeep(store, app, name), weak=False)
+def _serve(pool: Pool, queues: list[str], concurrency: int) -> None:
+    # Celery's worry about running as root is pickle, which this app does not accept.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    app = celery_app(pool.settings, loader=Loader)
+    app.conf.update(
+        nearkin_pool=pool, task_queues=list(map(undeclared, queues)), worker_proc_alive_timeout=START_SECONDS
+    )
     worker = _QuietWorker(
         app=app,
-        hostname=f"nearkin@{name}",
+        hostname=f"nearkin@{pool.worker}",
         queues=queues,
         pool_cls="prefork",
         concurrency=concurrency,

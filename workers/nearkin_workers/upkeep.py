@@ -4,13 +4,12 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from celery import Celery
+from celery import Celery, signals
 
 from nearkin.chores import repeat
 from nearkin.engine.cache import mark_in_use
 from nearkin.store.connection import Store
 from nearkin.store.erasure import collect_files, erase_due
-from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
 from nearkin.store.queue import own_queue, send_job
 from nearkin.store.upkeep import announce_worker, sweep
@@ -33,11 +32,13 @@ def start_upkeep(store: Store, app: Celery, worker: str) -> None:
         store.storage.check()  # first, or it would take work that it cannot do
         chore(store)
 
-    repeat(look_after_jobs, 0.5)
+    repeat(look_after_jobs, min(0.5, store.settings.lease_seconds / 4))  # a longer pause counts as an outage
     repeat(mark_in_use, 3600)
     for chore in (tidy_collections, erase_due, collect_files):
         repeat(partial(with_storage, chore), min(1, store.settings.erase_seconds / 20))
     if store.settings.webhook_hosts:
-        from nearkin_workers.webhooks import deliver_webhooks  # its HTTP client takes a while to import
+        from nearkin_workers.webhooks import Webhooks  # its HTTP client takes a while to import
 
-        repeat(partial(deliver_webhooks, store, Jobs(store)), 0.5)
+        webhooks = Webhooks(store)
+        repeat(webhooks.start_due_calls, 0.5)
+        signals.worker_process_shutdown.connect(lambda **_: webhooks.close(), weak=False)

@@ -8,10 +8,11 @@ from cachetools.keys import hashkey
 
 from nearkin.analyses.model import Model
 from nearkin.api.service import Service
+from nearkin.settings import usable_memory
 from nearkin.store.blobs import rereading
 from nearkin.store.models import ModelRecord
 
-BUDGET_BYTES = 2 << 30
+BUDGET_BYTES = min(2 << 30, usable_memory() // 4)
 
 
 def loaded_model(service: Service, name: str) -> Model:

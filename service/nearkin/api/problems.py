@@ -10,6 +10,7 @@ from nearkin.api.responses import json_response
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.blobs import BlobGoneError
 from nearkin.store.connection import is_out_of_memory, store_full
+from nearkin.store.requirements import lasting_fault
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ def _as_problem(error: Exception) -> Problem:
         if is_out_of_memory(error):
             return store_full()
         log.warning("Redis failed", extra={"reason": str(error)})
-        return Problem(Code.UNAVAILABLE, "Redis does not answer. Try again; an `Idempotency-Key` makes that safe.")
+        passing = "Redis does not answer. Try again; an `Idempotency-Key` makes that safe."
+        return Problem(Code.UNAVAILABLE, lasting_fault(error) or passing)
     log.error("The request failed", exc_info=error)
     return Problem(Code.INTERNAL, "This is a fault in Nearkin. The API's log has the details.")

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_name
+from numba.core.codegen import get_host_cpu_features
 
 from nearkin.settings import Settings
 
@@ -25,7 +27,9 @@ UNUSED_SECONDS = 30 * 24 * 3600
 def _folder() -> Path:
     # numba notices a change to a kernel's own file only, and not to the kernels that it calls.
     versions = sys.version_info[:2], *map(version, ("numba", "regex", "scikit-learn", "stopwordsiso"))
-    digest = hashlib.sha256(f"{versions} {numba.config.BOUNDSCHECK}".encode())
+    # Kernels are compiled for one type of CPU, and an image or a home folder may meet several.
+    cpu = numba.config.CPU_NAME or get_host_cpu_name(), numba.config.CPU_FEATURES or get_host_cpu_features()
+    digest = hashlib.sha256(f"{versions} {cpu} {numba.config.BOUNDSCHECK}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     folder = Settings().cache_dir / f"kernels-{digest.hexdigest()[:16]}"

@@ -13,6 +13,7 @@ from redis import RedisError
 
 from nearkin.errors import CannotRun
 from nearkin.local.data_folder import data_path, storage_url
+from nearkin.local.redis_check import require_reachable
 from nearkin.local.redis_server import running_redis, url_if_running
 from nearkin.schema.errors import Problem
 from nearkin.settings import Settings
@@ -55,7 +56,9 @@ def _store(settings: Settings, data_dir: Path | None) -> Iterator[Store]:
     folder = data_path(data_dir)
     try:
         with ExitStack() as stack:
-            if not settings.redis_url:
+            if settings.redis_url:
+                require_reachable(settings)
+            else:
                 redis_url = url_if_running(folder) or stack.enter_context(running_redis(folder))
                 urls = {"redis_url": redis_url, "storage_url": settings.storage_url or storage_url(folder)}
                 settings = settings.model_copy(update=urls)

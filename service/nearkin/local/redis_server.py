@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from redis import BusyLoadingError, Redis, RedisError
+from redis import Redis, RedisError
 
 from nearkin.errors import CannotRun
 from nearkin.local.child import Child
@@ -64,15 +64,6 @@ def url_if_running(data_dir: Path) -> str | None:
         if is_locked(data_dir):
             return (data_dir / "store" / "url").read_text()
     return None
-
-
-def require_reachable(url: str) -> None:
-    """For a server that is not ours. Its client's messages name the address, and never the password."""
-    try:
-        with Redis.from_url(url, socket_connect_timeout=3) as client, suppress(BusyLoadingError):
-            client.ping()
-    except RedisError as error:
-        raise CannotRun(f"Cannot use the server at NEARKIN_REDIS_URL: {error}") from None
 
 
 def _remove_drafts(store: Path) -> None:

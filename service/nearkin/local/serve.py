@@ -14,7 +14,8 @@ from nearkin.local.address import own_url, require_free_port, require_key_beyond
 from nearkin.local.child import Child
 from nearkin.local.data_folder import data_path, locked_data_folder, storage_url
 from nearkin.local.demo import show_demo
-from nearkin.local.redis_server import require_reachable, starting_redis
+from nearkin.local.redis_check import require_reachable
+from nearkin.local.redis_server import starting_redis
 from nearkin.local.reserve import Reserve
 from nearkin.local.supervisor import keep_running, wait_until_ready
 from nearkin.settings import Settings
@@ -36,7 +37,7 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
         if redis_url := settings.redis_url:
             # Other machines may share that server, so nothing may be stored in a folder that only this one sees.
             if not settings.redis_sentinels:
-                require_reachable(redis_url)
+                require_reachable(settings)
             require_free_port(host, port)
             print("Starting Nearkin, with its data at NEARKIN_REDIS_URL.", flush=True)
         else:

@@ -43,7 +43,7 @@ class Manifest(msgspec.Struct):
 
 
 def back_up(store: Store, file: IO[bytes]) -> list[Entry]:
-    store.run("memory_read")  # refuses a newer format
+    store.run("format_check")
     with ZipFile(file, "w") as archive:
         entries = list(_copy_entries(store, archive))
         archive.writestr("manifest.json", msgspec.json.encode(Manifest(FORMAT, entries)))

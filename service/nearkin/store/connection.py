@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
-from redis import Redis, Sentinel
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.commands.core import Script
-from redis.connection import parse_url
 from redis.exceptions import (
     BusyLoadingError,
     ConnectionError,
@@ -25,6 +22,7 @@ from redis.retry import Retry
 
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings
+from nearkin.store.clients import read_info, redis_client
 from nearkin.store.renewals import Renewals
 from nearkin.store.storage import Storage
 
@@ -67,32 +65,6 @@ def _source(name: str) -> str:
     return "\n".join((flags, (folder / "common.lua").read_text("utf-8"), script))
 
 
-def sentinel_options(settings: Settings) -> dict[str, Any]:
-    return {"password": settings.sentinel_password, "socket_timeout": 1, "retry": Retry(NoBackoff(), 0)}
-
-
-def _client(settings: Settings, retry: Retry, socket_timeout: float) -> Redis:
-    assert settings.redis_url
-    options: dict[str, Any] = {
-        "socket_connect_timeout": 2,
-        "socket_timeout": socket_timeout,
-        "retry": retry,
-        "max_connections": 10_000,
-    }
-    if not settings.redis_sentinels:
-        return Redis.from_url(settings.redis_url, **options)
-    # The URL's host is then the name under which the sentinels know the master.
-    addresses = [(host, int(port)) for host, _, port in (each.rpartition(":") for each in settings.redis_sentinels)]
-    login = {
-        name: value for name, value in parse_url(settings.redis_url).items() if name in ("username", "password", "db")
-    }
-    master = urlsplit(settings.redis_url).netloc.rpartition("@")[2]
-    client: Redis = Sentinel(addresses, sentinel_kwargs=sentinel_options(settings)).master_for(
-        master, **login, **options
-    )
-    return client
-
-
 class _WaitingOutScripts(Retry):
     """Also tries again while Redis answers BUSY, for which redis-py has no class of error."""
 
@@ -113,7 +85,7 @@ class Store:
         retry = Retry(NoBackoff(), 0)
         if persistent:
             retry = _WaitingOutScripts(ConstantBackoff(0.25), 240, (ConnectionError, TimeoutError, BusyLoadingError))
-        self.redis, self._patient = (_client(settings, retry, socket_timeout) for socket_timeout in (4, 120))
+        self.redis, self._patient = (redis_client(settings, retry, socket_timeout) for socket_timeout in (4, 120))
         self._scripts: dict[str, Script] = {}
         self._spare_connections: list[Any] = []
         self._upgrading = threading.RLock()
@@ -163,8 +135,9 @@ class Store:
 
     def require_room(self, size: int) -> None:
         """New work is refused well before `maxmemory`, so that accepted work has room for its results."""
-        memory = self.run("memory_read")
-        if memory["most"] and memory["used"] + size > self.settings.max_store_share * memory["most"]:
+        self.run("format_check")
+        memory = read_info(self.redis, "memory")
+        if (most := memory.get("maxmemory")) and memory["used_memory"] + size > self.settings.max_store_share * most:
             raise store_full()
         self.storage.require_room(size)
 

@@ -6,7 +6,6 @@ append-only file. `Storage.collect` deletes the files that nothing holds, and `l
 """
 
 import hashlib
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +20,7 @@ from redis import ResponseError
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.batches import Batch, Snapshot, decode_batches
 from nearkin.store.blobs import BlobGoneError, Draft, drafting
+from nearkin.store.clients import is_forbidden, read_info
 from nearkin.store.collections import Collections, State
 from nearkin.store.connection import Store, key, milliseconds
 from nearkin.store.disks import require_disk_room
@@ -31,8 +31,6 @@ from nearkin.store.records import as_json
 LONGEST_GRACE_SECONDS = 10
 FEWEST_TO_FORGET = 10_000
 _ROUNDS = 20
-
-log = logging.getLogger(__name__)
 
 
 def erase_due(store: Store) -> None:
@@ -156,9 +154,9 @@ def _rewrite_append_only_file(store: Store, _: str) -> None:
 
     def at_rest() -> dict[str, Any]:
         while True:
-            facts: Any = store.redis.info("persistence", "server", "memory")
+            facts = read_info(store.redis, "persistence") | read_info(store.redis, "server")
             if not (facts.get("aof_rewrite_in_progress") or facts.get("aof_rewrite_scheduled")):
-                return dict(facts)
+                return facts
             time.sleep(0.05)
 
     try:
@@ -166,14 +164,13 @@ def _rewrite_append_only_file(store: Store, _: str) -> None:
             return
         if (url := urlsplit(store.settings.redis_url or "")).scheme == "unix":
             # `nearkin serve` has its socket beside that file, and a rewrite that filled the disk would stop Redis.
-            require_disk_room(Path(url.path).parent, before["used_memory"])
+            require_disk_room(Path(url.path).parent, read_info(store.redis, "memory")["used_memory"])
         store.redis.bgrewriteaof()
     except ResponseError as error:
-        if "unknown command" not in str(error) and "permission" not in str(error):
+        if not is_forbidden(error):
             raise
-        log.warning("Deleted text stays in Redis's files until it rewrites them", extra={"reason": str(error)})
-        return
-    if (after := at_rest())["aof_last_bgrewrite_status"] != "ok" or after["run_id"] != before["run_id"]:
+        return  # `requirements.risks` has said so at the start
+    if (after := at_rest())["aof_last_bgrewrite_status"] != "ok" or after.get("run_id") != before.get("run_id"):
         raise Problem(Code.UNAVAILABLE, "Redis did not finish rewriting its append-only file. See its log.")
 
 

@@ -8,11 +8,14 @@ from itertools import accumulate
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from nearkin.store.connection import Store, key
+from nearkin.store.clients import read_info
+from nearkin.store.connection import Store, key, milliseconds
 from nearkin.store.queue import LANES
 
 # Each bucket's bound is twice the last one's. `lua/common.lua` counts job times in the same buckets.
 BOUNDS = [2.0**power for power in range(-12, 15)]
+SCALING_SECONDS = 10
+"""A new worker takes about this long to start, so shorter work is not worth one."""
 _HISTOGRAMS = {"job": ("type", "From a job's submission to its end."), "lookup": ("route", "To answer a lookup.")}
 
 
@@ -37,7 +40,7 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """As prometheus_client asks of a collector."""
-        figures, memory = self._store.run("metrics_read", queues=list(LANES.values())), self._store.run("memory_read")
+        figures = self._store.run("metrics_read", lanes=LANES, patience=milliseconds(SCALING_SECONDS))
         depth = GaugeMetricFamily("nearkin_queue_depth", "Jobs that wait for a worker.", labels=["lane"])
         age = GaugeMetricFamily("nearkin_queue_age_seconds", "The age of the oldest of them.", labels=["lane"])
         for lane, queue in LANES.items():
@@ -46,8 +49,10 @@ class Metrics:
         yield from (depth, age)
         yield GaugeMetricFamily("nearkin_jobs_running", "Jobs that a worker has.", figures["running"])
         yield GaugeMetricFamily("nearkin_workers", "Workers that are ready.", figures["workers"])
-        yield GaugeMetricFamily("nearkin_redis_used_bytes", "Redis's used_memory.", memory["used"])
-        yield GaugeMetricFamily("nearkin_redis_max_bytes", "Redis's maxmemory, or 0 for none.", memory["most"])
+        yield GaugeMetricFamily("nearkin_workers_wanted", "Workers that there is work for.", figures["wanted"])
+        if memory := read_info(self._store.redis, "memory"):
+            yield GaugeMetricFamily("nearkin_redis_used_bytes", "Redis's used_memory.", memory.get("used_memory", 0))
+            yield GaugeMetricFamily("nearkin_redis_max_bytes", "Redis's maxmemory, or 0.", memory.get("maxmemory", 0))
 
         counters: defaultdict[str, defaultdict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         for counter, amount in figures["counters"].items():

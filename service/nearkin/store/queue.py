@@ -1,14 +1,17 @@
 """Celery, which carries each job's id to a worker. The job's record in Redis, and not a message, is the truth."""
 
 import logging
+import os
 from urllib.parse import urlsplit
 
 from celery import Celery
+from kombu import Queue
 from kombu.exceptions import KombuError
 from redis import RedisError
 
 from nearkin.settings import Settings
-from nearkin.store.connection import key, sentinel_options
+from nearkin.store.clients import sentinel_options
+from nearkin.store.connection import key
 
 RUN_JOB = "nearkin.run_job"
 LANES = {lane: key("queue", lane) for lane in ("small", "large")}
@@ -16,9 +19,12 @@ LANES = {lane: key("queue", lane) for lane in ("small", "large")}
 log = logging.getLogger(__name__)
 
 
-def celery_app(settings: Settings) -> Celery:
+def celery_app(settings: Settings, loader: type | None = None) -> Celery:
     assert settings.redis_url
-    app = Celery("nearkin", set_as_current=False)
+    # Celery lets these variables overrule its settings. They are meant for another program, as is Django's fixup.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("nearkin", loader=loader, set_as_current=False, fixups=[])
     app.conf.update(
         broker_url=_broker_url(settings.redis_url),
         task_default_queue=LANES["large"],
@@ -55,9 +61,14 @@ def own_queue(worker: str) -> str:
     return key("queue", "worker", worker)
 
 
+def undeclared(queue: str) -> Queue:
+    """A message goes straight into its queue's list. Declaring the queue would leave keys that nothing removes."""
+    return Queue(queue, no_declare=True)
+
+
 def send_job(app: Celery, job_id: str, queue: str, *, helping: bool = False) -> None:
     try:
-        app.send_task(RUN_JOB, args=[job_id, helping], queue=queue)
+        app.send_task(RUN_JOB, args=[job_id, helping], queue=undeclared(queue))
     except (KombuError, RedisError, OSError) as error:
         log.warning("The job was not sent, and waits for the sweeper", extra={"job_id": job_id, "reason": str(error)})
 

@@ -1,12 +1,10 @@
-"""What keeps jobs moving: the sweeper, the list of workers, and the webhooks that are due."""
+"""What keeps jobs moving: the sweeper and the list of workers."""
 
 from nearkin import __version__
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.connection import Store, key, milliseconds
+from nearkin.store.connection import Store, milliseconds
 from nearkin.store.jobs import PATIENCE_SECONDS
 from nearkin.store.records import as_json
-
-WEBHOOK_DELAYS_SECONDS = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
 
 
 def sweep(store: Store) -> dict[str, str]:
@@ -30,12 +28,3 @@ def announce_worker(store: Store, worker: str, seconds: float) -> list[str]:
 
 def has_worker(store: Store) -> bool:
     return bool(store.run("worker_present")["present"])
-
-
-def take_due_webhook(store: Store) -> str | None:
-    """A job's id. It comes due again unless `webhook_delivered` is called."""
-    return store.run("webhook_take", delays=list(map(milliseconds, WEBHOOK_DELAYS_SECONDS))).get("id")
-
-
-def webhook_delivered(store: Store, job_id: str) -> None:
-    store.redis.zrem(key("webhooks-due"), job_id)

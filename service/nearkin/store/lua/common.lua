@@ -1,5 +1,6 @@
 -- Stands before every script. A script takes one JSON object, `args`, and bytes, `payload`. It answers with an object.
 -- Scripts build their own keys, all under `nearkin:`, so they need one server and not a cluster.
+-- None calls INFO or CONFIG, which managed servers forbid in scripts.
 -- A worker sends a script again if it hears no reply, so each script that workers run must bear running twice.
 --
 --   format                 string  the version of this layout
@@ -30,7 +31,7 @@
 --   job-expired:ID         string  what is left of an expired job
 --   jobs-due               zset    unfinished jobs, by when the sweeper should look at them
 --   jobs-expiring          zset    finished jobs, by when they expire
---   dispatch               hash    counters, and the run id of the server that the sweeper last saw
+--   dispatch               hash    counters, and when the sweeper last ran
 --   idempotency:HASH       hash    a request's fingerprint and its answer
 --   jobs-open              set     running jobs that have parts left for other workers
 --   job-parts:ID           hash    who has which of a job's parts, and their pieces: see job_parts.lua
@@ -56,8 +57,6 @@ local function stamp_format() if not stored_format then redis.call('SET', key('f
 -- Every deadline is on the server's clock, in milliseconds.
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-
-local function run_id() return string.match(redis.call('INFO', 'server'), 'run_id:(%w+)') end
 
 local function record_at(name)
   local flat, record = redis.call('HGETALL', name), {}

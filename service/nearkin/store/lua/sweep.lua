@@ -7,17 +7,18 @@ for _, id in ipairs(due('jobs-expiring', 500)) do
   redis.call('SET', key('job-expired', id), 1, 'PX', 30 * DAY)
 end
 
--- While the server was down, no worker could renew its lease. Give them one lease to do so.
-if redis.call('HGET', key('dispatch'), 'run_id') ~= run_id() then
-  redis.call('HSET', key('dispatch'), 'run_id', run_id(), 'seen_since', now)
-  for _, worker in ipairs(redis.call('ZRANGE', key('workers'), 0, -1)) do redis.call('ZADD', key('workers'), 0, worker) end
-end
-for _, worker in ipairs(due('workers', 100)) do
-  redis.call('ZREM', key('workers'), worker)
-  redis.call('UNLINK', key('queue', 'worker', worker), '_kombu.binding.' .. key('queue', 'worker', worker))
-end
-local leases_count = now >= redis.call('HGET', key('dispatch'), 'seen_since') + args.lease
+-- If no sweeper has come for a while, the server may have been away, and then no worker could renew its lease.
+-- They get half a lease to do so, but not twice in a row, or sweepers that are always late would take nothing back.
+local last = redis.call('HMGET', key('dispatch'), 'swept_at', 'grace_until')
+local swept_at, grace_until = tonumber(last[1] or now), tonumber(last[2] or 0)
+if now - swept_at > args.lease / 2 and swept_at >= grace_until then grace_until = now + args.lease / 2 end
+redis.call('HSET', key('dispatch'), 'swept_at', now, 'grace_until', grace_until)
+local leases_count = now >= grace_until
 
+for _, worker in ipairs(leases_count and due('workers', 100) or {}) do
+  redis.call('ZREM', key('workers'), worker)
+  redis.call('UNLINK', key('queue', 'worker', worker))
+end
 for _, pin in ipairs(leases_count and due('pins', 100) or {}) do unpin(pin) end
 
 -- A queue is first in, first out. So a message is lost if its queue is empty, or a later one was taken.
