@@ -12,18 +12,21 @@ x-nearkin: &nearkin
   env_file:
     - path: .env
       required: false
-  # It is used with NEARKIN_STORAGE_URL=file:///home/nearkin/blobs.
   volumes:
     - blobs:/home/nearkin/blobs
   depends_on:
     redis:
       condition: service_healthy
 
+x-store: &store
+  NEARKIN_REDIS_URL: redis://redis:6379/0
+  NEARKIN_STORAGE_URL: ${NEARKIN_STORAGE_URL:-file:///home/nearkin/blobs}
+
 x-health: &health
   interval: 10s
   timeout: 10s
   retries: 3
-  start_period: 2m
+  start_period: 5m # on another type of CPU, the kernels are compiled again
 
 services:
   # Only the other containers can reach it: its port is not published.
@@ -44,7 +47,7 @@ services:
     <<: *nearkin
     command: nearkin api --host 0.0.0.0 --port 8000
     environment:
-      NEARKIN_REDIS_URL: redis://redis:6379/0
+      <<: *store
       NEARKIN_API_KEYS: ${NEARKIN_API_KEYS:?Set NEARKIN_API_KEYS to one or more keys, separated by commas}
       NEARKIN_READ_KEYS: "${NEARKIN_READ_KEYS:-}"
       NEARKIN_SITE_KEYS: "${NEARKIN_SITE_KEYS:-}"
@@ -65,8 +68,10 @@ services:
   worker:
     <<: *nearkin
     command: nearkin worker
+    # A worker stops once its jobs are done. This is the longest that one may run, NEARKIN_MAX_JOB_SECONDS.
+    stop_grace_period: 6h
     environment:
-      NEARKIN_REDIS_URL: redis://redis:6379/0
+      <<: *store
     deploy:
       replicas: ${WORKERS:-1}
     # Passes when this container reaches Redis and some worker has just reported there.

@@ -14,7 +14,7 @@ USER 10001
 WORKDIR /home/nearkin
 # A volume that is mounted here takes this folder's owner.
 RUN mkdir blobs
-# Compiled here, the kernels do not hold up each container's start.
-RUN python -c "from nearkin.analyses.warm_up import warm_up; warm_up()"
+# Compiled here, the kernels do not hold up each container's start on this type of CPU.
+RUN nearkin compile
 EXPOSE 8000
 CMD ["nearkin", "api", "--host", "0.0.0.0", "--port", "8000"]

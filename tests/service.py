@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
+from tests.forking import Forked, can_fork
+
 NEARKIN = [sys.executable, "-m", "nearkin"]
 
 
@@ -41,8 +43,12 @@ def eventually(condition, seconds=30):
 @contextmanager
 def command(*arguments, **settings):
     """Runs `nearkin` in a process group of its own."""
-    words = [*NEARKIN, *map(str, arguments)]
-    with subprocess.Popen(words, env=environment_with(**settings), start_new_session=True) as process:
+    words, environment = list(map(str, arguments)), environment_with(**settings)
+    if "PYTEST_VERSION" in os.environ and can_fork(environment):  # benchmarks measure real starts
+        process = Forked(words, environment)
+    else:
+        process = subprocess.Popen([*NEARKIN, *words], env=environment, start_new_session=True)
+    with process:
         try:
             yield process
         finally:

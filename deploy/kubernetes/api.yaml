@@ -12,11 +12,13 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false # they would add variables that start with NEARKIN_
-      securityContext: {runAsNonRoot: true}
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: api
           image: nearkin
           command: [nearkin, api, --host, 0.0.0.0]
+          envFrom:
+            - configMapRef: {name: nearkin}
           env:
             - name: REDIS_PASSWORD
               valueFrom:
@@ -30,11 +32,12 @@ spec:
               value: /indexes
           ports:
             - {name: http, containerPort: 8000}
+          # With no worker, the API still accepts jobs and answers lookups.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?worker=false", port: http}
             periodSeconds: 2
-            failureThreshold: 150
-          # Not /readyz: with the workers down, the API should still accept jobs and answer lookups.
+            timeoutSeconds: 5
+            failureThreshold: 300
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -42,13 +45,20 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 10
             failureThreshold: 6
+          lifecycle:
+            # The Service goes on sending requests for a moment after the pod is told to stop.
+            preStop:
+              exec: {command: [sleep, "5"]}
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests: {cpu: "1", memory: 1Gi, ephemeral-storage: 10Gi} # for uploads and indexes
             limits: {memory: 4Gi}
           securityContext: {allowPrivilegeEscalation: false}
           volumeMounts:
             - {name: indexes, mountPath: /indexes}
+            - {name: blobs, mountPath: /blobs}
       volumes:
+        - name: blobs
+          persistentVolumeClaim: {claimName: nearkin-blobs}
         - name: indexes
           emptyDir: {}
 ---

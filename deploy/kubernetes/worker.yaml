@@ -11,14 +11,17 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false # they would add variables that start with NEARKIN_
-      securityContext: {runAsNonRoot: true}
-      # SIGTERM lets the running job finish. One that needs longer is run again elsewhere.
-      terminationGracePeriodSeconds: 600
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
+      # Kubernetes cannot tell which worker is idle. One that it stops first finishes its job, which may take as long
+      # as NEARKIN_MAX_JOB_SECONDS.
+      terminationGracePeriodSeconds: 21600
       containers:
         - name: worker
           image: nearkin
           # A CPU request is invisible from inside, so the threads are named.
           command: [nearkin, worker, --concurrency, "1", --threads, "2"]
+          envFrom:
+            - configMapRef: {name: nearkin}
           env:
             - name: REDIS_PASSWORD
               valueFrom:
@@ -26,12 +29,17 @@ spec:
             - name: NEARKIN_REDIS_URL
               value: redis://:$(REDIS_PASSWORD)@nearkin-redis:6379/0
           resources:
-            requests: {cpu: "2", memory: 2Gi}
+            requests: {cpu: "2", memory: 2Gi, ephemeral-storage: 20Gi} # for a large job's arrays
             limits: {memory: 6Gi}
           securityContext: {allowPrivilegeEscalation: false}
+          volumeMounts:
+            - {name: blobs, mountPath: /blobs}
+      volumes:
+        - name: blobs
+          persistentVolumeClaim: {claimName: nearkin-blobs}
 ---
-# Needs Prometheus to scrape /metrics, and an adapter that offers `max by (lane) (nearkin_queue_depth)`
-# as an external metric. Every API process reports the whole service's depth, hence `max`.
+# Needs Prometheus to scrape /metrics, and an adapter that offers `max(nearkin_workers_wanted)` as an external
+# metric. Every API process reports on the whole service, hence `max`. It counts running jobs as well as waiting ones.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -43,10 +51,7 @@ spec:
   metrics:
     - type: External
       external:
-        metric:
-          name: nearkin_queue_depth
-          selector:
-            matchLabels: {lane: large}
+        metric: {name: nearkin_workers_wanted}
         target: {type: AverageValue, averageValue: "1"}
   behavior:
     scaleDown: {stabilizationWindowSeconds: 600}

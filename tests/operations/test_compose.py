@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import yaml
 
+from nearkin.schema.limits import Limits
 from tests.operations.processes import ROOT, logged
 from tests.service import NEARKIN, Api, environment_with, eventually, free_port, refused
 
@@ -39,6 +40,7 @@ def local_services(data_folder, api_port):
         "6379": str(free_port()),
         "8000": str(api_port),
         "/data": str(data_folder),
+        "/home/nearkin": str(data_folder),
     }
     text = interpolate(COMPOSE_FILE.read_text(), {"NEARKIN_API_KEYS": "a-key"})
     text = re.sub("|".join(map(re.escape, substitutes)), lambda match: substitutes[match[0]], text)
@@ -85,3 +87,6 @@ def test_its_commands_settings_and_health_checks_run_a_job(tmp_path):
         job = api.run("duplicates", ["red fox", "blue hen", "red fox"])
         assert [row["duplicate_of"] for row in api.rows(job)] == [None, None, 0]
     assert list(tmp_path.rglob("*.aof"))
+    assert list(tmp_path.glob("blobs/*/store"))
+    assert services["api"]["volumes"] == services["worker"]["volumes"] == [f"blobs:{tmp_path}/blobs"]
+    assert services["worker"]["stop_grace_period"] == f"{Limits().max_job_seconds / 3600:g}h"

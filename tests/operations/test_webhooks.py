@@ -1,7 +1,8 @@
 import base64
 import threading
+import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from redis import Redis
@@ -16,21 +17,27 @@ SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 
 
 @contextmanager
-def receiver(statuses):
+def receiver(statuses, before_answering=lambda path: None):
     """Answers with these statuses in turn. A redirect points back at itself, under another path."""
     calls = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             calls.append((self.path, self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers)))
-            self.send_response(statuses[len(calls) - 1])
+            status = statuses[len(calls) - 1]
+            before_answering(self.path)
+            self.send_response(status)
             self.send_header("Location", "/redirected")
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield f"127.0.0.1:{server.server_port}", calls
         server.shutdown()
+
+
+def seconds_until_due(redis, job):
+    return redis.zscore("nearkin:webhooks-due", job["id"]) / 1000 - time.time()
 
 
 def test_it_is_signed_and_retried_and_follows_no_redirect(redis_url):
@@ -38,14 +45,12 @@ def test_it_is_signed_and_retried_and_follows_no_redirect(redis_url):
         settings = {"webhook_hosts": host, "webhook_secret": SECRET}
         with running_api(redis_url, **settings) as api, running_worker(redis_url, 1, 1, **settings):
             job = api.run("neighbors", ["a"], webhook=f"http://{host}/hook?a=1")
-            due = []
-            for tries in (1, 2):
+            for tries, delay in ((1, 5), (2, 30)):
                 eventually(lambda tries=tries: len(calls) == tries)
-                due.append(redis.zscore("nearkin:webhooks-due", job["id"]))
+                eventually(lambda delay=delay: delay - 4 < seconds_until_due(redis, job) <= delay, 4)
                 redis.zadd("nearkin:webhooks-due", {job["id"]: 0})  # in place of waiting
             eventually(lambda: len(calls) == 3 and not redis.exists("nearkin:webhooks-due"))
 
-    assert due[1] - due[0] > 20_000
     assert {(path, headers["webhook-id"]) for path, _, headers in calls} == {("/hook?a=1", f"msg_{job['id']}")}
     for _, body, headers in calls:
         assert Webhook(SECRET).verify(body, headers) == {
@@ -53,6 +58,23 @@ def test_it_is_signed_and_retried_and_follows_no_redirect(redis_url):
             "timestamp": job["finished_at"],
             "data": job,
         }
+
+
+def test_a_slow_receiver_is_called_once_and_holds_up_no_other_and_a_stop_waits_for_it(redis_url):
+    with (
+        receiver([204] * 4, lambda path: time.sleep(5.2 * (path == "/slow"))) as (host, calls),
+        Redis.from_url(redis_url) as redis,
+    ):
+        settings = {"webhook_hosts": host, "webhook_secret": SECRET}
+        with running_api(redis_url, **settings) as api, running_worker(redis_url, 1, 1, **settings) as worker:
+            slow = api.run("neighbors", ["a"], webhook=f"http://{host}/slow")
+            eventually(lambda: calls)
+            api.run("neighbors", ["a"], webhook=f"http://{host}/quick")
+            eventually(lambda: len(calls) == 2 and redis.zcard("nearkin:webhooks-due") == 1)
+            assert seconds_until_due(redis, slow) > 30
+            worker.terminate()
+            assert worker.wait(30) == 0
+        assert ([path for path, *_ in calls], redis.zcard("nearkin:webhooks-due")) == (["/slow", "/quick"], 0)
 
 
 def test_by_default_no_host_is_allowed(api):

@@ -11,6 +11,7 @@ import billiard
 from celery import signals
 from celery.apps.worker import Worker, install_worker_term_handler
 from celery.exceptions import SecurityWarning
+from kombu.asynchronous import Hub
 
 from nearkin.settings import Settings
 from nearkin.store.queue import LANES, celery_app, own_queue, undeclared
@@ -20,10 +21,14 @@ START_SECONDS = 600
 """Celery kills a process that is not up by then. A spawned one loads the kernels first, and may have to compile."""
 
 
-class _QuietWorker(Worker):  # type: ignore[misc]
+class _Worker(Worker):  # type: ignore[misc]
     def install_platform_tweaks(self, worker: Worker) -> None:
         super().install_platform_tweaks(worker)
         install_worker_term_handler(worker, verbose=False)  # or it prints a line of its own, outside the logs
+
+    def register_with_event_loop(self, hub: Hub) -> None:
+        super().register_with_event_loop(hub)
+        hub.call_repeatedly(0.25, self.pool.maintain_pool)  # Celery may take 5 s to replace a process that has died
 
 
 def run_worker(settings: Settings, concurrency: int, threads: int) -> None:
@@ -51,7 +56,7 @@ def _serve(pool: Pool, queues: list[str], concurrency: int) -> None:
     app.conf.update(
         nearkin_pool=pool, task_queues=list(map(undeclared, queues)), worker_proc_alive_timeout=START_SECONDS
     )
-    worker = _QuietWorker(
+    worker = _Worker(
         app=app,
         hostname=f"nearkin@{pool.worker}",
         queues=queues,

@@ -123,6 +123,8 @@ class Store:
         except IndexError:
             connection = self.redis.connection_pool.make_connection()
         try:
+            if not connection.is_connected:
+                connection.connect()  # only this asks the sentinels, where sending would try localhost
             connection.send_command(*command, check_health=False)
             return connection.read_response()
         except ConnectionError:  # it may only have been closed while it was idle, and connects again next time

@@ -95,9 +95,10 @@ def _forbidden(redis: Redis, commands: list[str]) -> list[str]:
         connection.send_command(*words)
         connection.read_response()
 
-    connection: Any = redis.connection_pool.make_connection()
+    connection: Any = redis.connection_pool.get_connection()
     try:
         ask("MULTI")
         return list(filter(is_denied, commands))
     finally:
         connection.disconnect()
+        redis.connection_pool.release(connection)

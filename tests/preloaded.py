@@ -1,0 +1,15 @@
+"""What the process of `forking.py` loads, once for all that are forked from it."""
+
+from nearkin.startup import importing_quickly
+
+with importing_quickly():
+    import nearkin.api.app
+    import nearkin.api.server
+    import nearkin.cli.environment
+    import nearkin.cli.main
+    import nearkin.local.redis_check  # noqa: F401
+    import nearkin_workers.server
+    from nearkin.live.warm_up import warm_up_lookups
+
+nearkin_workers.server.load_engine()
+warm_up_lookups()
