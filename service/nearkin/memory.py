@@ -3,6 +3,7 @@
 import ctypes
 import sys
 
+import psutil
 import pyarrow as pa
 
 WORTHWHILE_BYTES = 64 << 20
@@ -17,3 +18,9 @@ def give_memory_back(freed: int = WORTHWHILE_BYTES) -> None:
     pa.default_memory_pool().release_unused()
     if _trim_heap:
         _trim_heap(0)
+
+
+def own_memory() -> int:
+    """Leaves out mapped files, which the system drops from memory when it is short. Only Linux tells them apart."""
+    used = psutil.Process().memory_info()
+    return int(used.rss - getattr(used, "shared", 0))

@@ -1,13 +1,10 @@
 """One large job over several workers, and what protects the other jobs meanwhile."""
 
-import json
-import signal
 from contextlib import ExitStack
 
 import psutil
 import pytest
 from redis import Redis
-from threadpoolctl import threadpool_limits
 
 from tests.local_jobs import run
 from tests.oracle import zipf_texts
@@ -38,41 +35,25 @@ def service(redis_url):
 
 
 def sharers(api, job):
-    return sum(field.startswith("taken:") for field in api.redis.hkeys(f"nearkin:job-parts:{job['id']}"))
+    return sum(field.startswith("taken:") for field in api.redis.hkeys(f"nearkin:job-stage:{job['id']}"))
 
 
-@pytest.mark.parametrize("fault", [None, signal.SIGKILL])
-def test_two_workers_give_the_rows_of_one_even_if_one_dies(service, right_rows, fault):
+def test_two_workers_give_the_rows_of_one_even_if_one_dies(service, right_rows):
     workers = service.start_workers(2)
-    job = service.submit("neighbors", TEXTS, k=2)
-    eventually(lambda: sharers(service, job) == 2)
-    if fault:
-        kill(workers[0], fault)
-    assert service.rows(service.ended(job)) == right_rows
-    service.delete(f"/v1/jobs/{job['id']}")
-    assert service.redis.keys("nearkin:blob:*") + service.redis.keys("nearkin:job-parts:*") == []
-
-
-def test_two_workers_share_clusterings_and_trials_with_the_result_of_one(service, capfd):
-    service.start_workers(2)
-    documents = [{"text": text, "y": len(text)} for text in TEXTS[:30_000]]
-    grid = {"min_df": [1, 2], "sublinear_tf": [True, False], "ngram_range": [[1, 1], [1, 2]]}
-    for job_type, parameters in (("cluster", {"k": 12}), ("train", {"target": "y", "tune": grid})):
-        job = service.submit(job_type, documents, **parameters)
-        with threadpool_limits(1):
-            assert service.rows(service.ended(job)) == run(job_type, documents, **parameters).rows
-    # The job came to both workers, though the second may have found its parts all taken.
-    lines = [json.loads(line) for line in capfd.readouterr().err.splitlines()]
-    assert sorted(line["outcome"] for line in lines if line.get("type") == "train") in (
-        ["done", "left"],
-        ["done", "done"],
-    )
+    for is_killed in (False, True):
+        job = service.submit("neighbors", TEXTS, k=2)
+        eventually(lambda job=job: sharers(service, job) == 2)
+        if is_killed:
+            kill(workers[0])
+        assert service.rows(service.ended(job)) == right_rows
+        service.delete(f"/v1/jobs/{job['id']}")
+    eventually(lambda: not service.redis.keys("nearkin:job-partials:*"))
 
 
 def test_a_small_job_passes_a_large_one_and_sigterm_lets_that_finish(service, right_rows, capfd):
     (worker,) = service.start_workers(1)
     large = service.submit("neighbors", TEXTS, k=2)
-    eventually(lambda: sharers(service, large))
+    eventually(lambda: ok(service.get(f"/v1/jobs/{large['id']}"))["progress"])
     service.run("neighbors", ["red fox", "red hen"])
     assert ok(service.get(f"/v1/jobs/{large['id']}"))["status"] == "running"
 

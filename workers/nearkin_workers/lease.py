@@ -7,9 +7,9 @@ import threading
 import time
 from types import TracebackType
 
-import psutil
 from redis import RedisError
 
+from nearkin.memory import own_memory
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.claims import Claim, ClaimEndedError
 
@@ -59,6 +59,6 @@ class Lease:
         seconds, memory = self._settings.max_job_seconds, self._settings.max_job_bytes
         if time.monotonic() - self._started > seconds:
             return Problem(Code.TIMED_OUT, f"The job ran for more than {seconds:,g} s (NEARKIN_MAX_JOB_SECONDS).")
-        if psutil.Process().memory_info().rss > memory:
+        if own_memory() > memory:
             return Problem(Code.OUT_OF_MEMORY, f"The job needed more than {memory:,} bytes (NEARKIN_MAX_JOB_BYTES).")
         return None

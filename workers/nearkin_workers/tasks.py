@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 
 import msgspec
 from redis import RedisError
@@ -9,27 +10,25 @@ from redis import RedisError
 from nearkin import logs
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
-from nearkin.analyses.run import analyse
-from nearkin.documents.partitions import in_partitions, whole_table
+from nearkin.analyses.run import Finished, analyse
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.blobs import BlobGoneError
+from nearkin.store.blobs import WAIT_FOR_ROOM_SECONDS, BlobGoneError, wait_for_room
 from nearkin.store.claims import Claim, ClaimEndedError
 from nearkin.store.connection import Store, is_out_of_memory, store_full
-from nearkin.store.jobs import inputs_of
+from nearkin.store.inputs import StoredInputs
 from nearkin.store.models import ModelRecord
+from nearkin.store.stages import DamagedPartialError, StageBoard
 from nearkin.store.storage import StorageError
 from nearkin_workers.lease import Lease
+from nearkin_workers.scheduling import SharingScheduler, help_with_stages
 
 log = logging.getLogger(__name__)
 
 
 def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool = False) -> None:
-    """A helper runs the same analysis, and so comes to the same parts.
-
-    If Redis stays away, this raises, the lease lapses, and the sweeper sends the job again.
-    """
+    """Drives the job, or helps with it. If Redis stays away, this raises, and the lease lapses."""
     logs.job_id.set(job_id)
     claim = Claim.take(store, job_id, worker, helping=helping)
     if claim is None:
@@ -45,13 +44,12 @@ def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool 
 def _attempt(claim: Claim, team: Team) -> str:
     try:
         claim.store.storage.check()
-        result = analyse(_inputs(claim, team), claim.parameters(), Stages(team))
-        fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
-        claim.succeed(
-            {name: whole_table(table) for name, table in result.tables.items()},
-            fields,
-            (result.model.about, result.model.content) if result.model else None,
-        )
+        inputs = StoredInputs(claim)
+        board = StageBoard(claim, inputs.find)
+        if claim.helping:
+            _help(claim, board, team)
+            return "helped"
+        _drive(claim, inputs, board, team)
         return "done"
     except (ClaimEndedError, BlobGoneError):
         return "left"
@@ -78,15 +76,53 @@ def _attempt(claim: Claim, team: Team) -> str:
     return problem.code.name.lower()
 
 
-def _inputs(claim: Claim, team: Team) -> Inputs:
-    own, against, against_fields = inputs_of(claim.store, claim.job_id, claim.record)
+def _help(claim: Claim, board: StageBoard, team: Team) -> None:
+    try:
+        with suppress(ClaimEndedError):
+            help_with_stages(board, team)
+        claim.give_back(counts=False)
+    except Exception as error:
+        if not _spoils_sharing(error):
+            raise
+        claim.give_back(counts=True)  # the driver will meet the same, and knows what to do
+
+
+def _drive(claim: Claim, stored: StoredInputs, board: StageBoard, team: Team) -> None:
     model = None
     if "model" in claim.record:
         record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
         model = Model(record.about, record.content(claim.store))
-    return Inputs(
-        in_partitions(own.documents(team)),
-        in_partitions(against.documents(team)) if against else (),
-        against_fields,
-        model,
+    inputs, scheduler = (
+        Inputs(stored.own, stored.against, stored.against_fields, model),
+        SharingScheduler(claim, stored, board),
     )
+    try:
+        result = analyse(inputs, claim.parameters(), Stages(team, scheduler))
+        if not scheduler.is_sharing:
+            return _publish(claim, result, team, WAIT_FOR_ROOM_SECONDS)
+        with board.deleting_files():
+            return _publish(claim, result, team, claim.store.settings.lease_seconds)
+    except Exception as error:
+        if not (scheduler.is_sharing and _spoils_sharing(error)):
+            raise
+        log.warning("The job starts over in this worker alone", extra={"reason": getattr(error, "detail", str(error))})
+    board.clear()
+    _publish(claim, analyse(inputs, claim.parameters(), Stages(team)), team, WAIT_FOR_ROOM_SECONDS)
+
+
+def _spoils_sharing(error: Exception) -> bool:
+    """A job may yet succeed without its partial results, if they are damaged or there is no room for them."""
+    if isinstance(error, RedisError):
+        return is_out_of_memory(error)
+    return isinstance(error, DamagedPartialError) or (isinstance(error, Problem) and error.code is Code.STORE_FULL)
+
+
+def _publish(claim: Claim, result: Finished, team: Team, patience_seconds: float) -> None:
+    fields = {"params": result.job.model_dump(), "summary": result.summary, "warnings": result.warnings}
+
+    def attempt() -> None:
+        team.report(1)
+        claim.succeed(result.tables, fields, (result.model.about, result.model.content) if result.model else None)
+
+    with team.in_charge():
+        wait_for_room(attempt, patience_seconds)

@@ -81,18 +81,21 @@ class Stage(Generic[Partition, Result]):
     """One worker's share in a stage: it gives each partition its threads, and adds up their progress."""
 
     def __init__(self, task: Callable[[Partition, Team], Result], partitions: int, team: Team) -> None:
-        self._task, self._team, self._shares = task, team, [0.0] * partitions
-        self._done = 0.0
-        self.done_elsewhere = 0
-        """How many partitions count as done without having run here."""
+        self._task, self._report, self._shares = task, team.report, [0.0] * partitions
+        self._done, self.threads = 0.0, team.threads
 
-    def run(self, number: int, partition: Partition) -> Result:
+    def report_left(self, partitions: int) -> None:
+        """Counts in what other workers have done."""
+        self._done = max(self._done, len(self._shares) - partitions)
+        self._report(min(self._done / len(self._shares), 1))
+
+    def run(self, number: int, partition: Partition, side_by_side: int | None = None) -> Result:
         def report(share: float) -> None:
             gain, self._shares[number] = share - self._shares[number], share
             self._done += gain
-            self._team.report(min((self._done + self.done_elsewhere) / len(self._shares), 1))
+            self.report_left(len(self._shares))
 
-        team = Team(-(-self._team.threads // len(self._shares)), report)
+        team = Team(-(-self.threads // (side_by_side or len(self._shares))), report)
         with team.in_charge():
             report(0)
             result = self._task(partition, team)

@@ -45,7 +45,6 @@ class ClusterJob(JobParameters):
     model: Name | None = Field(None, description="Saves the clustering under this name, to place new documents in it.")
     overwrite: bool = Field(False, description="Replaces a model of that name.")
 
-    divides = True
     tables = (ROWS, ResultTable("clusters", is_telling=True))
     has_breakdown = True
 

@@ -34,8 +34,6 @@ class JobParameters(FieldChoice):
     vectorizer: VectorizerOption = Vectorizer()
     webhook: WebhookUrl | None = Field(None, description="Gets a signed POST when the job ends.")
 
-    divides: ClassVar[bool] = False
-    """Whether its analysis cuts a large job into parts, which other workers can take."""
     tables: ClassVar[tuple[ResultTable, ...]] = (ROWS,)
     """All that its analysis may give."""
     has_breakdown: ClassVar[bool] = False

@@ -104,7 +104,6 @@ class TrainJob(JobParameters):
         None, description="The vectorizer's options to choose from the data. By default, those that are not given."
     )
 
-    divides = True
     tables = (ROWS, *map(ResultTable, ("trials", "terms", "mistakes", "classes")))
 
     @model_validator(mode="after")

@@ -67,7 +67,6 @@ class NeighborsJob(MatchingJob):
     min_score: float = Field(0.0, ge=0, le=1, description="Leaves out neighbours below this cosine.")
     recall: float = Field(1.0, gt=0, le=1, description="Below 1, it finds at least this share of them, sooner.")
 
-    divides = True
     caption = "Neighbours"
 
     def check_size(self, documents: int, limits: Limits) -> None:

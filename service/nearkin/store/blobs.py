@@ -104,10 +104,15 @@ class Draft:
         shares = [tables[start:stop] for start, stop in row_ranges(edges, FILE_BYTES)]
         return self._add_files(shares, lambda table: (encode(table, compress=compress), len(table)))
 
-    def add_bytes(self, content: pa.Buffer, *, is_large: bool) -> BlobRef:
+    def add_transient(self, contents: Sequence[pa.Buffer], *, is_large: bool) -> list[BlobRef]:
+        """Adds what can be computed again. No sync waits for its file, so a machine's crash may damage it."""
         if is_large and self._has_storage():
-            return self._add_files([[content]], lambda content: (content, 0))[0]
-        return self._add_to_redis(content, 0)
+            shares = [
+                contents[start:stop]
+                for start, stop in row_ranges(offsets_of(np.array(list(map(len, contents)))), 8 * FILE_BYTES)
+            ]
+            return self._add_files(shares, lambda content: (content, 0), is_durable=False)
+        return [self._add_to_redis(content, 0) for content in contents]
 
     def add_chunks(self, chunks: Sequence[memoryview | bytes], rows: int) -> BlobRef:
         """Adds a blob to Redis whose chunks are read one by one."""
@@ -155,7 +160,10 @@ class Draft:
         return msgspec.structs.replace(ref, size=len(view), checksum=zlib.crc32(view))
 
     def _add_files(
-        self, shares: Sequence[Sequence[Item]], content_of: Callable[[Item], tuple[pa.Buffer, int]]
+        self,
+        shares: Sequence[Sequence[Item]],
+        content_of: Callable[[Item], tuple[pa.Buffer, int]],
+        is_durable: bool = True,
     ) -> list[BlobRef]:
         refs: dict[str, list[BlobRef]] = {self._new_blob(): [] for _ in shares}
         for blob in refs:
@@ -172,8 +180,9 @@ class Draft:
                 yield content
 
         with self._store.storage.files() as files, ThreadPoolExecutor(_WRITERS) as pool:
-            list(pool.map(lambda blob, share: files.write(blob, contents(blob, share)), refs, shares))
-            files.sync()
+            list(pool.map(lambda blob, share: files.write(blob, contents(blob, share), is_durable), refs, shares))
+            if is_durable:
+                files.sync()
         return [ref for own in refs.values() for ref in own]
 
     def _new_blob(self) -> str:
@@ -193,11 +202,29 @@ def drafting(store: Store, *, is_new_work: bool = False) -> Iterator[Draft]:
         with store.renewals.keeping("blobs", draft.blobs):
             yield draft
     finally:
-        if draft.blobs and not draft.is_held:
-            with suppress(RedisError, Problem):  # they expire, and are collected, in any case
-                for blob in draft.filed.intersection(store.run("blob_discard", blobs=draft.blobs)["discarded"]):
-                    with store.storage.files() as files:
-                        files.delete(blob)
+        if not draft.is_held:
+            discard(store, draft.blobs, draft.filed)
+
+
+def discard(store: Store, blobs: list[str], filed: set[str]) -> None:
+    """Frees those that nothing holds, and deletes their files."""
+    with suppress(RedisError, Problem):  # they expire, and are collected, in any case
+        for blob in filed.intersection(store.run("blob_discard", blobs=blobs)["discarded"] if blobs else ()):
+            with store.storage.files() as files:
+                files.delete(blob)
+
+
+def wait_for_room(write: Callable[[], object], seconds: float) -> None:
+    """Tries again while the store is full."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            write()
+            return
+        except Problem as problem:
+            if problem.code is not Code.STORE_FULL or time.monotonic() >= deadline:
+                raise
+        time.sleep(0.5)
 
 
 def read_contents(store: Store, refs: Sequence[BlobRef]) -> list[bytes | pa.Buffer]:

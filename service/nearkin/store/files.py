@@ -21,8 +21,8 @@ class Files(Protocol):
 
     def require_room(self, size: int) -> None: ...
 
-    def write(self, name: str, contents: Iterable[pa.Buffer]) -> None:
-        """The file is durable after the next `sync`."""
+    def write(self, name: str, contents: Iterable[pa.Buffer], is_durable: bool = True) -> None:
+        """A durable file outlasts a crash after the next `sync`."""
 
     def sync(self) -> None: ...
 
@@ -54,11 +54,12 @@ class Folder:
     def require_room(self, size: int) -> None:
         require_disk_room(self._path, size)
 
-    def write(self, name: str, contents: Iterable[pa.Buffer]) -> None:
+    def write(self, name: str, contents: Iterable[pa.Buffer], is_durable: bool = True) -> None:
         with open(self._path / name, "xb", opener=partial(os.open, mode=0o600)) as file:
             file.writelines(contents)
-            file.flush()
-            os.fsync(file.fileno())
+            if is_durable:
+                file.flush()
+                os.fsync(file.fileno())
 
     def sync(self) -> None:
         _sync_folder(self._path)
@@ -92,7 +93,7 @@ class Bucket:
     def require_room(self, size: int) -> None:
         """A bucket has no size."""
 
-    def write(self, name: str, contents: Iterable[pa.Buffer]) -> None:
+    def write(self, name: str, contents: Iterable[pa.Buffer], is_durable: bool = True) -> None:
         with self._s3.open_output_stream(f"{self._path}/{name}", compression=None) as file:
             for content in contents:
                 file.write(content)

@@ -31,7 +31,6 @@ RECHECK_SECONDS = 5
 
 SMALL_BYTES = 256 << 10
 """Up to this size of its documents, a job takes a fraction of a second, and goes in the lane for small jobs."""
-DIVIDED_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,6 @@ class Jobs:
                 most_queued=store.settings.max_queued_jobs,
                 lanes=LANES,
                 small=SMALL_BYTES // parameters.effort(),
-                divided=None,
                 patience=milliseconds(PATIENCE_SECONDS),
                 idempotency=idempotency,
             )

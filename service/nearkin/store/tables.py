@@ -13,9 +13,9 @@ LARGE_RESULT_BYTES = 2 << 20
 """A smaller table stays in Redis, where clients' requests for its pages are quickest."""
 
 
-def draft_table(draft: Draft, table: pa.Table) -> list[BlobRef]:
+def draft_table(draft: Draft, table: pa.Table, large_bytes: int | None = None) -> list[BlobRef]:
     slices = slices_to_store(table)
-    return draft.add_tables(slices, is_large=sum(some.nbytes for some in slices) > LARGE_RESULT_BYTES)
+    return draft.add_tables(slices, is_large=sum(some.nbytes for some in slices) > (large_bytes or LARGE_RESULT_BYTES))
 
 
 @dataclass(frozen=True)

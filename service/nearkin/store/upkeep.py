@@ -1,8 +1,10 @@
 """What keeps jobs moving: the sweeper and the list of workers."""
 
+from typing import Any
+
 from nearkin import __version__
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.connection import Store, milliseconds
+from nearkin.store.connection import Store, key, milliseconds
 from nearkin.store.jobs import PATIENCE_SECONDS
 from nearkin.store.records import as_json
 
@@ -20,7 +22,7 @@ def sweep(store: Store) -> dict[str, str]:
 
 
 def announce_worker(store: Store, worker: str, seconds: float) -> list[str]:
-    """Gives the large jobs that it could help with, each only once."""
+    """Gives the shared jobs that it could help with, each only once."""
     return list(
         store.run("worker_announce", worker=worker, lifetime=milliseconds(seconds), release=__version__)["invited"]
     )
@@ -28,3 +30,8 @@ def announce_worker(store: Store, worker: str, seconds: float) -> list[str]:
 
 def has_worker(store: Store) -> bool:
     return bool(store.run("worker_present")["present"])
+
+
+def count_workers(store: Store) -> int:
+    counted: Any = store.redis.zcard(key("workers"))
+    return int(counted)

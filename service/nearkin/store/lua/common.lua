@@ -33,8 +33,13 @@
 --   jobs-expiring          zset    finished jobs, by when they expire
 --   dispatch               hash    counters, and when the sweeper last ran
 --   idempotency:HASH       hash    a request's fingerprint and its answer
---   jobs-open              set     running jobs that have parts left for other workers
---   job-parts:ID           hash    who has which of a job's parts, and their pieces: see job_parts.lua
+--   jobs-open              set     running jobs whose stages other workers may help with
+--   job-stage:ID           hash    a shared job's current `stage`, each taker's `lease:TOKEN` and `worker:TOKEN`,
+--                                  the partition that it has `taken:TOKEN THREAD`, and each `invited:WORKER`
+--   job-waiting:ID         list    the numbers of that stage's partitions that nobody has
+--   job-partials:ID        hash    each stage's plan by its name, and each result by `NAME NUMBER`: see packing.py
+--   job-blobs:ID           set     the blobs that those refer to, and hold
+--   job-changed:ID         stream  wakes the takers when a stage opens or is done
 --   webhooks-due           zset    ended jobs, by when their webhook is next tried
 --   workers                zset    names, by when they count as gone
 --   counters               hash    for /metrics
@@ -158,12 +163,42 @@ local function wake_waiters(id)
   redis.call('PEXPIRE', key('jobs-ended'), 10000)
 end
 
-local function clear_pool(id)
-  for field, value in pairs(record_at(key('job-parts', id)) or {}) do
-    if string.find(field, '^piece:') then release({cjson.decode(value)}) end
+local function wake_takers(id)
+  redis.call('XADD', key('job-changed', id), 'MAXLEN', 1, '*', 'changed', 1)
+  redis.call('PEXPIRE', key('job-changed', id), 10000)
+end
+
+local function hold_for_stages(id, refs)
+  if not all_drafted(refs) then return false end
+  for _, ref in ipairs(refs) do
+    if redis.call('SADD', key('job-blobs', id), ref.blob) == 1 then hold({ref}) end
   end
-  redis.call('UNLINK', key('job-parts', id))
+  return true
+end
+
+-- Ends a taker's lease, and lets its partitions wait again, before the others.
+local function dismiss_taker(id, token, may_return)
+  local name = key('job-stage', id)
+  local board = record_at(name) or {}
+  for field, partition in pairs(board) do
+    if string.find(field, '^taken:' .. token .. ' ') then
+      local stage, number = string.match(partition, '^(.*) (%d+)$')
+      if stage == board.stage then redis.call('LPUSH', key('job-waiting', id), number) end
+      redis.call('HDEL', name, field)
+      wake_takers(id)
+    end
+  end
+  local worker = may_return and board['worker:' .. token] or ''
+  redis.call('HDEL', name, 'lease:' .. token, 'worker:' .. token, 'invited:' .. worker)
+end
+
+local function clear_stages(id)
+  for _, blob in ipairs(redis.call('SMEMBERS', key('job-blobs', id))) do release({{blob = blob}}) end
   redis.call('SREM', key('jobs-open'), id)
+  if redis.call('UNLINK', key('job-stage', id), key('job-waiting', id), key('job-partials', id), key('job-blobs', id)) > 0 then
+    wake_takers(id)
+    erase_later('redis')
+  end
 end
 
 -- In the buckets of store/metrics.py.
@@ -184,7 +219,7 @@ local function end_job(id, status, fields)
   redis.call('ZREM', key('jobs-due'), id)
   redis.call('ZADD', key('jobs-expiring'), expires_at, id)
   if redis.call('HEXISTS', key('job', id), 'has_webhook') == 1 then redis.call('ZADD', key('webhooks-due'), now, id) end
-  clear_pool(id)
+  clear_stages(id)
   count_job(id, status, fields.error)
   wake_waiters(id)
 end
@@ -214,7 +249,7 @@ local function remove_job(id)
   for _, index in ipairs({'jobs', 'jobs-due', 'jobs-expiring', 'webhooks-due'}) do redis.call('ZREM', key(index), id) end
   if not job then return end
   release(blobs_of(job))
-  clear_pool(id)
+  clear_stages(id)
   redis.call('UNLINK', key('job', id))
   erase_later('redis')
 end

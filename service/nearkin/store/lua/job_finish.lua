@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- args: id, token, status, fields (with `tables`, drafted, if it succeeded), model (name, overwrite, about, part)
--- A worker with a share in the job may fail it. Only its owner may publish.
-local has_share = redis.call('HEXISTS', key('job-parts', args.id), 'lease:' .. args.token) == 1
+-- A helper may fail the job. Only its driver may publish.
+local has_share = args.helping and redis.call('HEXISTS', key('job-stage', args.id), 'lease:' .. args.token) == 1
 if not holds_lease() and not (has_share and args.status == 'failed') then return answer({held = false}) end
 local outputs, model = {}, args.model
 for _, refs in pairs(cjson.decode(args.fields.tables or '{}')) do

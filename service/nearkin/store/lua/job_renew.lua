@@ -1,13 +1,11 @@
 #!lua flags=allow-oom
--- args: id, token, lease, progress, joined (it has asked for parts), helping
-local name, pool = key('job', args.id), key('job-parts', args.id)
-if redis.call('HGET', name, 'status') ~= 'running' then return answer({held = false}) end
-if redis.call('HEXISTS', pool, 'lease:' .. args.token) == 1 then
-  redis.call('HSET', pool, 'lease:' .. args.token, now + args.lease)
-elseif args.joined or not holds_lease() then
-  -- A helper that is still reading the documents holds nothing yet, and may go on while there is a use for it.
-  return answer({held = args.helping and not args.joined and redis.call('SISMEMBER', key('jobs-open'), args.id) == 1})
+-- args: id, token, lease, progress, helping
+local name, board = key('job', args.id), key('job-stage', args.id)
+local is_taker = redis.call('HEXISTS', board, 'lease:' .. args.token) == 1
+if args.helping and not is_taker or not args.helping and not holds_lease() then return answer({held = false}) end
+if is_taker then redis.call('HSET', board, 'lease:' .. args.token, now + args.lease) end
+if not args.helping then
+  redis.call('ZADD', key('jobs-due'), now + args.lease, args.id)
+  redis.call('HSET', name, 'progress', math.max(args.progress, tonumber(redis.call('HGET', name, 'progress'))))
 end
-redis.call('ZADD', key('jobs-due'), now + args.lease, args.id)
-redis.call('HSET', name, 'progress', math.max(args.progress, tonumber(redis.call('HGET', name, 'progress'))))
 return answer({held = true})

@@ -1,7 +1,7 @@
 #!lua
 -- args: id, fields, patience, idempotency; `drafted` (the lists `batches` and `against`, if they were uploaded);
 -- `collection` or `from_job` in place of the first; `against` or `model` (names);
--- most_queued, lanes, and the sizes in bytes up to which it is `small`, and from which it is `divided`
+-- most_queued, lanes, and the size in bytes up to which it is `small`
 -- text_fields (each collection's, as they were when the job was checked)
 -- The job holds every blob that it will read, so that later writes and deletions cannot reach it.
 local first_answer = replay()
@@ -38,7 +38,6 @@ end
 local blobs, size = blobs_of(inputs), 0
 for _, blob in ipairs(blobs) do size = size + (blob.bytes or 0) end
 inputs.queue = size <= args.small and args.lanes.small or args.lanes.large
-inputs.divisible = args.divided and size >= args.divided and 1 or nil
 
 stamp_format()
 hold(blobs)
