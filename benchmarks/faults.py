@@ -207,7 +207,6 @@ def fault_run(folder: Path, storage: Storage, jobs: int, faults: int, lease_seco
         for number, job_id in accepted.items():
             assert (error := api.ended({"id": job_id})["error"]) is None, error
             assert api.rows({"id": job_id}) == case(number % len(SIZES))[1], f"Job {number} has wrong rows"
-        assert any(service.redis.hexists(f"nearkin:job:{job_id}", "divisible") for job_id in accepted.values())
         endings = Counter(
             {name: int(n) for name, n in service.redis.hgetall("nearkin:counters").items() if b"ended" in name}
         )

@@ -75,7 +75,7 @@ def alone(store, **parameters):
 
 def with_helpers(store, job_id, helpers=2):
     def help(name):
-        eventually(lambda: job_id in announce_worker(store, name, 60) or Jobs(store).get(job_id).has_ended)
+        eventually(lambda: store.redis.sismember("nearkin:jobs-open", job_id) or Jobs(store).get(job_id).has_ended)
         with suppress(Death):
             run_job(store, name, 1, job_id, helping=True)
 
@@ -93,7 +93,16 @@ def leaves_nothing(store, job_id, before):
 
 
 @pytest.mark.parametrize("parameters", [{"type": "vectorize"}, {"type": "neighbors", "within": ["team"]}])
-def test_helpers_do_each_partition_once_and_leave_nothing(store, blobs, computed, parameters):
+def test_helpers_do_each_partition_once_and_leave_nothing(store, blobs, computed, parameters, monkeypatch):
+    helped, hand_in = threading.Event(), StageBoard.hand_in
+
+    def after_a_helper(*arguments):
+        if threading.current_thread().name.startswith("helper"):
+            helped.set()
+        assert helped.wait(30)
+        return hand_in(*arguments)
+
+    monkeypatch.setattr(StageBoard, "hand_in", after_a_helper)
     right, before = alone(store, **parameters), set(store.redis.keys("nearkin:blob:*"))
     collect(store)
     files = blob_files(blobs)

@@ -92,7 +92,7 @@ class SharingScheduler(Scheduler):
         if self.is_sharing or (now := time.monotonic()) < self._next_look:
             return self.is_sharing
         self._next_look, store = now + SOLO_SECONDS, self._claim.store
-        # A worker that is alone still stores a long job's partial results, for its successor, unless Redis must hold them.
+        # A lone worker still stores a long job's partial results for its successor, unless Redis must hold them.
         is_long = self._is_large or now - self._started > store.settings.lease_seconds
         if (is_long and store.storage.url) or count_workers(store) > 1:
             with suppress(Problem):

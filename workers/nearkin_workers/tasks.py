@@ -2,7 +2,7 @@
 
 import logging
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import msgspec
 from redis import RedisError
@@ -88,26 +88,28 @@ def _help(claim: Claim, board: StageBoard, team: Team) -> None:
 
 
 def _drive(claim: Claim, stored: StoredInputs, board: StageBoard, team: Team) -> None:
-    model = None
-    if "model" in claim.record:
-        record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
-        model = Model(record.about, record.content(claim.store))
-    inputs, scheduler = (
-        Inputs(stored.own, stored.against, stored.against_fields, model),
-        SharingScheduler(claim, stored, board),
-    )
+    inputs = Inputs(stored.own, stored.against, stored.against_fields, _model(claim))
+    scheduler = SharingScheduler(claim, stored, board)
     try:
         result = analyse(inputs, claim.parameters(), Stages(team, scheduler))
-        if not scheduler.is_sharing:
-            return _publish(claim, result, team, WAIT_FOR_ROOM_SECONDS)
-        with board.deleting_files():
-            return _publish(claim, result, team, claim.store.settings.lease_seconds)
+        with board.deleting_files() if scheduler.is_sharing else nullcontext():
+            # The partial results may be what fills the store, so it waits less long while it has any.
+            patience = claim.store.settings.lease_seconds if scheduler.is_sharing else WAIT_FOR_ROOM_SECONDS
+            _publish(claim, result, team, patience)
+        return
     except Exception as error:
         if not (scheduler.is_sharing and _spoils_sharing(error)):
             raise
         log.warning("The job starts over in this worker alone", extra={"reason": getattr(error, "detail", str(error))})
     board.clear()
     _publish(claim, analyse(inputs, claim.parameters(), Stages(team)), team, WAIT_FOR_ROOM_SECONDS)
+
+
+def _model(claim: Claim) -> Model | None:
+    if "model" not in claim.record:
+        return None
+    record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
+    return Model(record.about, record.content(claim.store))
 
 
 def _spoils_sharing(error: Exception) -> bool:
