@@ -1,37 +1,19 @@
-"""python -m benchmarks.operations workers|lanes|soak CORPUS: how the service behaves under load."""
+"""python -m benchmarks.operations lanes|soak CORPUS: how the service behaves under load."""
 
 import json
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from itertools import count
-from pathlib import Path
 
 import psutil
-from redis import Redis
 
 from benchmarks.harness import Corpus
 from benchmarks.service import WAIT, downloaded, ended_job, in_pieces, serving
-from nearkin.local.redis_server import running_redis
-from tests.service import eventually, ok, running_api, running_worker
+from tests.service import eventually, ok
 
 NDJSON = {"Content-Type": "application/x-ndjson"}
 SMALL = {"type": "neighbors", "documents": [f"ticket {number} about a late parcel" for number in range(10)]}
-
-
-def workers(corpus: Corpus) -> None:
-    with ExitStack() as stack:
-        url = stack.enter_context(running_redis(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
-        api, redis = stack.enter_context(running_api(url, log_level="error")), stack.enter_context(Redis.from_url(url))
-        ok(api.post("/v1/collections/all/documents", content=in_pieces(b"".join(corpus.lines())), headers=NDJSON))
-        for number in (1, 2):
-            stack.enter_context(running_worker(url, 1, 1, log_level="error"))
-            eventually(lambda number=number: redis.zcard("nearkin:workers") == number, 120)
-            started = time.perf_counter()
-            api.run("neighbors", collection="all")
-            print(f"One-thread workers: {number}. neighbors: {time.perf_counter() - started:.1f} s")
 
 
 def lanes(corpus: Corpus) -> None:
@@ -83,4 +65,4 @@ def soak(corpus: Corpus, minutes: float = 15) -> None:
 
 
 if __name__ == "__main__":
-    {"workers": workers, "lanes": lanes, "soak": soak}[sys.argv[1]](Corpus.parse(sys.argv[2]))
+    {"lanes": lanes, "soak": soak}[sys.argv[1]](Corpus.parse(sys.argv[2]))

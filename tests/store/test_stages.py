@@ -124,8 +124,6 @@ def test_a_driver_that_dies_in_every_stage_costs_only_its_partition(store, compu
         return hand_in(board, stage, thread, partition, result)
 
     monkeypatch.setattr(StageBoard, "hand_in", dying)
-    sweep(store)
-    store.redis.hset("nearkin:dispatch", "seen_since", 0)
     with partitions_of(6000):
         while not Jobs(store).get(job_id).has_ended:
             with suppress(Death):
@@ -143,6 +141,7 @@ def lapse(store, job_id):
         if field.startswith(b"lease:"):
             store.redis.hset(board, field, 0)
     store.redis.zadd("nearkin:jobs-due", {job_id: 0}, xx=True)
+    store.redis.hdel("nearkin:dispatch", "swept_at")
     sweep(store)
 
 
@@ -152,8 +151,6 @@ def test_a_partition_that_kills_every_driver_fails_the_job(store, monkeypatch):
 
     job_id = start(store)
     monkeypatch.setattr(Stage, "run", dying)
-    sweep(store)
-    store.redis.hset("nearkin:dispatch", "seen_since", 0)
     for _ in range(store.settings.job_attempts):
         with partitions_of(6000), pytest.raises(Death):
             run_job(store, "driver", 1, job_id)

@@ -6,13 +6,12 @@ import signal
 from dataclasses import dataclass, field
 from functools import cache
 
-import psutil
 from celery import signals
 from celery.loaders.app import AppLoader
 
 from nearkin.chores import repeat
 from nearkin.logs import start_logging
-from nearkin.memory import give_memory_back
+from nearkin.memory import give_memory_back, own_memory
 from nearkin.settings import Settings
 from nearkin.startup import importing_quickly
 from nearkin.store.connection import Store
@@ -46,7 +45,7 @@ class Loader(AppLoader):  # type: ignore[misc]
 
         def task(job_id: str, helping: bool) -> None:
             run_job(self._store, pool.worker, pool.threads, job_id, helping)
-            if psutil.Process().memory_info().rss > KEPT_BYTES:
+            if own_memory() > KEPT_BYTES:
                 gc.collect()
                 give_memory_back()
 

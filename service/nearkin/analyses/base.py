@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nearkin.analyses.model import Model
 from nearkin.analyses.sides import Side
-from nearkin.documents.partitions import DocumentPartition, ResultTable
+from nearkin.documents.partitions import DocumentPartition, ResultRows
 from nearkin.engine.arrays import Array
 from nearkin.engine.stages import Stages
 from nearkin.schema.jobs import JobParameters
@@ -24,9 +24,9 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Outcome:
-    rows: ResultTable
+    rows: ResultRows
     """One row for each document."""
-    tables: dict[str, ResultTable] = field(default_factory=dict)
+    tables: dict[str, ResultRows] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
     job: JobParameters | None = None
     """The parameters, if the analysis chose some of them from the data."""

@@ -7,7 +7,7 @@ from typing import Any
 from nearkin.analyses.base import Context, Inputs, Outcome
 from nearkin.analyses.model import Model
 from nearkin.analyses.sides import Side
-from nearkin.documents.partitions import ResultTable
+from nearkin.documents.partitions import ResultRows
 from nearkin.engine.stages import Stages
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
@@ -19,7 +19,7 @@ class Finished:
     """An analysis's `Outcome`, completed with what every job has."""
 
     job: JobParameters
-    tables: dict[str, ResultTable]
+    tables: dict[str, ResultRows]
     summary: dict[str, Any]
     warnings: list[str]
     model: Model | None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,7 @@ class ResultPartition(Deferred[pa.Table]):
     """Some rows of a result's table. The worker that made them stores them as clients will read them."""
 
 
-ResultTable = pa.Table | Sequence[ResultPartition]
+ResultRows: TypeAlias = pa.Table | Sequence[ResultPartition]
 
 
 def partition_count(size: int) -> int:
@@ -50,5 +50,5 @@ def in_partitions(documents: Documents) -> list[DocumentPartition]:
     return [DocumentPartition(Deferred(Documents(documents.table[start:stop])), stop - start) for start, stop in cuts]
 
 
-def whole_table(table: ResultTable) -> pa.Table:
+def whole_table(table: ResultRows) -> pa.Table:
     return table if isinstance(table, pa.Table) else pa.concat_tables(partition.get() for partition in table)

@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 
 from nearkin import __version__
-from nearkin.documents.partitions import ResultTable, whole_table
+from nearkin.documents.partitions import ResultRows, whole_table
 from nearkin.schema.errors import Problem
 from nearkin.schema.jobs import JobParameters
 from nearkin.store.blobs import BlobRef, Draft, drafting
@@ -48,7 +48,7 @@ class Claim:
 
     def succeed(
         self,
-        tables: dict[str, ResultTable],
+        tables: dict[str, ResultRows],
         fields: dict[str, Any],
         model: tuple[dict[str, Any], pa.Table] | None,
     ) -> None:
@@ -82,7 +82,7 @@ class Claim:
         lease = milliseconds(self.store.settings.lease_seconds)
         return self.store.run(script, *payloads, lease=lease, **own, **arguments)
 
-    def _refs(self, draft: Draft, table: ResultTable) -> list[BlobRef]:
+    def _refs(self, draft: Draft, table: ResultRows) -> list[BlobRef]:
         """The partitions that workers have stored are published as they are."""
         if isinstance(table, pa.Table) or not any(isinstance(partition, StoredResult) for partition in table):
             return draft_table(draft, whole_table(table))

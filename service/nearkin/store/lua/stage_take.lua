@@ -20,7 +20,8 @@ if args.done then
   if redis.call('HGET', board, slot) == partition then redis.call('HDEL', board, slot) end
 end
 
-for field, deadline in pairs(record_at(board)) do
+local leases_count = now >= tonumber(redis.call('HGET', key('dispatch'), 'grace_until') or 0) -- see sweep.lua
+for field, deadline in pairs(leases_count and record_at(board) or {}) do
   local token = string.match(field, '^lease:(.*)')
   if token and token ~= args.token and tonumber(deadline) < now then dismiss_taker(args.id, token, true) end
 end
