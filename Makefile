@@ -1,13 +1,15 @@
 # make run [ARGS="--port 9000"]             install, start the service and show it on a sample
 # make test                                 install, then run every check and test
+# make test-lowest [TESTS=tests/api]        run the tests with the oldest libraries that pyproject.toml allows
 # make benchmark CORPORA="a.jsonl b.jsonl"  install, then time Nearkin against its peers
 
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)/lowest
 WHEEL_TEST := tests/operations/test_wheel.py
 
-.PHONY: run test pytest lint wheel-test checked-kernels programs benchmark
+.PHONY: run test test-lowest pytest lint wheel-test checked-kernels programs benchmark
 
 # If no server can be installed here, `nearkin serve` still has ways to get one.
 run: $(VENV)/installed
@@ -22,6 +24,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 pytest: lint wheel-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore $(WHEEL_TEST)
+
+test-lowest: $(LOWEST)/installed programs
+	$(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -52,6 +57,15 @@ $(BIN)/pip:
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+# Nearkin's own dependencies are pinned to their floors. Theirs, and the tools of the tests, are the newest that fit.
+$(LOWEST)/installed: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest --no-deps --only-binary :all: \
+	    pyproject.toml > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -c $(LOWEST)/floors.txt -e '.[test]'
 	@touch $@
 
 # Most modules of these packages are never imported, and Python compiles the others when they are.
