@@ -11,6 +11,7 @@ from nearkin.engine.join import Join
 from nearkin.engine.neighbors.approximate import approximate_neighbors
 from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import Vectors, unit_vectors
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.engine.text import counting
 from nearkin.engine.text.merging import count_partition
@@ -39,7 +40,7 @@ def vectorise(corpus: Corpus, **options) -> Timing:
 
 def top_ten(corpus: Corpus) -> Timing:
     vectors = _vectors(_texts(corpus))
-    return best_of(lambda: nearest_neighbors(Join.of(vectors), 10, 0.0, TEAM))
+    return best_of(lambda: [each.get() for each in nearest_neighbors(Join.of(vectors), 10, 0.0, Stages(TEAM))])
 
 
 def duplicates(corpus: Corpus, threshold: float) -> Timing:
@@ -55,10 +56,13 @@ def clusters(corpus: Corpus) -> Timing:
 
 def approximate(corpus: Corpus, recall: float) -> Timing:
     vectors = _vectors(_texts(corpus))
-    return best_of(
-        lambda: approximate_neighbors(Join.of(vectors), 10, 0.0, recall, TEAM)[1],
-        lambda reached: f"recall {reached[0]:.3f}",
-    )
+
+    def search() -> float:
+        found, reached = approximate_neighbors(Join.of(vectors), 10, 0.0, recall, Stages(TEAM))
+        found[0].get()
+        return reached
+
+    return best_of(search, lambda reached: f"recall {reached[0]:.3f}")
 
 
 def duplicates_from_text(corpus: Corpus, threshold: float) -> Timing:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from nearkin.engine.arrays import stack
 from nearkin.engine.dense import DenseVectors, Estimates
 from nearkin.engine.duplicates.search import find_duplicates
 from nearkin.engine.join import Join
@@ -12,6 +13,7 @@ from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE, Team
 from tests.local_jobs import run
 from tests.oracle import zipf_texts
+from tests.stages import among_workers
 
 ROWS = 2300
 SHAPES = pytest.mark.parametrize(("corpus", "groups"), [(None, 1), (None, 5), (2100, 1), (700, 300)])
@@ -34,14 +36,15 @@ def planted(seed, corpus, groups):
 @SHAPES
 def test_neighbours_and_best_scores_equal_brute_force(corpus, groups):
     join, scores = planted(1, corpus, groups)
-    found = nearest_neighbors(join, 4, 0.0, Team(3))
+    found = stack(*(each.get() for each in nearest_neighbors(join, 4, 0.0, Stages(Team(3)))))
     best = -np.sort(-scores, axis=1)[:, :4]
     assert np.diff(found.offsets).tolist() == (best > 0).sum(axis=1).tolist()
     assert found.values == pytest.approx(best[best > 0], abs=2e-12)
     rows = np.repeat(np.arange(len(scores)), np.diff(found.offsets))
     assert found.values == pytest.approx(scores[rows, found.terms], abs=2e-12)
     assert np.array_equal(np.lexsort((found.terms, -found.values, rows)), np.arange(len(rows)))
-    assert all(map(np.array_equal, found, nearest_neighbors(join, 4, 0.0, ALONE)))
+    shared = nearest_neighbors(join, 4, 0.0, among_workers(), stripe_rows=250)
+    assert all(map(np.array_equal, found, stack(*(each.get() for each in shared))))
     sample = np.arange(0, len(scores), 7)
     assert best_scores(join, sample, Stages(Team(2))) == pytest.approx(best[sample, 0].clip(0), abs=2e-12)
 

@@ -18,7 +18,8 @@ kernels = {each for module in modules for each in vars(module).values() if isins
 called = [each for each in kernels if not each.targetoptions.get("no_cpython_wrapper")]
 assert len(called) > 20
 for each in called:
-    precisions = {"_copy_kept": 3, "_count_kept": 2, "settle_all": 2, "_sum_rows": 2}.get(each.__name__, 1)
+    precisions = {"_copy_kept": 3, "_count_kept": 2, "_sum_rows": 2}.get(each.__name__, 1)
+    precisions += each.__name__ in ("_admit_all", "_settle_all")  # for sparse vectors, and for dense ones
     assert len(each.signatures) == precisions, (each, each.signatures)
     assert not each.stats.cache_misses, each
 """

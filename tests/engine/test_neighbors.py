@@ -4,20 +4,28 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics.pairwise import cosine_similarity
 
 from nearkin.documents.rows import SLICE_BYTES, batches_of, slices_to_store
+from nearkin.engine.arrays import as_matrix, stack
+from nearkin.engine.dense import DenseVectors
 from nearkin.engine.encoder import Encoder
-from nearkin.engine.neighbors.approximate import Search
+from nearkin.engine.join import Join
+from nearkin.engine.neighbors import heavy_first, search
+from nearkin.engine.neighbors.approximate import prepare_search
 from nearkin.engine.neighbors.budgeted import Budget
-from nearkin.engine.neighbors.search import as_matrix, nearest_neighbors
+from nearkin.engine.neighbors.heaps import Wanted
+from nearkin.engine.neighbors.search import best_scores, nearest_neighbors
+from nearkin.engine.score import unit_vectors
 from nearkin.engine.stages import Stages
-from nearkin.engine.team import ALONE
+from nearkin.engine.team import ALONE, Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
 from nearkin.schema.vectorizer import Vectorizer
 from tests.local_jobs import analysed, neighbor_pairs, run
 from tests.oracle import SKLEARN, assert_neighbors, cosines, without_self, zipf_texts
+from tests.stages import among_workers, partitions_of
 
 few_words = st.lists(st.sampled_from(["aa", "bb", "cc", "dd", "ee", "ff"]), max_size=5).map(" ".join)
 corpora = st.lists(few_words | st.integers(10, 99).map("aa u{}".format), max_size=80).map(lambda texts: ["aa", *texts])
@@ -37,6 +45,41 @@ def test_equals_brute_force_across_blocks_on_any_number_of_threads(count, words,
     assert_neighbors(rows, without_self(cosines(texts)), k)
     assert rows == run("neighbors", texts, threads=1, k=k, vectorizer=SKLEARN).rows
     assert rows == run("neighbors", texts, threads=5, k=k, vectorizer=SKLEARN).rows
+
+
+def joined(partitions):
+    return stack(*(partition.get() for partition in partitions))
+
+
+@pytest.mark.parametrize("is_dense", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("corpus", "limits", "stage"),
+    [
+        (None, {}, "_compared"),
+        (90, {}, "_in_small_corpus"),
+        (250, {"SMALL_CORPUS": 0}, "_for_few_queries"),
+        (250, {"SMALL_CORPUS": 0, "_MOST_MERGED": 150}, "_for_few_queries"),
+        (150, {"SMALL_CORPUS": 0, "FEW_QUERIES": 0, "PARTITION_PAIRS": 1, "BLOCK": 40}, "_searched"),
+    ],
+)
+def test_each_way_to_share_a_search_equals_brute_force(corpus, limits, stage, seed, is_dense, monkeypatch):
+    for name, value in limits.items():
+        monkeypatch.setattr(search, name, value)
+    random, (k, min_score) = np.random.default_rng(seed), [(1, 0), (5, 0.6), (70, 0)][seed]
+    values = random.integers(1, 3, (300, 14)) * (random.random((300, 14)) < 1 / np.arange(2, 16)).astype(float)
+    groups = random.integers(seed + 1, size=300)
+    vectors = DenseVectors.of(values.copy(), ALONE) if is_dense else unit_vectors(as_matrix(values), 14, ALONE)
+    join, stages = Join.of(vectors, corpus, partition_rows=70).within(groups, Stages()), among_workers(seed=seed)
+    scores = without_self(cosine_similarity(values) * (groups[:, None] == groups))[corpus or 0 :, :corpus].round(12)
+
+    found = joined(nearest_neighbors(join, k, min_score, stages, stripe_rows=12))
+    lines = (zip(*found.row(row)[1:], strict=True) for row in range(found.rows))
+    rows = [{"neighbors": [{"id": other, "score": score} for other, score in line]} for line in lines]
+    assert_neighbors(rows, scores, k, min_score)
+    assert stage in dict(stages.scheduler.names)
+    assert all(map(np.array_equal, found, joined(nearest_neighbors(join, k, min_score, Stages(Team(3)), 30))))
+    assert best_scores(join, np.arange(0, len(scores), 3), stages) == pytest.approx(scores[::3].max(axis=1), abs=2e-12)
 
 
 def test_scores_closer_than_float32_can_tell_are_still_in_order():
@@ -67,7 +110,7 @@ def test_60000_templated_rows_end_in_bounded_memory():
     assert peak < 200e6
 
 
-def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exact():
+def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exact(monkeypatch):
     texts = zipf_texts(40_000, 30, vocabulary=50_000)
     exact, quick = (run("neighbors", texts, k=5, recall=recall) for recall in (1, 0.7))
     hits = total = 0
@@ -77,7 +120,9 @@ def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exa
         hits, total = hits + sum(score >= true[-1][1] for _, score in found), total + len(true)
     assert 0.7 <= hits / total < 1
     assert quick.summary["recall"] == pytest.approx(hits / total, abs=0.02)
-    assert quick.rows == run("neighbors", texts, threads=1, k=5, recall=0.7).rows
+    monkeypatch.setattr(heavy_first, "PARTITION_POSTINGS", 200_000)
+    with partitions_of(1 << 20):
+        assert run("neighbors", texts, stages=among_workers(), k=5, recall=0.7) == quick
 
 
 def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
@@ -94,10 +139,9 @@ def test_a_large_budget_finds_the_exact_neighbours_among_other_documents():
     corpus, queries = (
         [count_partition(Vectorizer(), Corpus(Strings.of(part)), ALONE)] for part in (texts[:600], texts[600:])
     )
-    _, join, vectors, frequencies, _ = Encoder.fit(corpus, Vectorizer(), Stages(), queries)
-    found = Search(vectors.whole.get(), frequencies, 600, 3, 0.1, ALONE)(Budget(10**6, 600), np.arange(600, 900), ALONE)
-    exact = nearest_neighbors(join, 3, 0.1, ALONE)
-    assert as_matrix(found, slice(None)).values.tolist() == exact.values.tolist()
+    join, budget = Encoder.fit(corpus, Vectorizer(), Stages(), queries).join, Budget(10**6, 600)
+    found = prepare_search(join, Wanted(3, 0.1), budget, Stages()).get()(budget, np.arange(600, 900), ALONE)
+    assert found.as_matrix().values.tolist() == joined(nearest_neighbors(join, 3, 0.1, Stages())).values.tolist()
 
 
 def test_recall_on_few_documents_is_exact():

@@ -160,4 +160,4 @@ def _keys(loaded: Loaded, team: Team) -> Deferred[Keys]:
 @task
 def _joined_keys(partitions: list[Deferred[Keys]], team: Team) -> Keys:
     ids, sequences = zip(*(partition.get() for partition in partitions), strict=True)
-    return Keys(pa.concat_arrays(ids), np.concatenate(sequences))
+    return Keys(pa.concat_arrays(ids) if len(ids) > 1 else ids[0], np.concatenate(sequences))

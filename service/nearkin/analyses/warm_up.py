@@ -16,10 +16,11 @@ from nearkin.documents.intake import take_in
 from nearkin.documents.partitions import in_partitions
 from nearkin.documents.table import Documents
 from nearkin.engine.cache import CACHE_FOLDER
-from nearkin.engine.dense import as_sparse
 from nearkin.engine.encoder import Encoder
-from nearkin.engine.neighbors.approximate import Search
+from nearkin.engine.neighbors.approximate import prepare_search
 from nearkin.engine.neighbors.budgeted import Budget
+from nearkin.engine.neighbors.heaps import Wanted
+from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import SMALLEST_SHARE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
@@ -73,9 +74,10 @@ def _marker(name: str) -> Path:
 def _reach_kernels_of_large_jobs() -> None:
     count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
     counted = [count_partition(Vectorizer(), Corpus(Strings.of(texts)), Team()) for texts in (_TEXTS[:3], _TEXTS[3:])]
-    encoding = Encoder.fit(counted, Vectorizer(), Stages())
-    search = Search(as_sparse(encoding.term_vectors.whole.get()), encoding.frequencies, len(_TEXTS), 1, 0.0, Team())
-    search(Budget(1, 1), np.arange(1), Team())
+    sparse, dense = (Encoder.fit(counted, Vectorizer(lsa=lsa), Stages()).join for lsa in (None, 2))
+    for join in (sparse, dense):
+        nearest_neighbors(join, 1, 0.0, Stages(), stripe_rows=1)
+    prepare_search(sparse, Wanted(1, 0.0), Budget(1, 1), Stages()).get()(Budget(1, 1), np.arange(1), Team())
 
 
 @contextmanager

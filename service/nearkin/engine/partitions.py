@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, offsets_of
+from nearkin.engine.arrays import Array, Matrix, offsets_of, stack
 from nearkin.engine.dense import AnyVectors, DenseVectors
 from nearkin.engine.score import Vectors
 from nearkin.engine.selection import submatrix
@@ -78,6 +78,13 @@ def rows_at(vectors: AnyVectors, rows: Array, team: Team) -> AnyVectors:
         return DenseVectors(*(array[rows] for array in vectors))
     matrix = submatrix(vectors.matrix, rows, np.arange(vectors.width, dtype=np.int32), team, np.float64)
     return Vectors(matrix, vectors.squares[rows], vectors.width)
+
+
+def stacked(first: AnyVectors, second: AnyVectors) -> AnyVectors:
+    """Joins two sets of vectors of one kind."""
+    if isinstance(first, Vectors) and isinstance(second, Vectors):
+        return Vectors(stack(first.matrix, second.matrix), np.append(first.squares, second.squares), first.width)
+    return DenseVectors(*map(np.concatenate, zip(first, second, strict=True)))
 
 
 @task

@@ -49,10 +49,6 @@ class Team:
             later = pool.submit(aside, second)
             return main(self), later.result()
 
-    def divide(self, work: Callable[[int], object], parts: int, collect: Callable[[], Piece]) -> list[Piece]:
-        self.map(work, range(parts))
-        return [collect()]
-
     def spread(self, work: Callable[[int], Piece], parts: int) -> list[Piece]:
         return self.map(work, range(parts))
 

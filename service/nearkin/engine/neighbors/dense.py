@@ -9,41 +9,33 @@ from nearkin.engine.compiler import kernel
 from nearkin.engine.dense import DenseVectors, Estimates, multiply, tile_room
 from nearkin.engine.lanes import LANES, load_lanes, reaching_either
 from nearkin.engine.machine import trailing_zeros
-from nearkin.engine.neighbors.blocks import scan_blocks
-from nearkin.engine.neighbors.heaps import ENTRY, NOMINATION, Heaps, admit, empty_heaps
+from nearkin.engine.neighbors.heaps import ENTRY, NOMINATION, Heaps, Places, admit
 from nearkin.engine.neighbors.tiles import BLOCK, nominate
-from nearkin.engine.team import Piece, Team
+from nearkin.engine.score import estimate_errors
 
 _TILE_ROWS = 128
 
 
-def best_dense_entries(
-    vectors: DenseVectors, rows: Array, first_query: int, k: int, min_score: float, team: Team
-) -> Piece:
-    """Gives the best `row`s and their exact `score`s for `rows[first_query:]`."""
-    queries, k = rows[first_query:], max(k, 1)
-    order = np.argsort(vectors.groups[queries], kind="stable")
-    rows = np.append(vectors.by_group(rows[:first_query]), queries[order])
-    estimates = Estimates.of(vectors, rows)
-    heaps = empty_heaps(rows, np.full(len(rows), vectors.values.shape[1]), first_query, k, min_score, signed=True)
+class DenseScan:
+    def __init__(self, vectors: DenseVectors, rows: Array, first_query: int) -> None:
+        self.order = np.lexsort((vectors.groups[rows], np.arange(len(rows)) >= first_query))
+        errors = estimate_errors(np.full(len(rows), vectors.values.shape[1]))
+        self.places = Places(vectors, rows[self.order], errors)
+        self._vectors, self._estimates = vectors, Estimates.of(vectors, self.places.rows)
 
-    def scanner(start: int, stop: int) -> Callable[[int, int], None]:
-        tile = tile_room(_TILE_ROWS, BLOCK)
+    def meeting(self, block: range, heaps: Heaps) -> Callable[[range], None]:
+        estimates, tile = self._estimates, tile_room(_TILE_ROWS, BLOCK)
         buffers = np.zeros(0), np.empty(2 * BLOCK + 1, NOMINATION), np.empty(1, ENTRY)
 
-        def meet(partner_start: int, partner_stop: int) -> None:
-            for first in range(partner_start, partner_stop, _TILE_ROWS):
-                own = range(first, min(first + _TILE_ROWS, partner_stop))
-                if columns := estimates.partners(own, range(max(start, first), stop)):
+        def meet(partner: range) -> None:
+            for first in partner[::_TILE_ROWS]:
+                own = range(first, min(first + _TILE_ROWS, partner.stop))
+                if columns := estimates.partners(own, range(max(block.start, first), block.stop)):
                     multiply(estimates.values[first : own.stop], estimates.values[columns.start : columns.stop], tile)
-                    _scan(
-                        tile, first, own.stop, columns.start, columns.stop, estimates.groups, heaps, vectors, *buffers
-                    )
+                    edges = first, own.stop, columns.start, columns.stop
+                    _scan(tile, *edges, estimates.groups, heaps, self._vectors, *buffers)
 
         return meet
-
-    places = np.argsort(order)
-    return {name: entries[places] for name, entries in scan_blocks(scanner, heaps, vectors, team).items()}
 
 
 @kernel

@@ -4,48 +4,80 @@ An entry holds a float32 estimate until a comparison is too close for estimates.
 So the order is always the exact one, and few exact scores are computed.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
-from nearkin.engine.dense import AnyVectors, pair_score
+from nearkin.engine.dense import AnyVectors, DenseVectors, pair_score, scratch_for
+from nearkin.engine.neighbors.found import NOBODY, Found
 from nearkin.engine.neighbors.tiles import STRIP
-from nearkin.engine.score import STEP, estimate_errors
-from nearkin.engine.team import Piece
+from nearkin.engine.score import STEP
+from nearkin.engine.team import Team
 
-NOBODY = -1
-ENTRY = np.dtype([("score", np.float64), ("row", np.int32), ("exact", np.int32)])
+ENTRY = np.dtype([("score", np.float64), ("other", np.int32), ("exact", np.int32)])
 NOMINATION = np.dtype([("place", np.int32), ("other", np.int32), ("estimate", np.float32)])
 
 
-class Heaps(NamedTuple):
-    """Indexed by a row's place in the scan."""
+class Places(NamedTuple):
+    """The rows that a search compares, which it knows by their places here."""
 
-    entries: Array  # ENTRY (places from `first_query`, k)
+    vectors: AnyVectors
     rows: Array  # int64 (places)
     errors: Array  # float32 (places): how far an estimate may be off, as a share of the score
-    floors: Array  # float32 (places, padded): an estimate below this cannot enter the heap
-    first_query: int  # earlier places have no heap
+
+
+class Wanted(NamedTuple):
+    k: int
+    min_score: float
+
+
+class Heaps(NamedTuple):
+    """Some ranges of places have a heap each."""
+
+    entries: Array  # ENTRY (heaps, k)
+    lines: Array  # int32 (places): where in `entries` a place's heap is
+    floors: Array  # float32 (places, padded): an estimate below this cannot enter. It is infinite without a heap.
+    rows: Array
+    errors: Array
     signed: bool  # with negative weights, an error does not shrink with the score
 
 
-def empty_heaps(rows: Array, sizes: Array, first_query: int, k: int, min_score: float, signed: bool) -> Heaps:
-    """An empty place counts as an entry just below `min_score`. `sizes` has each row's number of entries."""
-    errors, floors = estimate_errors(sizes), np.full(len(rows) + STRIP, np.inf, np.float32)
-    entries = np.empty((len(rows) - first_query, k), ENTRY)
-    entries["score"], entries["row"], entries["exact"] = max(min_score, STEP) - STEP / 4, NOBODY, True
-    floors[: len(rows)] = min_score - errors if signed else np.maximum(min_score * (1 - errors) - STEP, STEP / 4)
-    floors[:first_query] = np.inf
-    return Heaps(entries, rows, errors, floors, first_query, signed)
+def empty_heaps(places: Places, ranges: Sequence[range], wanted: Wanted) -> Heaps:
+    """Makes heaps whose empty entries count as just below `min_score`."""
+    (vectors, rows, errors), (k, least) = places, wanted
+    entries, signed = np.empty((sum(map(len, ranges)), k), ENTRY), isinstance(vectors, DenseVectors)
+    entries[:] = np.array((max(least, STEP) - STEP / 4, NOBODY, True), ENTRY)
+    lines, floors, line = np.empty(len(rows), np.int32), np.full(len(rows) + STRIP, np.inf, np.float32), 0
+    for some in ranges:
+        own = slice(some.start, some.stop)
+        lines[own], line = np.arange(line, line + len(some)), line + len(some)
+        floors[own] = least - errors[own] if signed else np.maximum(least * (1 - errors[own]) - STEP, STEP / 4)
+    return Heaps(entries, lines, floors, rows, errors, signed)
 
 
-def best_in_order(others: Array, scores: Array, k: int) -> Piece:
-    """The first `k` of each line, by falling score and then in input order."""
-    scores[others == NOBODY] = 0
-    order = np.lexsort((others, -scores))[:, :k]
-    return {"row": np.take_along_axis(others, order, 1), "score": np.take_along_axis(scores, order, 1)}
+def nominations_in(heaps: Heaps, some: range) -> Array:
+    """Lists these places' entries, so that other heaps can take them in."""
+    nominations = np.empty(len(some) * heaps.entries.shape[1] + 1, NOMINATION)
+    return nominations[: _list_entries(heaps, some.start, some.stop, nominations)].copy()
+
+
+def take_in(nominations: Array, heaps: Heaps, vectors: AnyVectors) -> None:
+    _admit_all(nominations, heaps, vectors, scratch_for(vectors), np.empty(1, ENTRY))
+
+
+def settled(heaps: Heaps, some: range, vectors: AnyVectors, team: Team) -> Found:
+    """Gives the neighbours of the only range that has heaps."""
+    k = heaps.entries.shape[1]
+
+    def settle(start: int, stop: int) -> Found:
+        _settle_all(heaps, some.start + start, some.start + stop, vectors, scratch_for(vectors))
+        others, scores = heaps.entries["other"][start:stop], heaps.entries["score"][start:stop]
+        return Found.best_of(np.where(others == NOBODY, NOBODY, heaps.rows[others]).astype(np.int32), scores, k)
+
+    return Found.stacked(team.share(settle, np.arange(len(some) + 1) * k))
 
 
 @inlined
@@ -54,44 +86,40 @@ def _doubt(heaps: Heaps, place: int, estimate: float) -> float:
 
 
 @routine
-def _settle(entry: Any, vectors: AnyVectors, row: int, scratch: Array) -> None:
+def _settle(entry: Any, rows: Array, vectors: AnyVectors, row: int, scratch: Array) -> None:
     if not entry.exact:
-        entry.score, entry.exact = pair_score(vectors, row, entry.row, scratch), True
+        entry.score, entry.exact = pair_score(vectors, row, rows[entry.other], scratch), True
 
 
 @inlined
-def _is_worse(left: Any, right: Any, doubt: float, vectors: AnyVectors, row: int, scratch: Array) -> bool:
+def _is_worse(left: Any, right: Any, doubt: float, rows: Array, vectors: AnyVectors, row: int, scratch: Array) -> bool:
     if abs(left.score - right.score) > 2 * doubt:
         return bool(left.score < right.score)
-    _settle(left, vectors, row, scratch)
-    _settle(right, vectors, row, scratch)
-    return bool(left.score < right.score or (left.score == right.score and left.row > right.row))
+    _settle(left, rows, vectors, row, scratch)
+    _settle(right, rows, vectors, row, scratch)
+    return bool(left.score < right.score or (left.score == right.score and rows[left.other] > rows[right.other]))
 
 
 @routine
 def admit(nominations: Array, heaps: Heaps, vectors: AnyVectors, scratch: Array, spare: Array) -> None:
-    k, newcomer = heaps.entries.shape[1], spare[0]
+    k, newcomer, rows = heaps.entries.shape[1], spare[0], heaps.rows
     for nomination in nominations:
         place = nomination.place
-        heap, row = heaps.entries[place - heaps.first_query], heaps.rows[place]
-        if nomination.estimate < heaps.floors[place] or heaps.rows[nomination.other] == row:
+        if nomination.estimate < heaps.floors[place] or rows[nomination.other] == rows[place]:
             continue
-        newcomer.score, newcomer.row, newcomer.exact = (
-            nomination.estimate,
-            heaps.rows[nomination.other],
-            False,
-        )
-        if not _is_worse(heap[0], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
+        heap, row = heaps.entries[heaps.lines[place]], rows[place]
+        newcomer.score, newcomer.other, newcomer.exact = nomination.estimate, nomination.other, False
+        if not _is_worse(heap[0], newcomer, _doubt(heaps, place, newcomer.score), rows, vectors, row, scratch):
             continue
 
         hole, child = 0, 1
         while child < k:
             if child + 1 < k:
                 doubt = _doubt(heaps, place, max(heap[child].score, heap[child + 1].score))
-                child += heap[child].row != NOBODY and _is_worse(
-                    heap[child + 1], heap[child], doubt, vectors, row, scratch
+                child += heap[child].other != NOBODY and _is_worse(
+                    heap[child + 1], heap[child], doubt, rows, vectors, row, scratch
                 )
-            if not _is_worse(heap[child], newcomer, _doubt(heaps, place, newcomer.score), vectors, row, scratch):
+            if not _is_worse(heap[child], newcomer, _doubt(heaps, place, newcomer.score), rows, vectors, row, scratch):
                 break
             heap[hole] = heap[child]
             hole, child = child, 2 * child + 1
@@ -100,7 +128,23 @@ def admit(nominations: Array, heaps: Heaps, vectors: AnyVectors, scratch: Array,
 
 
 @kernel
-def settle_all(heaps: Heaps, start: int, stop: int, vectors: AnyVectors, scratch: Array) -> None:
-    for query in range(start, stop):
-        for entry in heaps.entries[query]:
-            _settle(entry, vectors, heaps.rows[heaps.first_query + query], scratch)
+def _admit_all(nominations: Array, heaps: Heaps, vectors: AnyVectors, scratch: Array, spare: Array) -> None:
+    admit(nominations, heaps, vectors, scratch, spare)
+
+
+@kernel
+def _list_entries(heaps: Heaps, start: int, stop: int, nominations: Array) -> int:
+    count = 0
+    for place in range(start, stop):
+        for entry in heaps.entries[heaps.lines[place]]:
+            nomination = nominations[count]
+            nomination.place, nomination.other, nomination.estimate = place, entry.other, entry.score
+            count += entry.other != NOBODY
+    return count
+
+
+@kernel
+def _settle_all(heaps: Heaps, start: int, stop: int, vectors: AnyVectors, scratch: Array) -> None:
+    for place in range(start, stop):
+        for entry in heaps.entries[heaps.lines[place]]:
+            _settle(entry, heaps.rows, vectors, heaps.rows[place], scratch)

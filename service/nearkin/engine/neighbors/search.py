@@ -1,147 +1,171 @@
-"""Finds each query's nearest neighbours exactly, by comparing it with the whole corpus."""
+"""Finds each query's nearest neighbours exactly, by comparing it with the whole corpus. This is the driver's part."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
-from nearkin.engine.compiler import kernel
-from nearkin.engine.dense import AnyVectors, DenseVectors
-from nearkin.engine.identical import first_identical_in
+from nearkin.engine.dense import AnyVectors, as_sparse
+from nearkin.engine.identical import first_identical, first_identical_in
 from nearkin.engine.join import Join
-from nearkin.engine.neighbors.blocks import representatives, scan_blocks
-from nearkin.engine.neighbors.dense import best_dense_entries
-from nearkin.engine.neighbors.heaps import (
-    ENTRY,
-    NOBODY,
-    NOMINATION,
-    Heaps,
-    admit,
-    empty_heaps,
+from nearkin.engine.neighbors.blocks import (
+    Scan,
+    cut,
+    representatives,
+    representing,
+    scan_of,
+    search_places,
+    search_rows,
 )
-from nearkin.engine.neighbors.tiles import (
-    BLOCK,
-    STRIP,
-    TILE_ROWS,
-    Columns,
-    SplitRows,
-    columns_of,
-    new_tile,
-    scan_rare_terms,
-    scan_strip,
-)
-from nearkin.engine.score import Vectors
-from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
-from nearkin.engine.stages import Stages
-from nearkin.engine.team import Piece, Team
+from nearkin.engine.neighbors.found import NOBODY, Found, by_partition
+from nearkin.engine.neighbors.heaps import Wanted
+from nearkin.engine.neighbors.sparse import Terms
+from nearkin.engine.neighbors.tiles import BLOCK
+from nearkin.engine.neighbors.triangle import STRIPE_ROWS, Answers, search_triangle, stripes_of
+from nearkin.engine.partitions import stacked
+from nearkin.engine.selection import document_frequencies
+from nearkin.engine.stages import Broadcast, Deferred, Stages, loaded, task
+from nearkin.engine.team import Team
 
-COMMON_SHARE = 1 / 18
-"""From this share of the documents, a term is cheaper as a dense stretch than as postings."""
-MOST_COMMON_TERMS = 1024
-NOMINATIONS = 2 * TILE_ROWS * STRIP + 1
-_SLICE_ROWS = 1 << 17
-
-_Search = Callable[[Array, int, int, float, Team], Piece]
-"""`best_entries`, with its first arguments given."""
+FEW_QUERIES, SMALL_CORPUS = 4096, 16384
+"""A side of so few rows goes to the other side's partitions, and no worker needs all the vectors."""
+PARTITION_PAIRS = 1 << 27
+_MOST_PARTITIONS = 1024
+_MOST_MERGED = 1 << 23
+"""Neighbours that the driver gets from all partitions together."""
 
 
-def nearest_neighbors(join: Join, k: int, min_score: float, team: Team) -> Matrix:
-    """Gives each query's neighbours (as `terms`) and their scores, best first and then in input order."""
-    if not join.is_self_join:
-        return neighbors_of(join, np.arange(len(join.queries)), k, min_score, team)
-    twins, search = _prepared(join.vectors.whole.get(), None, team)
-    chosen = representatives(twins, k)
-    rows = np.flatnonzero(chosen == np.arange(len(chosen)))
-    return as_matrix(search(rows, 0, min(k, len(rows) - 1), min_score, team), np.searchsorted(rows, chosen))
+def nearest_neighbors(
+    join: Join, k: int, min_score: float, stages: Stages, stripe_rows: int = STRIPE_ROWS
+) -> list[Deferred[Matrix]]:
+    """Gives each partition of queries its neighbours (as `terms`) and scores, best first and then in input order."""
+    wanted = Wanted(min(k, len(join.corpus)), min_score)
+    if not join.is_self_join and len(join.corpus) <= SMALL_CORPUS:
+        corpus = join.vectors.take(np.arange(len(join.corpus)), stages.during(0, 0)).whole
+        search = partial(_in_small_corpus, corpus, terms_of(join), wanted)
+        return stages.map(search, join.vectors.partitions[_corpus_partitions(join) :])
+    if not join.is_self_join and len(join.queries) <= FEW_QUERIES:
+        queries = np.arange(len(join.queries))
+        return by_partition(join, [Deferred(neighbors_of(join, queries, wanted, stages))], np.zeros(1, int), queries)
+    return _search_whole(join, wanted, stages, stripe_rows)
 
 
-def neighbors_of(join: Join, queries: Array, k: int, min_score: float, team: Team) -> Matrix:
-    """Gives the same for some of the queries."""
+def neighbors_of(join: Join, queries: Array, wanted: Wanted, stages: Stages) -> Found:
+    """Finds the neighbours of a few ascending queries, by sending them to each of the corpus's partitions."""
     queries = join.queries.start + queries
-    rows, search = _candidates(join, queries, k, team)
-    return as_matrix(search(np.append(rows, queries), len(rows), min(k, len(rows)), min_score, team), slice(None))
+    vectors = join.vectors.take(queries, stages.during(0, 0.05)).whole.get(stages.team)
+    asked = (
+        None
+        if join.vectors.is_dense
+        else document_frequencies(as_sparse(vectors).matrix, join.vectors.width, stages.team)
+    )
+    partitions = list(
+        zip(join.vectors.starts.tolist(), join.vectors.partitions[: _corpus_partitions(join)], strict=False)
+    )
+    count = min(len(partitions), _MOST_MERGED // (len(queries) * wanted.k) or 1)
+    search = partial(_for_few_queries, vectors, queries, terms_of(join, asked), wanted)
+    found = stages.during(0.05, 1).map(search, [partitions[first::count] for first in range(count)])
+    return Found.merged(found, wanted.k)
 
 
 def best_scores(join: Join, queries: Array, stages: Stages) -> Array:
-    """Gives the best score of each of a few queries. They are too few to share, so the threads share the corpus."""
-    queries, team = join.queries.start + queries, stages.team
-    rows, search = _candidates(join, queries, 1, team)
-    slices = np.array_split(rows, min(-(-len(rows) // BLOCK), team.threads * (1 + len(rows) // _SLICE_ROWS)))
-
-    def best_in(place: int) -> Array:
-        alone = Team(report=team.during(place / len(slices), (place + 1) / len(slices)).report)
-        return search(np.append(slices[place], queries), len(slices[place]), 1, 0.0, alone)["score"][:, 0]
-
-    best: Array = np.max(team.map(best_in, range(len(slices))), axis=0)
-    return best
+    """Gives the best score of each of a few ascending queries."""
+    return neighbors_of(join, queries, Wanted(1, 0.0), stages).scores[:, 0] if len(queries) else np.zeros(0)
 
 
-def _candidates(join: Join, queries: Array, k: int, team: Team) -> tuple[Array, _Search]:
-    """Gives the rows of the corpus that can be among these rows' neighbours, and the search for them."""
-    twins, search = _prepared(join.vectors.whole.get(), queries, team)
-    return np.flatnonzero(representatives(twins[: len(join.corpus)], k) == np.arange(len(join.corpus))), search
+def terms_of(join: Join, asked: Array | None = None) -> Terms | None:
+    """Chooses the terms of sparse vectors. `asked` counts them in the queries, if only some are to be searched."""
+    if join.frequencies is None:
+        return None
+    corpus, everywhere = join.frequencies
+    if asked is None:
+        asked = everywhere if join.is_self_join else everywhere - corpus
+    return Terms.of(everywhere, join.vectors.rows, (asked > 0) & (corpus > 0))
 
 
-def _prepared(vectors: AnyVectors, queries: Array | None, team: Team) -> tuple[Array, _Search]:
-    """Gives, for each row, the first that scores as it does with every query, and the search that suits them."""
-    if isinstance(vectors, DenseVectors):
-        return first_identical_in(vectors, team), partial(best_dense_entries, vectors)
-    frequencies = document_frequencies(vectors.matrix, vectors.width, team)
-    if queries is not None:
-        asked = submatrix(vectors.matrix, queries, np.arange(vectors.width, dtype=np.int32), team)
-        frequencies[document_frequencies(asked, vectors.width, team) == 0] = 0  # no query has it, so it adds nothing
-    return first_identical_in(vectors, team, frequencies > 1), partial(best_entries, vectors, frequencies)
+def _corpus_partitions(join: Join) -> int:
+    return int(np.searchsorted(join.vectors.starts, len(join.corpus)))
 
 
-def best_entries(
-    vectors: Vectors, frequencies: Array, rows: Array, first_query: int, k: int, min_score: float, team: Team
-) -> Piece:
-    """For `rows[first_query:]`, the best `row`s and their exact `score`s, in order."""
-    split, k = _split_rows(vectors, rows, frequencies, team), max(k, 1)
-    heaps = empty_heaps(rows, np.diff(vectors.matrix.offsets)[rows], first_query, k, min_score, signed=False)
+def _search_whole(join: Join, wanted: Wanted, stages: Stages, stripe_rows: int) -> list[Deferred[Matrix]]:
+    """Has each worker hold all the vectors, which costs little beside comparing so many pairs."""
+    terms = terms_of(join)
+    firsts = first_identical(join.vectors, stages.during(0, 0.01), terms.compared() if terms else None)
+    chosen, stages = representatives(firsts[: len(join.corpus)], wanted.k), stages.during(0.01, 1)
+    rows = representing(chosen)
+    candidates = range(len(rows))
+    if join.is_self_join:
+        wanted, first_query, stripes = (
+            wanted._replace(k=min(wanted.k, len(rows))),
+            0,
+            stripes_of(len(rows), stripe_rows),
+        )
+        asked = np.searchsorted(rows, chosen)
+    else:
+        first_query, rows = len(rows), np.append(rows, np.arange(join.queries.start, join.queries.stop))
+        asked = np.arange(first_query, len(rows))
+        count = min(len(asked) * first_query // PARTITION_PAIRS, -(-len(asked) // BLOCK), _MOST_PARTITIONS)
+        stripes = cut(range(first_query, len(rows)), count or 1)
 
-    def scanner(start: int, stop: int) -> Callable[[int, int], None]:
-        columns = columns_of(split, start, stop)
-        buffers = np.zeros(vectors.width), new_tile(columns), np.empty(NOMINATIONS, NOMINATION), np.empty(1, ENTRY)
-        return lambda first, last: _scan(split, first, last, columns, heaps, vectors, *buffers)
-
-    return scan_blocks(scanner, heaps, vectors, team)
-
-
-def as_matrix(entries: Piece, places: Array | slice) -> Matrix:
-    others, scores = entries["row"][places], entries["score"][places]
-    found = others != NOBODY
-    return Matrix(offsets_of(found.sum(axis=1)), others[found], scores[found])
+    scan = Broadcast[Scan](_scan_of_whole, join.vectors.whole, terms, rows, first_query)
+    if join.is_self_join and len(stripes) > 1:
+        answers = search_triangle(scan, stripes, wanted, stages)
+    else:
+        answers = stages.map(partial(_searched, scan, candidates, wanted), stripes)
+    lines = np.empty(len(rows), np.int64)
+    lines[np.concatenate([each.order for each in answers])] = np.arange(len(rows) - first_query)
+    # A representative may be in any stripe, so a worker keeps those that it has read.
+    found = [Broadcast(loaded, each.found) for each in answers]
+    return by_partition(join, found, offsets_of(np.array(list(map(len, stripes)))), lines[asked])
 
 
-def _split_rows(vectors: Vectors, rows: Array, frequencies: Array, team: Team) -> SplitRows:
-    """A term that only one row has adds to no score, and is left out."""
-    common = frequencies > max(1, COMMON_SHARE * vectors.matrix.rows)
-    candidates = np.flatnonzero(common)
-    common[candidates[np.argsort(-frequencies[candidates])[MOST_COMMON_TERMS:]]] = False
-    rare = (frequencies > 1) & ~common
-    parts = (submatrix(vectors.matrix, rows, numbering_of(kept), team) for kept in (common, rare))
-    return SplitRows(next(parts), next(parts), int(common.sum()), int(rare.sum()))
+@task
+def _scan_of_whole(
+    whole: Broadcast[AnyVectors], terms: Terms | None, rows: Array, first_query: int, team: Team
+) -> Scan:
+    return scan_of(whole.get(team), terms, rows, first_query, team)
 
 
-@kernel
-def _scan(
-    rows: SplitRows,
-    start: int,
-    stop: int,
-    columns: Columns,
-    heaps: Heaps,
-    vectors: Vectors,
-    scratch: Array,
-    tile: Array,
-    nominations: Array,
-    spare: Array,
-) -> None:
-    for first in range(start, stop, TILE_ROWS):
-        last = min(first + TILE_ROWS, stop)
-        scan_rare_terms(rows, first, last, columns, tile)
-        for strip in range(0, columns.width, STRIP):
-            found = scan_strip(rows, first, last, columns, strip, tile, heaps.floors, nominations)
-            if found:
-                admit(nominations[:found], heaps, vectors, scratch, spare)
+@task
+def _searched(scan: Broadcast[Scan], candidates: range, wanted: Wanted, queries: range, team: Team) -> Answers:
+    return Answers.of(scan.get(team), queries, search_places(scan.get(), candidates, queries, wanted, team))
+
+
+@task
+def _in_small_corpus(
+    corpus: Broadcast[AnyVectors], terms: Terms | None, wanted: Wanted, queries: Deferred[AnyVectors], team: Team
+) -> Deferred[Matrix]:
+    vectors = stacked(corpus.get(team), queries.get(team))
+    rows = np.arange(len(corpus.get().squares), len(vectors.squares))
+    candidates = _candidates(corpus.get(), terms, wanted, team)
+    return Deferred(search_rows(vectors, terms, candidates, rows, wanted, team).as_matrix())
+
+
+@task
+def _for_few_queries(
+    queries: AnyVectors,
+    rows: Array,
+    terms: Terms | None,
+    wanted: Wanted,
+    partitions: list[tuple[int, Deferred[AnyVectors]]],
+    team: Team,
+) -> Found:
+    """`rows` numbers the queries, and each partition comes with its first row."""
+
+    def search(number: int) -> Found:
+        start, corpus = partitions[number][0], partitions[number][1].get(team)
+        size, part = len(corpus.squares), team.during(number / len(partitions), (number + 1) / len(partitions))
+        # A query that is in this partition goes by its row here, or it would find itself.
+        own = np.where((start <= rows) & (rows < start + size), rows - start, size + np.arange(len(rows)))
+        found = search_rows(
+            stacked(corpus, queries), terms, _candidates(corpus, terms, wanted, team), own, wanted, part
+        )
+        found.rows[found.rows != NOBODY] += start
+        return found
+
+    return reduce(lambda *both: Found.merged(both, wanted.k), map(search, range(len(partitions))))
+
+
+def _candidates(corpus: AnyVectors, terms: Terms | None, wanted: Wanted, team: Team) -> Array:
+    firsts = first_identical_in(corpus, team, terms.compared() if terms else None)
+    return representing(representatives(firsts, wanted.k))
