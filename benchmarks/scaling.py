@@ -224,10 +224,8 @@ def size(corpus: Corpus, names: list[str], rounds: int) -> None:
                     )
                 growth = seconds / first.setdefault(name, seconds)
                 recall = f", recall {summary['recall']:.3f}" if "recall" in summary else ""
-                print(
-                    f"{name} on {summary['documents']:,}: {seconds:.1f} s ({growth:.1f}x), {peak[0] / 1e9:.2f} GB{recall}",
-                    flush=True,
-                )
+                figures = f"{seconds:.1f} s ({growth:.1f}x), {peak[0] / 1e9:.2f} GB{recall}"
+                print(f"{name} on {summary['documents']:,}: {figures}", flush=True)
 
 
 def main() -> None:
