@@ -282,7 +282,7 @@ def fault_run(
     lease_seconds: float = 10,
     kinds: Iterable[str] = SHARED_JOBS,
 ) -> float:
-    """Raises if anything was lost, doubled, wrong or left behind. A job of each of the `kinds` meets a kill in every stage.
+    """Raises if anything was lost, doubled, wrong or left behind. Jobs of these `kinds` meet a kill in every stage.
 
     Returns the longest time from a fault until work went on.
     """

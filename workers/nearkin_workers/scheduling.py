@@ -15,6 +15,7 @@ from typing import Any
 from nearkin.engine.stages import Deferred, Partition, Result, Scheduler, Stage
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Problem
+from nearkin.settings import limits
 from nearkin.store.claims import Claim
 from nearkin.store.inputs import StoredInputs
 from nearkin.store.queue import celery_app, own_queue, send_job
@@ -23,8 +24,8 @@ from nearkin.store.upkeep import count_workers
 
 SOLO_SECONDS = 0.5
 """A job that is quicker than this gains nothing from other workers."""
-LARGE_PARTITIONS = 8
-"""A job with so many is shared from its start. Storing its partial results also keeps them out of memory."""
+LARGE_PARTITIONS = 6
+"""A job that would fill so many is shared from its start. Storing its partial results also keeps them out of memory."""
 ROOM_PER_BYTE = 3
 """Partial results take about so many times the documents' size."""
 
@@ -35,7 +36,7 @@ class SharingScheduler(Scheduler):
     def __init__(self, claim: Claim, inputs: StoredInputs, board: StageBoard) -> None:
         self._claim, self._inputs, self._board = claim, inputs, board
         self._stages, self._started = 0, time.monotonic()
-        self._is_large = len(inputs.own) + len(inputs.against) >= LARGE_PARTITIONS
+        self._is_large = inputs.size >= LARGE_PARTITIONS * limits().partition_bytes
         self.is_sharing = "attempts" in claim.record and board.has_partials()
         self._next_look = self._started + (0 if self._is_large else SOLO_SECONDS)
 

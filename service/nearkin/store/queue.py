@@ -32,6 +32,7 @@ def celery_app(settings: Settings, loader: type | None = None) -> Celery:
         accept_content=["json"],
         # Leases and the sweeper do the redelivering. Celery's own takes an hour, and can run a task twice at once.
         task_acks_late=False,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # it concerns no task of ours, and ends a warning
         worker_disable_prefetch=True,
         worker_enable_remote_control=False,
         task_publish_retry=False,
