@@ -26,7 +26,8 @@ pytest: lint wheel-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore $(WHEEL_TEST)
 
 test-lowest: $(LOWEST)/installed programs
-	$(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TESTS)
+	PATH="$$PWD/$(VENV)/seaweedfs/bin:$$PATH" \
+	    $(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

@@ -1,13 +1,16 @@
 """Forks `nearkin` commands from a process that has loaded the libraries and the kernels, which saves two seconds each.
 
-The tests of `serve`, the wheel, the compose file and `spawn` cover a start from nothing.
+The tests of `serve`, the wheel, the compose file, `spawn` and the docs cover a start from nothing, as does one run of
+each job type's command.
 """
 
 import multiprocessing
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from multiprocessing.connection import Connection
+from tempfile import TemporaryFile
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["tests.preloaded"])
@@ -25,12 +28,14 @@ def can_fork(environment):
 
 
 class Forked:
-    """Stands in for `subprocess.Popen`. The process leads a group of its own, and has this one's standard streams."""
+    """Stands in for `subprocess.Popen`. The process leads a group of its own, and `streams` become its 0, 1 and 2."""
 
-    def __init__(self, arguments, environment):
-        with Connection(os.dup(1)) as output, Connection(os.dup(2)) as errors:
+    def __init__(self, arguments, environment, streams=(0, 1, 2), folder=None):
+        with ExitStack() as stack:
+            # multiprocessing knows how to hand a connection's descriptor over.
+            copies = [stack.enter_context(Connection(os.dup(stream))) for stream in streams]
             has_group, says_so = CONTEXT.Pipe(duplex=False)
-            self._process = CONTEXT.Process(target=_run, args=[arguments, environment, output, errors, says_so])
+            self._process = CONTEXT.Process(target=_run, args=[arguments, environment, copies, folder, says_so])
             self._process.start()
         says_so.close()
         with has_group:
@@ -62,15 +67,34 @@ class Forked:
         self._process.kill()
 
 
-def _run(arguments, environment, output, errors, says_so):
+def run_forked(arguments, environment, stdin=b"", folder=None):
+    """Stands in for `subprocess.run`, and captures the output as bytes."""
+    with TemporaryFile() as given, TemporaryFile() as output, TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
+        streams = [file.fileno() for file in (given, output, errors)]
+        with Forked(list(map(str, arguments)), dict(environment), streams, folder) as process:
+            try:
+                status = process.wait(120)
+            finally:
+                process.kill()
+        output.seek(0)
+        errors.seek(0)
+        return subprocess.CompletedProcess(arguments, status, output.read(), errors.read())
+
+
+def _run(arguments, environment, streams, folder, says_so):
     from nearkin.cli.main import app
     from nearkin.settings import limits
 
     os.setsid()
-    with says_so, output, errors:
-        os.dup2(output.fileno(), 1)
-        os.dup2(errors.fileno(), 2)
+    with says_so:
         says_so.send(True)
+    for number, stream in enumerate(streams):
+        with stream:
+            os.dup2(stream.fileno(), number)
+    sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)  # multiprocessing has closed it
+    os.chdir(folder or ".")
     os.environ.clear()
     os.environ.update(environment)
     limits.cache_clear()

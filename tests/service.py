@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from tests.forking import Forked, can_fork
+from tests.forking import Forked, can_fork, run_forked
 
 NEARKIN = [sys.executable, "-m", "nearkin"]
 
@@ -53,6 +53,13 @@ def command(*arguments, **settings):
             yield process
         finally:
             kill(process)
+
+
+def nearkin(*arguments, **settings):
+    """Runs a command to its end, and gives its status and its output as text."""
+    ran = run_forked(arguments, environment_with(**settings))
+    ran.stdout, ran.stderr = ran.stdout.decode(), ran.stderr.decode()
+    return ran
 
 
 def kill(process, how=signal.SIGKILL):

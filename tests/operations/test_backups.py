@@ -1,6 +1,5 @@
 import json
 import shutil
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -8,14 +7,10 @@ import pytest
 
 from nearkin.local.data_folder import storage_url
 from nearkin.local.redis_server import running_redis
-from tests.service import NEARKIN, environment_with, ok, running_api, running_worker
+from tests.service import nearkin, ok, running_api, running_worker
 
 RELEASED = Path(__file__).with_name("released_stores")
 """A store of each released format, with what it answered then. These files never change."""
-
-
-def nearkin(*words):
-    return subprocess.run([*NEARKIN, *map(str, words)], env=environment_with(), capture_output=True, text=True)
 
 
 def unpacked(release, folder):

@@ -8,20 +8,14 @@ import pytest
 
 from nearkin import __version__
 from nearkin.local.redis_server import running_redis
-from tests.service import NEARKIN, environment_with, free_port
+from tests.service import free_port, nearkin
 
 SECRET = "never-to-be-shown"
 
 
-def run(*arguments, **settings):
-    return subprocess.run(
-        [*NEARKIN, *map(str, arguments)], env=environment_with(**settings), capture_output=True, text=True, timeout=30
-    )
-
-
 def refusal(*arguments, **settings):
     """The one line with which a command declines to start."""
-    result = run(*arguments, **settings)
+    result = nearkin(*arguments, **settings)
     assert (result.returncode, result.stdout) == (1, "")
     assert SECRET not in result.stderr
     (line,) = result.stderr.splitlines()
@@ -34,7 +28,7 @@ def unused_redis_url(tmp_path):
 
 
 def test_version():
-    assert run("--version").stdout == f"nearkin {__version__}\n"
+    assert nearkin("--version").stdout == f"nearkin {__version__}\n"
 
 
 @pytest.mark.parametrize("command", [[], ["serve"], ["api"], ["worker"]], ids=str)

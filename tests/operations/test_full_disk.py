@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.operations.processes import logged
-from tests.operations.test_backups import nearkin
-from tests.service import NEARKIN, Api, environment_with, eventually, free_port, ok, refused
+from tests.service import NEARKIN, Api, environment_with, eventually, free_port, nearkin, ok, refused
 
 DOCUMENTS = [{"id": number, "text": f"note {number} {os.urandom(400).hex()}"} for number in range(300)]
 

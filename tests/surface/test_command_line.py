@@ -14,7 +14,7 @@ import scipy.sparse
 from nearkin import Client
 from nearkin.schema.job_types import JOB_TYPES
 from tests.service import NEARKIN, eventually, free_port
-from tests.surface.tools import SAMPLE, TICKETS, error_from, nearkin, on_terminal, rows_from
+from tests.surface.tools import SAMPLE, TICKETS, error_from, nearkin, nearkin_from_nothing, on_terminal, rows_from
 
 pytestmark = pytest.mark.usefixtures("kernels")
 
@@ -31,13 +31,13 @@ pytestmark = pytest.mark.usefixtures("kernels")
     ],
 )
 def test_here_and_on_a_service_give_the_same_bytes(words, url):
-    here, there = nearkin(*words.split(), SAMPLE), nearkin(*words.split(), SAMPLE, "--url", url)
+    here, there = nearkin_from_nothing(*words.split(), SAMPLE), nearkin(*words.split(), SAMPLE, "--url", url)
     assert (here.returncode, here.stdout, here.stderr) == (0, there.stdout, there.stderr)
     assert len(here.stdout.splitlines()) > 3
 
 
 def test_help_lists_every_job_type_and_loads_nothing_heavy():
-    ran = nearkin("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    ran = nearkin_from_nothing("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert all(f"  {name} ".encode() in ran.stdout for name in JOB_TYPES)
     assert not {b"numpy", b"pyarrow", b"httpx", b"rich", b"redis"} & set(ran.stderr.split())
 

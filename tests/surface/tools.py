@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 
+from tests.forking import run_forked
 from tests.service import NEARKIN
 
 SAMPLE = files("nearkin") / "local" / "sample_tickets.ndjson"
@@ -17,7 +18,11 @@ TICKETS = [json.loads(line) for line in SAMPLE.read_text().splitlines()]
 HOSTILE = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 
-def nearkin(*words, stdin=b"", **options):
+def nearkin(*words, stdin=b"", cwd=None):
+    return run_forked(words, os.environ, stdin, cwd)
+
+
+def nearkin_from_nothing(*words, stdin=b"", **options):
     return subprocess.run([*NEARKIN, *map(str, words)], input=stdin, capture_output=True, timeout=120, **options)
 
 

@@ -6,6 +6,7 @@ import signal
 from dataclasses import dataclass, field
 from functools import cache
 
+import billiard
 from celery import signals
 from celery.loaders.app import AppLoader
 
@@ -40,6 +41,7 @@ class Loader(AppLoader):  # type: ignore[misc]
         pool: Pool = self.app.conf.nearkin_pool
         start_logging(pool.settings)
         signals.setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
+        billiard.get_logger().propagate = True  # or a process's death is reported outside the logs
         load_engine()
         self._store = Store(pool.settings, persistent=True)  # it connects on first use, in the child
 
