@@ -71,4 +71,4 @@ def duplicates_from_text(corpus: Corpus, threshold: float) -> Timing:
 
 
 def _duplicates(vectors: Vectors, texts, threshold: float):
-    return find_duplicates(Join.of(vectors), lambda rows: [texts.take(rows)], threshold, 1_000_000, None, TEAM)
+    return find_duplicates(Join.of(vectors), lambda rows: [texts.take(rows)], threshold, 1_000_000, None, Stages(TEAM))

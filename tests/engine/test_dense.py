@@ -53,7 +53,7 @@ def test_neighbours_and_best_scores_equal_brute_force(corpus, groups):
 @pytest.mark.parametrize(("threshold", "max_pairs"), [(0.9, 10**6), (0.3, 500), (0.3, 0), (1.0, 10**6)])
 def test_duplicates_equal_brute_force(corpus, groups, threshold, max_pairs):
     join, scores = planted(2, corpus, groups)
-    found = find_duplicates(join, lambda rows: [pa.array(rows)], threshold, max_pairs, None, Team(2))
+    found = find_duplicates(join, lambda rows: [pa.array(rows)], threshold, max_pairs, None, Stages(Team(2)))
     close = np.where(scores >= threshold, scores, 0) if corpus else np.tril(np.where(scores >= threshold, scores, 0))
     stays, best = np.ones(close.shape[1], np.bool_), np.zeros(len(close))
     for row, line in enumerate(close):
@@ -72,7 +72,7 @@ def test_duplicates_equal_brute_force(corpus, groups, threshold, max_pairs):
 
 def test_a_cut_among_equal_scores_keeps_the_earliest_pairs_of_any_group():
     join = Join.of(DenseVectors.of(np.ones((3000, 3)), ALONE)).within(-np.arange(3000) % 4, Stages())
-    found = find_duplicates(join, lambda rows: [pa.array(rows)], 0.9, 6, None, Team(2))
+    found = find_duplicates(join, lambda rows: [pa.array(rows)], 0.9, 6, None, Stages(Team(2)))
     assert found.pairs[["a", "b"]].tolist() == [(0, 4), (1, 5), (2, 6), (3, 7), (0, 8), (4, 8)]
 
 

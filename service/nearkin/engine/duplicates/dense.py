@@ -1,6 +1,7 @@
 """Finds the duplicates among dense vectors. Products of float32 matrices nominate them, a tile at a time."""
 
 from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from nearkin.engine.duplicates.keeping import (
     keep_in_rounds,
     kept_equal,
 )
-from nearkin.engine.duplicates.pairs import Shortlist
+from nearkin.engine.duplicates.pairs import PAIR
 from nearkin.engine.lanes import LANES, load_lanes, reaching_either
 from nearkin.engine.machine import trailing_zeros
 from nearkin.engine.score import estimate_errors
@@ -40,48 +41,47 @@ class _Scan(NamedTuple):
     error: float  # of an estimate
     indexed: int  # rows from here on are only queries
 
+    @classmethod
+    def of(cls, vectors: DenseVectors, first_query: int, threshold: float) -> "_Scan":
+        rows, dimensions = vectors.values.shape
+        return cls(vectors, threshold, float(estimate_errors(np.array(dimensions))), first_query or rows)
+
 
 class DenseSearch:
-    """With a `first_query`, the rows from there on are matched with the earlier rows, and with nothing else."""
+    """Searches among some `rows`. With a `first_query`, those from there on are matched with those before it alone."""
 
-    def __init__(self, vectors: DenseVectors, first_query: int, threshold: float) -> None:
-        rows, dimensions = vectors.values.shape
-        self._scan = _Scan(vectors, threshold, float(estimate_errors(np.array(dimensions))), first_query or rows)
-        self._first_query = first_query
+    def __init__(self, vectors: DenseVectors, rows: Array, first_query: int, threshold: float) -> None:
+        self.vectors, self._first_query, self._threshold = vectors, first_query, threshold
+        self._rows = np.append(vectors.by_group(rows[:first_query]), vectors.by_group(rows[first_query:]))
+        self._estimates = Estimates.bounding(vectors, self._rows, threshold)
 
-    def find_pairs(self, rows: Array, max_pairs: int, suspects: Array, team: Team) -> list[Shortlist]:
-        """Searches among these rows, and marks each that may match an earlier one as a suspect."""
-        (vectors, threshold, _, _), first_query = self._scan, self._first_query
-        rows = np.append(vectors.by_group(rows[:first_query]), vectors.by_group(rows[first_query:]))
-        estimates, starts = Estimates.bounding(vectors, rows, threshold), range(first_query, len(rows), _TILE_ROWS)
-        blocks = iter(starts)  # shared by the threads
-
-        def search(_: int) -> Shortlist:
-            tile = tile_room(_TILE_ROWS, _TILE_COLUMNS)
-            found = Shortlist(threshold, max_pairs, len(rows) - first_query, len(tile))
-            for start in blocks:
-                team.report(((start - first_query) / (len(rows) - first_query)) ** (1 if first_query else 2))
-                own = range(start, min(start + _TILE_ROWS, len(rows)))
-                partners, queries = estimates.partners(own, range(first_query or own.stop)), rows[start : own.stop]
-                for first in partners[::_TILE_COLUMNS]:
-                    if (floor := found.floor(queries.min())) > 1:
-                        break
-                    others = slice(first, min(first + _TILE_COLUMNS, partners.stop))
-                    multiply(estimates.values[start : own.stop], estimates.values[others], tile)
-                    scan = self._scan._replace(threshold=floor)
-                    found.size = _collect_pairs(tile, queries, rows[others], scan, suspects, found.pairs, found.size)
-                    found.trim()
-                suspects[queries] |= not found.has_all
-            return found
-
-        return team.map(search, range(min(team.threads, len(starts))))
+    def find_pairs(self, places: range, floor: Callable[[int], float], team: Team) -> Iterator[Array]:
+        """Gives the pairs of these of the queries, some at a time. `floor` has the lowest score that a row needs."""
+        rows, estimates, first_query = self._rows, self._estimates, self._first_query
+        tile, scan = tile_room(_TILE_ROWS, _TILE_COLUMNS), _Scan.of(self.vectors, first_query, self._threshold)
+        pairs, places = np.empty(len(tile), PAIR), range(first_query, len(rows))[places.start : places.stop]
+        for start in team.tracked(places[::_TILE_ROWS]):
+            own = range(start, min(start + _TILE_ROWS, places.stop))
+            partners, queries = estimates.partners(own, range(first_query or own.stop)), rows[start : own.stop]
+            for first in partners[::_TILE_COLUMNS]:
+                if (least := floor(queries.min())) > 1:
+                    break
+                others = slice(first, min(first + _TILE_COLUMNS, partners.stop))
+                multiply(estimates.values[start : own.stop], estimates.values[others], tile)
+                if size := _collect_pairs(tile, queries, rows[others], scan._replace(threshold=least), pairs):
+                    yield pairs[:size].copy()
 
     def keep_firsts(self, involved: Array, suspects: Array, verifier: Verifier, matches: Matches, team: Team) -> Rivals:
-        """Meets each block of rows with the rows that have stayed, and with itself."""
-        scan, rows = self._scan, self._scan.vectors.by_group(involved)
+        """Decides on the `involved` rows, which all else knows by their places.
+
+        Each block of them meets the rows that have stayed, and itself.
+        """
+        vectors = DenseVectors(*(array[involved] for array in self.vectors))
+        scan = _Scan.of(vectors, int(involved.searchsorted(self._first_query)), self._threshold)
+        rows = vectors.by_group(np.arange(len(involved)))
         estimates = Estimates.bounding(scan.vectors, rows, scan.threshold)
         step = int(np.clip(_LARGEST_TILE // max(len(rows), 1), LANES, _TILE_ROWS))
-        tile, wanted = tile_room(step, len(rows)), MOST_CONFLICTS if len(verifier.texts) else 1
+        tile, wanted = tile_room(step, len(rows)), MOST_CONFLICTS if len(verifier.first_equals) else 1
 
         def run(space: Workspace, found: Findings, team: Team) -> None:
             nominees = _Nominees(
@@ -104,11 +104,9 @@ class DenseSearch:
 
 
 @kernel
-def _collect_pairs(
-    tile: Array, rows: Array, others: Array, scan: _Scan, suspects: Array, pairs: Array, size: int
-) -> int:
-    """Gives the new number of pairs."""
-    least = scan.threshold - scan.error
+def _collect_pairs(tile: Array, rows: Array, others: Array, scan: _Scan, pairs: Array) -> int:
+    """Gives the number of pairs."""
+    least, size = scan.threshold - scan.error, 0
     for place, row in enumerate(rows):
         line = tile[place * len(others) :]
         for first in range(0, len(others), LANES):
@@ -119,8 +117,7 @@ def _collect_pairs(
                 if column < len(others) and others[column] < row:
                     pair = pairs[size]
                     pair.a, pair.b, pair.score = others[column], row, dense_score(scan.vectors, row, others[column])
-                    if pair.score >= scan.threshold:
-                        suspects[row], size = True, size + 1
+                    size += pair.score >= scan.threshold
     return size
 
 

@@ -19,14 +19,20 @@ from nearkin.engine.duplicates.prefixes import (
     signature_bit,
     tail_level,
 )
-from nearkin.engine.machine import count_ones, prefetch
+from nearkin.engine.machine import count_ones, prefetch, trailing_zeros
 from nearkin.engine.score import Vectors, row_of, score_rows
+from nearkin.engine.selection import document_frequencies
+from nearkin.engine.spilling import large_array
+from nearkin.engine.team import ALONE
+from nearkin.engine.text.vocabulary import mixed
 
 _POSTING = np.dtype([("outline", np.int64), ("weight", np.float32), ("row", np.int32)])
 _LIST = np.dtype([("start", np.int64), ("stop", np.int64), ("most_remaining", np.float64)])
 _PLANES, _UNITS = 5, 128
+_SUM = np.dtype([("row", np.int32), ("total", np.float32)])
+_SLOTS_PER_POSTING, _SCATTER = 4, 0x9E3779B1
 _TOUCHED = np.float32(2.5)
-"""A sum starts from this, so that even one with negative weights is never 0."""
+"""A sum starts from this, so that even one with negative weights is never 0, which marks a free slot."""
 _ROUNDING = 2.0**-21
 """More than one step of such a sum can lose."""
 
@@ -38,8 +44,13 @@ class Index(NamedTuple):
     @classmethod
     def empty(cls, prefixes: Prefixes) -> "Index":
         lists = np.zeros(len(prefixes.levels), _LIST)
-        lists["start"] = lists["stop"] = offsets_of(np.bincount(prefixes.matrix.terms, minlength=len(lists)))[:-1]
-        return cls(lists, np.empty(len(prefixes.remaining), _POSTING))
+        lists["start"] = lists["stop"] = offsets_of(document_frequencies(prefixes.matrix, len(lists), ALONE))[:-1]
+        return cls(lists, large_array(len(prefixes.remaining), _POSTING))
+
+    def room_for(self, terms: Array) -> Array:
+        """Gives the number of prefixes that have each of these terms, whether or not their rows were inserted."""
+        starts, is_last = self.lists["start"], terms == len(self.lists) - 1
+        return np.where(is_last, len(self.postings), starts[terms + ~is_last]) - starts[terms]
 
 
 class Probe(NamedTuple):
@@ -47,8 +58,9 @@ class Probe(NamedTuple):
 
     rows: Array
     scores: Array
-    outlines: Array  # of the `rows`
-    sums: Array  # by row, and zeros between searches
+    sums: Array  # _SUM: a hash table by row, with totals of zero between searches
+    slots: Array  # those of `sums` that are taken
+    outlines: Array  # beside `slots`
     scratch: Array
     remaining: Array
     bit_masses: Array
@@ -60,8 +72,9 @@ class Probe(NamedTuple):
         return cls(
             rows=np.empty(room, np.int32),
             scores=np.empty(room),
+            sums=np.zeros(1 << room.bit_length(), _SUM),
+            slots=np.empty(room, np.uint32),
             outlines=np.empty(room, np.int64),
-            sums=np.zeros(room, np.float32),
             scratch=np.zeros(vectors.width),
             remaining=np.empty(LEVELS + 1, np.int64),
             bit_masses=np.empty(64),
@@ -107,36 +120,64 @@ def _reach(row: int, least: float, prefixes: Prefixes, index: Index) -> int:
 
 
 @inlined
+def _table_bits(terms: Array, index: Index, probe: Probe) -> int:
+    """Sizes the table of sums to one search. A slot for each of millions of rows would miss the cache every time."""
+    postings, bits = 0, 6
+    for term in terms:
+        postings += index.lists[term].stop - index.lists[term].start
+    while 1 << bits < postings * _SLOTS_PER_POSTING:
+        bits += 1
+    return min(bits, int(trailing_zeros(len(probe.sums))))
+
+
+@inlined
+def _slot_of(row: int, bits: int, sums: Array) -> np.uint64:
+    """Finds the row's slot or a free one, by double hashing. Neighbouring rows get neighbouring slots."""
+    mask, stride = np.uint64((1 << bits) - 1), np.uint64((row >> bits) * _SCATTER)
+    slot = np.uint64(row) + stride & mask
+    while (sums[slot].total != 0) & (sums[slot].row != row):
+        slot = slot + (mixed(np.uint64(row)) >> np.uint64(32) | np.uint64(1)) & mask
+    return slot
+
+
+@inlined
 def sum_prefixes(row: int, reach: int, prefixes: Prefixes, index: Index, probe: Probe) -> int:
-    """Adds up the products with the earlier rows' prefixes. Gives the number of rows that have a sum."""
+    """Adds up the products with the earlier rows' prefixes. Gives the number of `probe.slots` that have a sum."""
     terms, weights = row_of(prefixes.matrix, row)
-    count = np.uintp(0)
+    count, bits = np.uintp(0), _table_bits(terms, index, probe)
     for entry, term in enumerate(terms):
         own, weight = index.lists[term], weights[entry]
         for posting in index.postings[own.start : own.stop if prefixes.levels[term] < reach else 0]:
             if posting.row >= row:
                 break
-            other = np.uint32(posting.row)
-            before = probe.sums[other]
+            slot = _slot_of(posting.row, bits, probe.sums)
+            found = probe.sums[slot]
+            before = found.total
             if before == 0:
-                probe.rows[count], probe.outlines[count], before = other, posting.outline, _TOUCHED
-                count += np.uintp(1)
-            probe.sums[other] = before + weight * posting.weight
+                probe.slots[count], probe.outlines[count] = slot, posting.outline
+                found.row, before, count = posting.row, _TOUCHED, count + np.uintp(1)
+            found.total = before + weight * posting.weight
     return int(np.intp(count))
 
 
 @inlined
+def take_sum(place: int, probe: Probe) -> tuple[int, float]:
+    """Gives a row and its sum, and frees their slot."""
+    found = probe.sums[probe.slots[place]]
+    total, found.total = found.total, 0
+    return found.row, total
+
+
+@inlined
 def _within_reach(row: int, reach: int, touched: int, threshold: float, vectors: Vectors, probe: Probe) -> int:
-    """Keeps the rows whose sum the tails could still lift to the threshold, and leaves the sums zero."""
+    """Keeps the rows whose sum the tails could still lift to the threshold."""
     wanted = threshold + _TOUCHED - _ROUNDING * (len(row_of(vectors.matrix, row)[0]) + 4)
     count, scale = np.uintp(0), 1 / vectors.squares[row]
     for place in range(touched):
-        other, outline = np.uint32(probe.rows[place]), probe.outlines[place]
-        missing, probe.sums[other] = wanted - probe.sums[other], 0
-        level = min(reach, tail_level(outline))
-        if missing * abs(missing) <= probe.remaining[np.uintp(level)] * scale * most_remaining(outline, level):
-            probe.rows[count] = other
-            count += np.uintp(1)
+        (probe.rows[count], total), outline = take_sum(place, probe), probe.outlines[place]
+        missing, level = wanted - total, min(reach, tail_level(outline))
+        most = probe.remaining[np.uintp(level)] * scale * most_remaining(outline, level)
+        count += np.uintp(missing * abs(missing) <= most)
     return int(np.intp(count))
 
 

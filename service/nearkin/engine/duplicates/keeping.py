@@ -21,12 +21,13 @@ from nearkin.engine.duplicates.index import (
     insert,
     keep_matching,
     sum_prefixes,
+    take_sum,
 )
 from nearkin.engine.duplicates.prefixes import LEVELS, Prefixes
+from nearkin.engine.identical import first_equals
 from nearkin.engine.score import Vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
-from nearkin.engine.twins import first_equals
 from nearkin.engine.verification.comparison import Workspace
 from nearkin.engine.verification.memo import compare_once, empty_memo
 from nearkin.engine.verification.review import MOST_CONFLICTS
@@ -52,22 +53,19 @@ class Matches(NamedTuple):
 
 class Verifier(NamedTuple):
     wording: Wording
-    texts: Array  # int32 (rows): the row's place in `wording`. It is empty if nothing is verified.
-    first_equals: Array  # int32 (rows): most likely the first row with the same words
+    first_equals: Array  # int64 (rows): most likely the first row with the same words. Empty if nothing is verified.
     memo: Array
 
     @classmethod
     def of(cls, wording: Wording, rows: Array, vectors: AnyVectors) -> "Verifier":
-        """`wording` is that of these rows, which ascend."""
-        texts, equals = np.zeros(len(vectors.squares), np.int32), np.arange(len(vectors.squares), dtype=np.int32)
+        """`wording` is that of these rows, which ascend. They are known from here on by their places."""
         hashes = _group_marks(vectors, rows).astype(np.uint64)
         _hash_words(wording.offsets, wording.words, hashes)
-        texts[rows], equals[rows] = np.arange(len(rows)), rows[first_equals(hashes)]
-        return cls(wording, texts, equals, empty_memo(len(rows)))
+        return cls(wording, first_equals(hashes), empty_memo(len(rows)))
 
     @classmethod
     def none(cls) -> "Verifier":
-        return cls(Wording.empty(), np.zeros(0, np.int32), np.zeros(0, np.int32), empty_memo())
+        return cls(Wording.empty(), np.zeros(0, np.int64), empty_memo())
 
 
 class Rivals(NamedTuple):
@@ -88,6 +86,7 @@ class _Search(NamedTuple):
     probe: Probe
     variants: Index
     variant_probe: Probe
+    is_in_form: Array  # bool (terms)
 
 
 class Findings(NamedTuple):
@@ -106,16 +105,20 @@ def keep_firsts(
     matches: Matches,
     team: Team,
     first_query: int = 0,
+    list_sizes: Array | None = None,
 ) -> Rivals:
     """Gives each suspect its best earlier kept row, if that beats the match that it has. A row with none is kept.
 
-    Only the `involved` rows, which ascend, can match or be matched.
+    Only the `involved` rows, which ascend, can match or be matched. If these vectors are some of a job's, `list_sizes`
+    has the number of all its prefixes with each term.
     """
 
     def run(space: Workspace, found: Findings, team: Team) -> None:
         firsts, indexed = Index.empty(prefixes), first_query or vectors.matrix.rows
         variants = Index(firsts.lists.copy(), np.empty_like(firsts.postings))
-        search = _Search(vectors, prefixes, threshold, indexed, firsts, Probe.of(vectors), variants, Probe.of(vectors))
+        is_in_form = (firsts.room_for(np.arange(vectors.width)) if list_sizes is None else list_sizes) > _LONGEST_LIST
+        probe, extra = Probe.of(vectors), Probe.of(vectors)
+        search = _Search(vectors, prefixes, threshold, indexed, firsts, probe, variants, extra, is_in_form)
         for start in team.tracked(range(0, len(involved), _CHUNK)):
             _keep_firsts(involved[start : start + _CHUNK], suspects, search, verifier, space, found)
 
@@ -139,7 +142,7 @@ def keep_in_rounds(
 
     found = one_round(team.during(0, 0.7))
     if len(fillings := _fillings_of_templates(found, verifier)):
-        verifier.wording.is_form[verifier.texts[fillings]] = True
+        verifier.wording.is_form[fillings] = True
         found = one_round(team.during(0.7, 1))
     matches.duplicate_of[:], matches.scores[:] = found.matches
     return found.rivals
@@ -174,20 +177,19 @@ def _hash_words(offsets: Array, words: Array, hashes: Array) -> None:
 
 
 @inlined
-def _insert_variant(variants: Index, prefixes: Prefixes, row: int) -> None:
-    for entry in range(prefixes.matrix.offsets[row], prefixes.matrix.offsets[row + 1]):
-        term = prefixes.matrix.terms[entry]
-        end = variants.lists[term + 1].start if term + 1 < len(variants.lists) else len(variants.postings)
-        if end - variants.lists[term].start <= _LONGEST_LIST:
-            add_posting(variants, prefixes, row, entry)
+def _insert_variant(search: _Search, row: int) -> None:
+    offsets, terms, _ = search.prefixes.matrix
+    for entry in range(offsets[row], offsets[row + 1]):
+        if not search.is_in_form[terms[entry]]:
+            add_posting(search.variants, search.prefixes, row, entry)
 
 
 @routine
 def _nominate_variants(row: int, prefixes: Prefixes, variants: Index, probe: Probe) -> int:
     """Starts `probe.rows` with the variants that share the most weight with the row's prefix."""
     count = 0
-    for other in probe.rows[: sum_prefixes(row, LEVELS, prefixes, variants, probe)]:
-        total, place, probe.sums[other] = probe.sums[other], count, 0
+    for touched in range(sum_prefixes(row, LEVELS, prefixes, variants, probe)):
+        (other, total), place = take_sum(touched, probe), count
         while place and probe.scores[place - 1] < total:
             if place < MOST_CONFLICTS:
                 probe.rows[place], probe.scores[place] = probe.rows[place - 1], probe.scores[place - 1]
@@ -218,7 +220,7 @@ def _take_best(rows: Array, scores: Array, count: int) -> tuple[int, float]:
 @inlined
 def kept_equal(row: int, indexed: int, verifier: Verifier, found: Findings) -> int:
     """Gives the earlier row with the same words, if there is one and it has stayed. Else it gives KEPT."""
-    equal = verifier.first_equals[row] if len(verifier.texts) else row
+    equal = verifier.first_equals[row] if len(verifier.first_equals) else row
     return int(equal) if equal < min(row, indexed) and found.matches.duplicate_of[equal] == KEPT else KEPT
 
 
@@ -234,7 +236,7 @@ def decide(
     found: Findings,
 ) -> int:
     """Verifies the nominees, the closest first, and counts the conflicts. After MOST_CONFLICTS, it tries `equal`."""
-    (duplicate_of, scores), texts, conflicts = found.matches, verifier.texts, 0
+    (duplicate_of, scores), conflicts = found.matches, 0
     for left in range(len(nominees), 0, -1):
         other, score = _take_best(nominees, nominee_scores, left)
         if not beats(other, score, duplicate_of[row], scores[row]) or (conflicts >= MOST_CONFLICTS and equal == KEPT):
@@ -242,8 +244,8 @@ def decide(
         if conflicts >= MOST_CONFLICTS and other != equal:
             continue
         verdict = HARMLESS
-        if len(texts):
-            verdict = compare_once(verifier.wording, texts[other], texts[row], threshold, space, verifier.memo, True)[0]
+        if len(verifier.first_equals):
+            verdict = compare_once(verifier.wording, other, row, threshold, space, verifier.memo, True)[0]
         if verdict <= HARMLESS:
             duplicate_of[row], scores[row], found.is_reworded[row] = other, score, verdict == REWORDED
             break
@@ -256,7 +258,7 @@ def decide(
 @inlined
 def _nominate(row: int, equal: int, search: _Search) -> int:
     """Starts `search.probe` with the kept rows that reach the threshold. `equal` is one to try, or KEPT."""
-    vectors, prefixes, threshold, _, firsts, probe, variants, extra = search
+    vectors, prefixes, threshold, _, firsts, probe, variants, extra, _ = search
     count = find_matches(row, threshold, vectors, prefixes, firsts, probe)
     nominated = _nominate_variants(row, prefixes, variants, extra)
     extra.rows[nominated] = equal
@@ -278,4 +280,4 @@ def _keep_firsts(
             if conflicts < MOST_CONFLICTS:
                 insert(search.firsts, search.prefixes, row)
             else:
-                _insert_variant(search.variants, search.prefixes, row)
+                _insert_variant(search, row)

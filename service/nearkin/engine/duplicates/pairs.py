@@ -1,4 +1,6 @@
-"""Pairs of rows with their scores, and the list in which a thread keeps the best that it has found."""
+"""Pairs of rows with their scores, and the list in which a worker keeps the best that it has found."""
+
+import threading
 
 import numpy as np
 
@@ -10,29 +12,39 @@ _LEAST_ROOM = 2048
 
 
 class Shortlist:
-    """Holds at least the best `max_pairs` + 1 pairs. A kernel writes from `size` on, up to `spare` past the `room`."""
+    """Learns from the pairs that it is offered which others cannot be among the best `max_pairs` + 1."""
 
-    def __init__(self, threshold: float, max_pairs: int, rows: int, spare: int) -> None:
-        self.room = max(2 * max_pairs, rows, _LEAST_ROOM)
-        self.pairs, self.size = np.empty(self.room + spare, PAIR), 0
-        self.has_all = True
-        self._max_pairs, self._floor, self._last_row = max_pairs, threshold, np.iinfo(np.int32).max
+    def __init__(self, threshold: float, max_pairs: int) -> None:
+        self.room = max(2 * max_pairs, _LEAST_ROOM)
+        self.is_overrun = False
+        """Is set once there are too many pairs to find them all. Only then does the floor rise."""
+        self._threshold, self._max_pairs = threshold, max_pairs
+        self._lock, self._offered, self._size = threading.Lock(), list[Array](), 0
+        self._last = threshold, int(np.iinfo(np.int32).max)
+        """The score and the `b` of a pair that has `max_pairs` before it."""
 
     def floor(self, row: int) -> float:
         """Gives the lowest score that still counts for a pair whose `b` is at least this row. Later rows lose ties."""
-        return self._floor if row <= self._last_row else round(self._floor + STEP, 12)
+        if not self.is_overrun:
+            return self._threshold
+        score, last_row = self._last
+        return np.inf if not self._max_pairs else score if row <= last_row else round(score + STEP, 12)
 
-    def trim(self) -> None:
-        if self.size > self.room:
-            kept = self._max_pairs + 1
-            self.pairs[:kept], self.size, self.has_all = best_first(self.pairs[: self.size])[:kept], kept, False
-            last = self.pairs[self._max_pairs]
-            self._floor, self._last_row = float(last["score"]) if self._max_pairs else np.inf, int(last["b"])
+    def contenders(self, pairs: Array) -> Array:
+        score, last_row = self._last
+        return pairs[(pairs["score"] > score) | (pairs["score"] == score) & (pairs["b"] <= last_row)]
 
-
-def gathered(shortlists: list[Shortlist]) -> tuple[Array, bool]:
-    """Gives the pairs of all threads, and whether those are all that there are."""
-    return np.concatenate([each.pairs[: each.size] for each in shortlists]), all(each.has_all for each in shortlists)
+    def offer(self, pairs: Array) -> None:
+        with self._lock:
+            self._offered.append(pairs)
+            self._size += len(pairs)
+            if self._size > self.room:
+                found = best_first(np.concatenate(self._offered))
+                found = found[np.append(True, np.diff(keys_of(found)) != 0)]  # a partition may run here twice
+                self._offered = [found := found[: self._max_pairs + 1]]
+                self._size = len(found)
+                if len(found) > self._max_pairs:
+                    self._last = float(found[-1]["score"]), int(found[-1]["b"])
 
 
 def pairs_of(a: Array, b: Array, scores: Array | float) -> Array:
@@ -41,5 +53,15 @@ def pairs_of(a: Array, b: Array, scores: Array | float) -> Array:
     return pairs
 
 
+def keys_of(pairs: Array) -> Array:
+    """Gives each pair one number, which sorts by `b` and then by `a`."""
+    keys: Array = pairs["b"].astype(np.int64) << 32 | pairs["a"]
+    return keys
+
+
+def ranking(pairs: Array) -> Array:
+    return np.lexsort((keys_of(pairs), -pairs["score"]))
+
+
 def best_first(pairs: Array) -> Array:
-    return pairs[np.lexsort((pairs["a"], pairs["b"], -pairs["score"]))]
+    return pairs.take(ranking(pairs))

@@ -6,14 +6,16 @@ their remaining masses at L. So each must still have threshold² left there: the
 of both. This is the prefix filter of L2AP (Anastasiu and Karypis, 2014), with levels in place of sorting.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, offsets_of, stack
+from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.score import STEP, Vectors, fixed, row_of
 from nearkin.engine.selection import document_frequencies
+from nearkin.engine.spilling import large_array
 from nearkin.engine.team import Team, row_ranges
 from nearkin.engine.text.vocabulary import mixed
 
@@ -34,25 +36,44 @@ class Prefixes(NamedTuple):
     levels: Array  # uint8 (terms)
 
 
-def prefixes_of(vectors: Vectors, threshold: float, team: Team) -> Prefixes:
-    levels = _levels(document_frequencies(vectors.matrix, vectors.width, team))
-    offsets, rows = vectors.matrix.offsets, vectors.matrix.rows
-    outlines, signatures = np.empty(rows, np.int64), np.empty(rows, np.uint64)
+def prefixes_of(vectors: Vectors, threshold: float, team: Team, levels: Array | None = None) -> Prefixes:
+    """Rows that are to meet must be cut by the same `levels`. By default, those follow from these rows alone."""
+    if levels is None:
+        levels = levels_of(document_frequencies(vectors.matrix, vectors.width, team))
+    offsets = vectors.matrix.offsets
 
-    def cut(own: tuple[int, int]) -> tuple[Matrix, Array]:
+    def cut(own: tuple[int, int]) -> Prefixes:
         start, stop = own
-        room = offsets[stop] - offsets[start] + 1
-        part = Matrix(np.zeros(stop - start + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
-        prefixes = Prefixes(part, np.empty(room), outlines, signatures, levels)
+        rows, room = stop - start, offsets[stop] - offsets[start] + 1
+        part = Matrix(np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+        prefixes = Prefixes(part, np.empty(room), np.empty(rows, np.int64), np.empty(rows, np.uint64), levels)
         _cut_prefixes(vectors, start, threshold, np.empty(LEVELS + 1, np.int64), prefixes)
         terms, weights, remaining = (array[: part.offsets[-1]].copy() for array in (*part[1:], prefixes.remaining))
-        return Matrix(part.offsets, terms, weights), remaining
+        return prefixes._replace(matrix=Matrix(part.offsets, terms, weights), remaining=remaining)
 
-    parts, remaining = zip(*team.map(cut, row_ranges(offsets, 1 << 18)), strict=True)
-    return Prefixes(stack(*parts), np.concatenate(remaining), outlines, signatures, levels)
+    parts = team.map(cut, row_ranges(offsets, 1 << 18))
+    return stack_prefixes(parts, vectors.matrix.rows, sum(len(part.remaining) for part in parts), levels)
 
 
-def _levels(frequencies: Array) -> Array:
+def stack_prefixes(parts: Iterable[Prefixes], rows: int, entries: int, levels: Array) -> Prefixes:
+    """Copies each part as it comes, so that the parts need not all be in memory."""
+    matrix = Matrix(np.zeros(rows + 1, np.int64), large_array(entries, np.int32), large_array(entries, np.float32))
+    remaining, outlines, signatures = (
+        large_array(entries, np.float64),
+        np.empty(rows, np.int64),
+        np.empty(rows, np.uint64),
+    )
+    start = 0
+    for part in parts:
+        stop, first = start + part.matrix.rows, matrix.offsets[start]
+        own = slice(first, first + len(part.remaining))
+        matrix.offsets[start : stop + 1] = first + part.matrix.offsets
+        matrix.terms[own], matrix.values[own], remaining[own] = part.matrix.terms, part.matrix.values, part.remaining
+        outlines[start:stop], signatures[start:stop], start = part.outlines, part.signatures, stop
+    return Prefixes(matrix, remaining, outlines, signatures, levels)
+
+
+def levels_of(frequencies: Array) -> Array:
     """Each level holds about the same number of the matrix's entries."""
     order = np.argsort(np.minimum(frequencies, 0xFFFF).astype(np.uint16), kind="stable")
     shared = np.where(frequencies > 1, frequencies, 0)[order]
@@ -120,4 +141,4 @@ def _cut_prefixes(vectors: Vectors, start: int, threshold: float, remaining: Arr
             mass = remaining[max(tail - gap, UNSHARED + 1)] * scale
             outline |= min(int(mass * 256), 255) << int(_SHIFT_OF_GAP[gap])
         part.offsets[place + 1] = size
-        prefixes.outlines[start + place], prefixes.signatures[start + place] = outline, signature
+        prefixes.outlines[place], prefixes.signatures[place] = outline, signature
