@@ -78,7 +78,8 @@ def test_a_cut_among_equal_scores_keeps_the_earliest_pairs_of_any_group():
 
 def test_products_of_shortened_rows_are_upper_bounds():
     join, _ = planted(3, None, 1)
-    values, bounds = join.vectors.values, Estimates.bounding(join.vectors, np.arange(ROWS), 0.9).values
+    vectors = join.vectors.whole.get()
+    values, bounds = vectors.values, Estimates.bounding(vectors, np.arange(ROWS), 0.9).values
     assert bounds.shape[1] < 40
     assert (bounds @ bounds.T >= values @ values.T - 1e-6).all()
 

@@ -129,7 +129,7 @@ class _Request:
             texts = verified_texts(self._sent, self._fields, self._options.id_field or self._live.settings.id_field)
             verifier = Verifier.of(self._read(texts), everyone, vectors)
         prefixes = prefixes_of(vectors, threshold, self._team)
-        rivals = keep_firsts(vectors, prefixes, threshold, everyone, everyone >= 0, verifier, matches, ALONE)
+        rivals = keep_firsts(vectors, prefixes, threshold, everyone >= 0, verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
             original = matches.duplicate_of[place]
             self._set_match(place, self.rows[original]["id"], self._document(original), float(matches.scores[place]))

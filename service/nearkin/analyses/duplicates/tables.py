@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from nearkin.analyses.base import Context, lists
 from nearkin.analyses.duplicates.members import Members
 from nearkin.analyses.sides import Keys
-from nearkin.documents.partitions import ResultPartition, ResultTable
+from nearkin.documents.partitions import ResultPartition, ResultRows
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.duplicates.keeping import KEPT, Matches
 from nearkin.engine.duplicates.search import Duplicates
@@ -27,7 +27,7 @@ class _Sides(NamedTuple):
     is_against: bool
 
 
-def row_tables(context: Context, matches: Array, members: Members, stages: Stages) -> tuple[ResultTable, ResultTable]:
+def row_tables(context: Context, matches: Array, members: Members, stages: Stages) -> tuple[ResultRows, ResultRows]:
     """Gives the main table, and `kept`. `matches` has a pair for each duplicate, in their order."""
     starts, keys = context.own.starts, context.own.partition_keys
     shares = [slice(*own) for own in pairwise(matches["b"].searchsorted(starts))]
@@ -40,7 +40,7 @@ def row_tables(context: Context, matches: Array, members: Members, stages: Stage
 
 def list_tables(
     context: Context, found: Duplicates, matches: Array, stages: Stages
-) -> tuple[dict[str, ResultTable], int]:
+) -> tuple[dict[str, ResultRows], int]:
     """Gives the tables of pairs and of groups, and the number of groups."""
     sides = _Sides(context.own.keys, context.searched.keys, bool(context.reference))
     _, group_of, sizes = np.unique(matches["a"], return_inverse=True, return_counts=True)

@@ -99,7 +99,6 @@ def keep_firsts(
     vectors: Vectors,
     prefixes: Prefixes,
     threshold: float,
-    involved: Array,
     suspects: Array,
     verifier: Verifier,
     matches: Matches,
@@ -109,8 +108,7 @@ def keep_firsts(
 ) -> Rivals:
     """Gives each suspect its best earlier kept row, if that beats the match that it has. A row with none is kept.
 
-    Only the `involved` rows, which ascend, can match or be matched. If these vectors are some of a job's, `list_sizes`
-    has the number of all its prefixes with each term.
+    If these vectors are only some of a job's, `list_sizes` has, for each term, the number of all its prefixes with it.
     """
 
     def run(space: Workspace, found: Findings, team: Team) -> None:
@@ -119,8 +117,8 @@ def keep_firsts(
         is_in_form = (firsts.room_for(np.arange(vectors.width)) if list_sizes is None else list_sizes) > _LONGEST_LIST
         probe, extra = Probe.of(vectors), Probe.of(vectors)
         search = _Search(vectors, prefixes, threshold, indexed, firsts, probe, variants, extra, is_in_form)
-        for start in team.tracked(range(0, len(involved), _CHUNK)):
-            _keep_firsts(involved[start : start + _CHUNK], suspects, search, verifier, space, found)
+        for start in team.tracked(range(0, len(suspects), _CHUNK)):
+            _keep_firsts(start, min(start + _CHUNK, len(suspects)), suspects, search, verifier, space, found)
 
     return keep_in_rounds(run, verifier, matches, team)
 
@@ -269,10 +267,10 @@ def _nominate(row: int, equal: int, search: _Search) -> int:
 
 @kernel
 def _keep_firsts(
-    rows: Array, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: Findings
+    start: int, stop: int, suspects: Array, search: _Search, verifier: Verifier, space: Workspace, found: Findings
 ) -> None:
     probe = search.probe
-    for row in rows:
+    for row in range(start, stop):
         equal = kept_equal(row, search.indexed, verifier, found)
         count = _nominate(row, equal, search) if suspects[row] else 0
         conflicts = decide(row, equal, probe.rows[:count], probe.scores, search.threshold, verifier, space, found)

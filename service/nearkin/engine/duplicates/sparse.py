@@ -49,10 +49,7 @@ class SparseSearch:
             vectors = Vectors(matrix._replace(terms=numbers), vectors.squares[involved], len(terms))
             prefixes = prefixes_of(vectors, self._threshold, team, prefixes.levels[terms])
         first_query, sizes = int(involved.searchsorted(self._first_query)), self._index.room_for(terms)
-        everyone = np.arange(len(involved))
-        return keep_firsts(
-            vectors, prefixes, self._threshold, everyone, suspects, verifier, matches, team, first_query, sizes
-        )
+        return keep_firsts(vectors, prefixes, self._threshold, suspects, verifier, matches, team, first_query, sizes)
 
 
 @kernel
