@@ -80,7 +80,7 @@ class JsonFields:
             is_item = edges[::2] == edges[1::2]
             names = unquoted(self._spans(edges, pa.array(2 * np.flatnonzero(~is_item)))).dictionary_encode()
             numbers = np.full(len(is_item), -1, np.int32)
-            numbers[~is_item] = names.indices
+            numbers[~is_item] = names.indices.to_numpy()
             distinct = {name: number for number, name in enumerate(names.dictionary.to_pylist())}
             self._known_keys = _Keys(distinct, numbers[self.members.keys])
         return self._known_keys
@@ -117,7 +117,9 @@ def spans(data: pa.Buffer, edges: Array, places: pa.Array) -> pa.Array:
 
 def array_items(array: bytes | memoryview) -> pa.Array:
     """Cuts one valid JSON array into its items."""
-    return JsonFields(one_text(array)).items()[1]
+    text = one_text(array)
+    edges = find_members(text).edges
+    return spans(text.buffers()[2], edges, pa.array(np.arange(0, len(edges), 2)))
 
 
 def one_text(content: bytes | memoryview) -> pa.Array:

@@ -152,7 +152,7 @@ def concatenate(*parts: str | pa.Array) -> pa.Array:
 
 
 def joined(texts: pa.Array, separator: str) -> bytes:
-    if not separator:
+    if not separator or len(texts) == 1:
         data, offsets = read_only(texts)
         return data[offsets[0] : offsets[-1]].tobytes()
     everything = pa.LargeListArray.from_arrays([0, len(texts)], texts)

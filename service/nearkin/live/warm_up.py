@@ -1,4 +1,4 @@
-"""Compiles or loads the kernels that lookups use."""
+"""Compiles or loads the kernels that lookups and writes use."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from nearkin.analyses.warm_up import CHECKING, compile_if_needed, compiling_once
 from nearkin.engine.lookup.index import Index
 from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE, build_segment
+from nearkin.engine.siphash import sip_hashes
 from nearkin.engine.team import ALONE
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
@@ -20,4 +21,5 @@ def warm_up_lookups() -> None:
         vectors = index.vectors(index.count(corpus))
         index.best(query_at(index, vectors), COSINE, 1)
         Comparer(vectors).scores_with(0)
+        sip_hashes(corpus.texts.piece())  # for writes
     compile_if_needed(CHECKING)

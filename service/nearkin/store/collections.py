@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +19,8 @@ from nearkin.store.blobs import rereading
 from nearkin.store.connection import Store, key
 from nearkin.store.fingerprints import fingerprints_of
 from nearkin.store.records import as_json, moment, new_id
+
+_SETTINGS = tuple(CollectionSettings.model_fields)
 
 
 class Identity(NamedTuple):
@@ -93,11 +95,16 @@ class State:
     @cached_property
     def collection(self) -> Collection:
         record = self.record
-        stored = {
-            field: msgspec.json.decode(record[field]) for field in CollectionSettings.model_fields if field in record
-        }
         times = {field: moment(record[field]) for field in ("created_at", "updated_at")}
-        return Collection(name=self.name, documents=record["documents"], **dict(CollectionSettings(**stored)), **times)
+        settings = _settings_in(*map(record.get, _SETTINGS))
+        return Collection(name=self.name, documents=record["documents"], **dict(settings), **times)
+
+
+@lru_cache(256)
+def _settings_in(*stored: str | bytes | None) -> CollectionSettings:
+    """Takes each field's JSON. Checking them anew would be a good part of a small request."""
+    given = zip(_SETTINGS, stored, strict=True)
+    return CollectionSettings(**{field: msgspec.json.decode(value) for field, value in given if value})
 
 
 def no_collection(name: str) -> Problem:
@@ -155,14 +162,12 @@ class Collections:
     def mark_answered(self, name: str, write: Unanswered) -> None:
         self._store.run("write_answer", name=name, stamp=write.stamp)
 
-    def field_settings(self, name: str) -> CollectionSettings:
-        """Reads the settings that name fields. Every lookup with a site key asks, so it is one plain command."""
-        fields = ("id_field", "text_fields", "public_fields")
-        uuid, *values = self._store.read_directly("HMGET", key("collection", name), "uuid", *fields)
+    def settings(self, name: str) -> CollectionSettings:
+        """Small requests ask for these, so it is one plain command."""
+        uuid, *stored = self._store.read_directly("HMGET", key("collection", name), "uuid", *_SETTINGS)
         if uuid is None:
             raise no_collection(name)
-        stored = {field: msgspec.json.decode(value) for field, value in zip(fields, values, strict=True) if value}
-        return CollectionSettings(**stored)
+        return _settings_in(*stored)
 
     def names(self) -> list[str]:
         names: Any = self._store.redis.zrange(key("collections"), 0, -1)

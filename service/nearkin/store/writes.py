@@ -42,12 +42,12 @@ class Writer:
     answers_late: bool = False
     """Lookups may then pass over a large write, until `LiveIndexes.absorb` is called."""
 
-    def write(self, intake: Intake, id_field: str | bool | None, **options: Any) -> dict[str, Any]:
-        """`options` are those of `lua/documents_write.lua`."""
+    def write(self, intake: Intake, id_field: str | bool | None, has_room: bool = False, **options: Any) -> dict[str, Any]:
+        """`options` are those of `lua/documents_write.lua`. With `has_room`, the caller has asked the store for that."""
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
         arguments = options | {"settings": settings, "uuid": new_id(), "token": new_id()}
-        with drafting(self.store, is_new_work=True) as draft:
+        with drafting(self.store, is_new_work=not has_room) as draft:
             if len(intake) <= FEW_IDS:
                 batches, ids = draft_documents(draft, intake.documents), fingerprints_of(intake.documents.id_keys())
                 answer = self._run("documents_write", ids.tobytes(), draft.take_chunk(), batches=batches, **arguments)

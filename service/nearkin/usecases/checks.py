@@ -7,7 +7,6 @@ from nearkin.formats.records import Records
 from nearkin.live import checking
 from nearkin.live.indexes import LiveIndexes
 from nearkin.schema.collections import with_stored_fields
-from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.lookups import CheckOptions
 from nearkin.store.collections import Collections
@@ -24,14 +23,13 @@ def check_documents(writer: Writer, indexes: LiveIndexes, options: CheckOptions,
         indexes.absorb(writer.name)  # the first run may have been cut short before it did
         return str(first["note"])
     collections, name = Collections(writer.store), writer.name
-    records, collection, known = read(), collections.get(name), stored_field_names(collections, name)
+    records, usual, known = read(), collections.settings(name), stored_field_names(collections, name)
     if len(records) > MOST_CHECKED:
         raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
     if not options.add:
-        usual = FieldChoice(id_field=collection.id_field, text_fields=collection.text_fields)
         return as_json(checking.check(indexes.current(name), take_in(records, options, usual, known=known), options)[0])
 
-    choice = with_stored_fields(options, collection)
+    choice = with_stored_fields(options, collections.get(name))
     intake = take_in(records, choice, id_prefix=new_id()[:16], is_stored_choice=not options.text_fields, known=known)
 
     def check_and_add(writer: Writer) -> str:

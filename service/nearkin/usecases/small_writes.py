@@ -4,6 +4,7 @@ Nearly all that a small write costs is the same for one document as for a hundre
 outcome cannot depend on each other. Any other is handed back, and `add_documents` gives it its own answer or error.
 """
 
+import time
 from collections import Counter
 from contextlib import suppress
 from functools import partial
@@ -20,7 +21,7 @@ from nearkin.formats.detection import Format
 from nearkin.formats.reading import Upload, decode_json, read_json_rows
 from nearkin.formats.records import Records
 from nearkin.formats.upload import check_separators
-from nearkin.schema.collections import WriteOptions, with_stored_fields
+from nearkin.schema.collections import WriteOptions
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Problem
 from nearkin.store.collections import Collections
@@ -33,6 +34,9 @@ from nearkin.usecases.documents import written
 
 SMALL_BYTES = 16 << 10
 _MOST_ROWS = FEW_IDS // MOST_WRITES
+_ROOM_SECONDS = 0.05
+"""Under load, the store is asked for room only so often. It refuses new work long before it is full."""
+_CHOICES = tuple(FieldChoice.model_fields)
 _decode_array, _decode_value = (msgspec.json.Decoder(kind).decode for kind in (list[msgspec.Raw], msgspec.Raw))
 
 Answer = dict[str, Any] | None
@@ -46,6 +50,7 @@ class _Write(NamedTuple):
 class SmallWrites:
     def __init__(self, store: Store) -> None:
         self._store, self._groups = store, GroupCommit[_Write, Answer]()
+        self._has_room_until = 0.0
 
     def add(self, name: str, options: WriteOptions, upload: Upload, idempotency: Idempotency | None) -> Answer:
         """Answers as `add_documents` does, or stores nothing and gives None."""
@@ -73,10 +78,10 @@ class SmallWrites:
 
     def _store_all(self, name: str, options: WriteOptions, writes: list[_Write]) -> tuple[list[Answer], set[int]]:
         """Gives each write's answer, or else stores none and gives the places of those that must go by themselves."""
-        collection = Collections(self._store).find(name)
-        if not collection or ALL_TEXT in (collection.text_fields or [ALL_TEXT]):  # the first upload settles them
+        choice = Collections(self._store).settings(name)
+        is_settled = ALL_TEXT not in (choice.text_fields or [ALL_TEXT])  # the first upload does that
+        if not is_settled or any(getattr(options, each) not in (None, getattr(choice, each)) for each in _CHOICES):
             return [], set(range(len(writes)))
-        choice = with_stored_fields(options, collection)
         array = msgspec.json.encode([row for write in writes for row in write.rows])
         records = read_json_rows(decode_json(array, msgspec.Raw), "documents")
         spans = [slice(*edges) for edges in pairwise(accumulate((len(write.rows) for write in writes), initial=0))]
@@ -88,7 +93,10 @@ class SmallWrites:
             {"rows": len(write.rows), **_given(idempotency=write.idempotency, ids=ids)}
             for write, ids in zip(writes, _generated_ids(intake, spans), strict=True)
         ]
-        answer = Writer(self._store, name).write(intake, choice.id_field, group=group)
+        if len(writes) == 1 or time.monotonic() > self._has_room_until:
+            self._store.require_room(len(array))
+            self._has_room_until = time.monotonic() + _ROOM_SECONDS
+        answer = Writer(self._store, name).write(intake, choice.id_field, has_room=True, group=group)
         return list(map(written, answer.get("answers", []))), set(answer.get("repetitions", []))
 
 

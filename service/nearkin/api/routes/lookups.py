@@ -107,7 +107,7 @@ def _answer_site(name: str, kind: type[Asked], look_up: Callable[[LiveCollection
     queries = [kind.parse(body)] if is_single else _parse_each(kind, body)
     check_site_limits(queries, current.settings)
     # An index keeps the settings that it was loaded with, and so would miss a change of `public_fields`.
-    view = PublicView(current.collections.field_settings(name))
+    view = PublicView(current.collections.settings(name))
     restricted = [view.restrict(asked) for asked in queries]
     live = current.indexes.current(name)
     answers = [

@@ -8,19 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array, Matrix, stack
+from nearkin.engine.compiler import kernel
 from nearkin.engine.lookup.ranking import HIT, Query, Ranking, Search, Workspace
 from nearkin.engine.lookup.rows import Rows, copied, tally
 from nearkin.engine.lookup.scales import Scales, update_scales
 from nearkin.engine.lookup.scan import best_rows
 from nearkin.engine.lookup.segment import COSINE, KEYWORDS, Segment, impacts_of, padded, schemes_of
-from nearkin.engine.score import Vectors, unit_vectors
+from nearkin.engine.score import Vectors, scale_to_unit
 from nearkin.engine.selection import counts_unseen, select_terms
 from nearkin.engine.team import ALONE, Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.function_words import Listed, listed_among
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
-from nearkin.engine.weighting import BM25, inverse_frequencies, weigh
+from nearkin.engine.weighting import BM25, Scheme, inverse_frequencies, weigh_row
 from nearkin.schema.vectorizer import Vectorizer
 
 _NO_BOOSTS = np.zeros(0)
@@ -87,12 +88,11 @@ class Index:
 
     def vectors(self, counts: Matrix, *, with_unseen: bool = False) -> Vectors:
         """`with_unseen` counts unseen terms even under a preset that drops them."""
-        ranking, terms = self.rankings[COSINE], np.minimum(counts.terms, self.width)
-        idf = ranking.idf[terms]
-        if with_unseen:
-            idf[ranking.frequencies[terms] == 0] = self._unseen_idf
-        weights = weigh(counts._replace(terms=np.arange(len(terms), dtype=np.int32)), idf, ranking.scheme, ALONE)
-        return unit_vectors(weights._replace(terms=counts.terms), int(counts.terms.max(initial=0)) + 1, ALONE)
+        idf = self._idf_with_unseen if with_unseen else self.rankings[COSINE].idf
+        known = counts._replace(terms=np.minimum(counts.terms, self.width))
+        weights, squares = np.empty(len(counts.terms)), np.empty(counts.rows, np.int64)
+        _weigh_to_unit(known, idf, self.rankings[COSINE].scheme, weights, squares)
+        return Vectors(counts._replace(values=weights), squares, int(counts.terms.max(initial=0)) + 1)
 
     def query(self, terms: Array, weights: Array, square: int = 0) -> Query:
         return Query(np.minimum(terms, self.width), weights, square)
@@ -181,9 +181,9 @@ class Index:
         """Follows the statistics. The rows from `measured` on are new."""
         schemes, frequencies = schemes_of(self.options, self.documents, self._total_length), self._frequencies
         idf = inverse_frequencies(frequencies, schemes[COSINE], lambda: self._function_words)
-        self._unseen_idf = float(idf[self.width])
         kept = select_terms(frequencies, lambda: self._totals, self.spell, self.options, self.documents)
-        np.copyto(idf, 0, where=~(kept | (frequencies == 0)) if counts_unseen(self.options) else ~kept)
+        np.copyto(idf, 0, where=~(kept | (frequencies == 0)))
+        self._idf_with_unseen, idf = idf, idf if counts_unseen(self.options) else idf * kept
         update_scales(self.rows, measured, idf, frequencies, np.empty(len(idf), np.int64), self._scales)
 
         # A BM25 tf changes by no more than the mean length does. A cosine has it above and below the line.
@@ -191,3 +191,11 @@ class Index:
         self.drift = max(drift, 1 / drift)
         slacks = self.drift**2 if schemes[COSINE].tf == BM25 else 1.0, self.drift
         self.rankings = [Ranking(way, schemes[way], idf, frequencies, slacks[way]) for way in (COSINE, KEYWORDS)]
+
+
+@kernel
+def _weigh_to_unit(counts: Matrix, idf: Array, scheme: Scheme, weights: Array, squares: Array) -> None:
+    for row in range(len(squares)):
+        own = slice(counts.offsets[row], counts.offsets[row + 1])
+        weigh_row(counts.terms[own], counts.values[own], idf, scheme, weights[own])
+        squares[row] = scale_to_unit(weights[own])

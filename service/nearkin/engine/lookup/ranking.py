@@ -48,6 +48,9 @@ class Workspace(NamedTuple):
         return cls(*(np.zeros(0, kind) for kind in kinds))
 
     def fitting(self, rows: int, terms: int, longest_row: int, common_terms: int) -> "Workspace":
+        """The common terms must be the same each time."""
+        if rows <= len(self.bounds) and terms <= len(self.spread) and longest_row <= len(self.weights):
+            return self
         rows = padded(rows)
         return Workspace(*map(grown, self, (rows, rows // CHUNK, rows, rows, terms, longest_row, *[common_terms] * 2)))
 
