@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain, starmap
 from typing import Any
 
 import pyarrow as pa
@@ -47,13 +48,19 @@ def texts_to_verify(documents: list[Document], fields: list[TextField], id_field
 
 def disagreements(pairs: Iterable[tuple[Document, Document]], used: list[str]) -> Counter[str]:
     """Counts, for each field that is not `used`, the pairs whose first has a value that the second does not."""
-    counts: Counter[str] = Counter()
+    return Counter(chain.from_iterable(starmap(disagreeing_fields(used), pairs)))
+
+
+def disagreeing_fields(used: list[str]) -> Callable[[Document, Document], list[str]]:
+    """Gives a function that lists those fields for one pair."""
     is_used = cache(lambda name: key_for(name, used) is not None)
-    for ours, theirs in pairs:
-        if isinstance(ours, dict) and isinstance(theirs, dict):
-            shared = (name for name in ours if name in theirs and not is_used(name))
-            counts.update(name for name in shared if _disagree(ours[name], theirs[name]))
-    return counts
+
+    def compare(ours: Document, theirs: Document) -> list[str]:
+        if not (isinstance(ours, dict) and isinstance(theirs, dict)):
+            return []
+        return [name for name in ours if name in theirs and not is_used(name) and _disagree(ours[name], theirs[name])]
+
+    return compare
 
 
 def _is_too_little(texts: list[str]) -> bool:

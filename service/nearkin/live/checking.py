@@ -12,7 +12,7 @@ import pyarrow as pa
 from nearkin.documents.columns import group_keys, group_numbers
 from nearkin.documents.fields import Document, decode_document, field_values, texts_of
 from nearkin.documents.intake import Intake
-from nearkin.documents.left_out import disagreements, texts_to_verify, verified_texts
+from nearkin.documents.left_out import disagreeing_fields, texts_to_verify, verified_texts
 from nearkin.engine.arrays import Array
 from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
 from nearkin.engine.duplicates.prefixes import prefixes_of
@@ -37,7 +37,7 @@ from nearkin.settings import limits, usable_cores
 _IN_COLLECTION = -2
 _FIRST_POOL = 2
 """So many nominees are found at first. One may be the document itself."""
-_AT_ONCE = 1000
+_AT_ONCE = 2000
 """Documents, whose nominees are read and verified together."""
 
 
@@ -69,6 +69,8 @@ class _Request:
         self._team, self._sent = Team(usable_cores()), intake.documents
         self._json = Strings.of(self._sent.json())
         self._groups = self._sent_groups(options.within) if options.within else [""] * len(intake)
+        self._id_field = options.id_field or live.settings.id_field
+        self._disagreeing = disagreeing_fields([self._id_field or "id", *(field.name for field in self._fields)])
         self._twins: dict[int, dict[str, int]] = {}
         self._matches = Matches.none(len(intake))
         self.rows: list[dict[str, Any]] = [{"id": id, "duplicate_of": None, "score": None} for id in intake.ids()]
@@ -97,14 +99,16 @@ class _Request:
         """Verifies each document's closest nominee, and goes on to the next ones only where that one conflicts."""
         step = 1
         while nominees := [nominee for own in waiting.values() for nominee in islice(own, step)]:
-            (agrees, conflicts), settled = self._verify(nominees), set()
+            ours = [self._document(nominee.place) for nominee in nominees]
+            theirs = [self._live.documents.document(nominee.row) for nominee in nominees]
+            (agrees, conflicts), settled = self._verify(nominees, ours, theirs), set()
             for number, (place, row, score) in enumerate(nominees):
                 if place not in waiting or place in settled:
                     continue
                 other, met = self._live.documents.id(row), len(self.rows[place].get("conflicts", ()))
                 if agrees[number]:
                     self._matches.duplicate_of[place], self._matches.scores[place] = _IN_COLLECTION, score
-                    self._set_match(place, other, self._live.documents.document(row), score)
+                    self._set_match(place, other, score, self._disagreeing(ours[number], theirs[number]))
                 elif met < MOST_CONFLICTS:
                     self._add_conflict(place, other, score, conflicts[number])
                 if agrees[number] or met >= MOST_CONFLICTS:
@@ -126,13 +130,14 @@ class _Request:
         vectors = blocked(self._vectors, group_numbers(self._groups))
         verifier = Verifier.none()
         if self._verifies:
-            texts = verified_texts(self._sent, self._fields, self._options.id_field or self._live.settings.id_field)
+            texts = verified_texts(self._sent, self._fields, self._id_field)
             verifier = Verifier.of(self._read(texts), everyone, vectors)
         prefixes = prefixes_of(vectors, threshold, self._team)
         rivals = keep_firsts(vectors, prefixes, threshold, everyone >= 0, verifier, matches, ALONE)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
             original = matches.duplicate_of[place]
-            self._set_match(place, self.rows[original]["id"], self._document(original), float(matches.scores[place]))
+            fields = self._disagreeing(self._document(place), self._document(original))
+            self._set_match(place, self.rows[original]["id"], float(matches.scores[place]), fields)
         if len(places := np.flatnonzero(rivals.rows != KEPT)):
             review = review_pairs(verifier.wording, rivals.rows[places], places, threshold, ALONE)
             for place, details in zip(places.tolist(), _by_pair(review).values(), strict=True):
@@ -174,24 +179,26 @@ class _Request:
         if row is not None and row != self._own_rows[place]:
             yield _Nominee(place, row, 1.0)
 
-    def _verify(self, nominees: list[_Nominee]) -> tuple[Array, dict[int, dict[str, str]]]:
-        all_agree = np.ones(len(nominees), np.bool_), dict[int, dict[str, str]]()
-        if not self._verifies:
-            return all_agree
-        (places, ours), (rows, theirs) = (
-            np.unique([nominee[column] for nominee in nominees], return_inverse=True) for column in (0, 1)
-        )
-        stored = list(map(self._live.documents.document, rows.tolist()))
-        texts, theirs = self._texts(list(map(self._document, places.tolist())), stored), len(places) + theirs
-        if all(texts[a] == texts[b] for a, b in zip(theirs, ours, strict=True)):
-            return all_agree  # plain copies are the usual case, and reading takes longer than the rest of a check
-        review = review_pairs(self._read(pa.array(texts, TEXT)), theirs, ours, self._options.threshold, ALONE)
-        return review.agrees, _by_pair(review)
+    def _verify(
+        self, nominees: list[_Nominee], ours: list[Document], theirs: list[Document]
+    ) -> tuple[list[bool], dict[int, dict[str, str]]]:
+        """Says whether each pair agrees, and gives the details of the conflicts by their numbers."""
+        agrees, texts = np.ones(len(nominees), np.bool_), self._texts(ours, theirs) if self._verifies else []
+        pairs = enumerate(zip(texts, texts[len(ours) :], strict=False))
+        # Plain copies are the usual case, and reading takes longer than the rest of a check.
+        if not (unlike := [number for number, (sent, stored) in pairs if sent != stored]):
+            return agrees.tolist(), {}
+        places, rows = np.array([nominees[number][:2] for number in unlike]).T
+        _, firsts, codes = np.unique(np.append(places, len(self.rows) + rows), return_index=True, return_inverse=True)
+        chosen = np.append(unlike, np.add(unlike, len(ours)))[firsts].tolist()
+        wording = self._read(pa.array([texts[number] for number in chosen], TEXT))
+        review = review_pairs(wording, codes[len(unlike) :], codes[: len(unlike)], self._options.threshold, ALONE)
+        agrees[unlike] = review.agrees
+        return agrees.tolist(), {unlike[number]: details for number, details in _by_pair(review).items()}
 
     def _texts(self, sent: list[Document], stored: list[Document]) -> list[str]:
-        settings = self._live.settings
-        texts = texts_to_verify(sent, self._fields, self._options.id_field or settings.id_field)
-        return texts + texts_to_verify(stored, self._live.text_fields, settings.id_field)
+        texts = texts_to_verify(sent, self._fields, self._id_field)
+        return texts + texts_to_verify(stored, self._live.text_fields, self._live.settings.id_field)
 
     def _read(self, texts: pa.Array) -> Wording:
         return read_wording(texts, self._live.settings.vectorizer, self._team)
@@ -204,13 +211,12 @@ class _Request:
     def _sent_groups(self, within: list[str]) -> list[str | None]:
         return [group for documents in self._sent.decoded() for group in _groups(documents, within)]
 
-    def _set_match(self, place: int, other_id: Any, other: Document, score: float) -> None:
-        used = [self._options.id_field or self._live.settings.id_field or "id", *(name for name, _ in self._fields)]
+    def _set_match(self, place: int, other_id: Any, score: float, disagreements: list[str]) -> None:
         row = self.rows[place]
         row.pop("disagreements", None)
-        row |= {"duplicate_of": other_id, "score": score}
-        if fields := list(disagreements([(self._document(place), other)], used)):
-            row["disagreements"] = fields
+        row["duplicate_of"], row["score"] = other_id, score
+        if disagreements:
+            row["disagreements"] = disagreements
 
     def _add_conflict(self, place: int, other: Any, score: float, details: dict[str, str]) -> None:
         """The engine has the earlier text first, and the answer the checked one."""

@@ -18,7 +18,7 @@ from nearkin.documents.intake import Intake, take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.formats.detection import Format
-from nearkin.formats.reading import Upload, decode_json, read_json_rows
+from nearkin.formats.reading import Upload
 from nearkin.formats.records import Records
 from nearkin.formats.upload import check_separators
 from nearkin.schema.collections import WriteOptions
@@ -37,13 +37,13 @@ _MOST_ROWS = FEW_IDS // MOST_WRITES
 _ROOM_SECONDS = 0.05
 """Under load, the store is asked for room only so often. It refuses new work long before it is full."""
 _CHOICES = tuple(FieldChoice.model_fields)
-_decode_array, _decode_value = (msgspec.json.Decoder(kind).decode for kind in (list[msgspec.Raw], msgspec.Raw))
+_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 Answer = dict[str, Any] | None
 
 
 class _Write(NamedTuple):
-    rows: list[msgspec.Raw]
+    rows: list[bytes]
     idempotency: Idempotency | None
 
 
@@ -82,8 +82,7 @@ class SmallWrites:
         is_settled = ALL_TEXT not in (choice.text_fields or [ALL_TEXT])  # the first upload does that
         if not is_settled or any(getattr(options, each) not in (None, getattr(choice, each)) for each in _CHOICES):
             return [], set(range(len(writes)))
-        array = msgspec.json.encode([row for write in writes for row in write.rows])
-        records = read_json_rows(decode_json(array, msgspec.Raw), "documents")
+        records = Records.of_json([row for write in writes for row in write.rows], str)
         spans = [slice(*edges) for edges in pairwise(accumulate((len(write.rows) for write in writes), initial=0))]
         if not (has_fields := _have_named_fields(records, choice)).all():
             return [], {place for place, own in enumerate(spans) if not has_fields[own].all()}
@@ -94,20 +93,24 @@ class SmallWrites:
             for write, ids in zip(writes, _generated_ids(intake, spans), strict=True)
         ]
         if len(writes) == 1 or time.monotonic() > self._has_room_until:
-            self._store.require_room(len(array))
+            self._store.require_room(records.rows.nbytes)
             self._has_room_until = time.monotonic() + _ROOM_SECONDS
         answer = Writer(self._store, name).write(intake, choice.id_field, has_room=True, group=group)
         return list(map(written, answer.get("answers", []))), set(answer.get("repetitions", []))
 
 
-def _json_rows(upload: Upload) -> list[msgspec.Raw]:
-    """Gives none unless the upload is plainly a small JSON array, or NDJSON. Each row is one whole value."""
-    if len(upload.content) <= SMALL_BYTES and not upload.filename and (upload.encoding or "utf-8").lower() == "utf-8":
-        with suppress(msgspec.DecodeError, RecursionError):
-            if upload.media_type in Format.JSON.media_types:
-                return list(_decode_array(upload.content))
-            if upload.media_type in Format.NDJSON.media_types:
-                return list(map(_decode_value, upload.content.splitlines()))
+def _json_rows(upload: Upload) -> list[bytes]:
+    """Gives none unless the upload is plainly a small JSON array, or NDJSON, in UTF-8 and with each row on one line."""
+    content = upload.content
+    if len(content) > SMALL_BYTES or upload.filename or (upload.encoding or "utf-8").lower() != "utf-8":
+        return []
+    with suppress(UnicodeError, msgspec.DecodeError, RecursionError):
+        content.decode()
+        if upload.media_type in Format.NDJSON.media_types:
+            return content.splitlines()
+        if upload.media_type in Format.JSON.media_types:
+            rows = list(map(bytes, _decode_array(content)))
+            return rows if len(b"".join(rows).splitlines()) == 1 else []
     return []
 
 

@@ -8,7 +8,7 @@ the terms that make up so much. This is prefix filtering (Bayardo and others, 20
 import numpy as np
 
 from nearkin.engine.compiler import inlined, routine
-from nearkin.engine.lookup.ranking import Query, Search
+from nearkin.engine.lookup.ranking import Query, Search, Workspace
 from nearkin.engine.lookup.rows import END, is_common
 from nearkin.engine.lookup.segment import COSINE
 
@@ -49,6 +49,17 @@ def _credit_all(term: int, weight: float, may_nominate: bool, search: Search, co
     return count
 
 
+@inlined
+def _rule_out(count: int, least_gain: float, space: Workspace) -> int:
+    left = 0
+    for row in space.nominees[:count]:
+        stays = space.gains[row] >= least_gain
+        space.nominees[left] = row
+        space.gains[row] *= stays
+        left += stays
+    return left
+
+
 @routine
 def nominate(query: Query, search: Search) -> int:
     """Starts the workspace's `nominees` with the rows that may reach `min_score`. Gives their number, or TOO_MANY."""
@@ -62,11 +73,9 @@ def nominate(query: Query, search: Search) -> int:
             if low < frequency <= high and is_wanted and weight > 0 and not is_common(search.rows, term):
                 count = _credit_all(term, weight, mass <= allowed, search, count)
                 mass += weight**2
+                if mass > allowed:
+                    count = _rule_out(count, mass - allowed, search.space)
         low, high = high, 2 * high
-
-    gains, nominees, left = search.space.gains, search.space.nominees, 0
-    for row in nominees[:count]:
-        nominees[left] = row
-        left += mass - gains[row] <= allowed
-        gains[row] = 0
-    return left if mass > allowed and left <= 8 + search.rows.size // _ROWS_PER_SCORE else TOO_MANY
+    for row in search.space.nominees[:count]:
+        search.space.gains[row] = 0
+    return count if mass > allowed and count <= 8 + search.rows.size // _ROWS_PER_SCORE else TOO_MANY
