@@ -46,11 +46,13 @@ def engine(corpus: Corpus) -> None:
     from nearkin.engine.lookup.segment import COSINE, KEYWORDS, build_segment
     from nearkin.engine.team import ALONE
     from nearkin.engine.text.counting import Corpus as Texts
+    from nearkin.engine.text.counting import count_terms
     from nearkin.engine.text.strings import Strings
     from nearkin.schema.vectorizer import Vectorizer
 
     texts, options = corpus.column("text"), Vectorizer(preset="sklearn")
-    theirs, ours = bm25s_index(texts), Index(build_segment(Texts(Strings.of(texts)), options, ALONE), options)
+    segment = build_segment(count_terms(Texts(Strings.of(texts)), options, ALONE), options, ALONE)
+    theirs, ours = bm25s_index(texts), Index(segment, options)
 
     def search(queries: list[str]) -> None:
         counts = ours.count(Texts(Strings.of(queries)))

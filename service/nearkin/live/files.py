@@ -21,7 +21,6 @@ from filelock import FileLock, Timeout
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.team import Team
 from nearkin.live.sealed import Sealed, read_sealed, seal, write_sealed
-from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings, usable_cores
 from nearkin.store.collections import Collections, State
@@ -72,10 +71,8 @@ class IndexFiles:
 
     def build(self, name: str) -> None:
         team, folder = Team(usable_cores()), self._folder(name)
-        with self._collections.pinned(name) as state:
-            documents = state.snapshot.documents(team)
-        fields = TextField.parse_all(state.collection.text_fields)
-        sealed = seal(documents, state.sequence, fields, state.collection.vectorizer, team)
+        with self._collections.pinned(name) as state, naming_a_full_disk(self._root):
+            sealed = seal(state.snapshot.pieces(), state.sequence, state.collection, folder, team)
         draft = folder / f"{os.getpid()}.draft"
         try:
             with naming_a_full_disk(self._root):

@@ -1,7 +1,7 @@
 """A collection as it stood at one sequence, indexed, in one file that every API process maps into memory."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
 
@@ -10,16 +10,20 @@ import pyarrow as pa
 from numpy.lib import format as npy
 
 from nearkin.documents.table import Documents
-from nearkin.engine.arrays import Array
+from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.lookup.segment import Segment, build_segment
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus
+from nearkin.engine.text.counting import Corpus, Counts, count_terms
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import TermTable, Vocabulary
+from nearkin.formats.overlap import grouped
 from nearkin.formats.records import RAW_JSON
+from nearkin.live.spool import RaggedSpool, Spool, Spools, StringSpool
+from nearkin.memory import give_memory_back
+from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
-from nearkin.schema.vectorizer import Vectorizer
 
+PARTITION_BYTES = 64 << 20
 _ALIGNMENT = 64
 
 
@@ -40,13 +44,25 @@ def corpus_of(texts: list[str] | pa.Array, fields: list[TextField]) -> Corpus:
     return Corpus(Strings.of(texts), tuple(field.weight for field in fields))
 
 
-def seal(documents: Documents, sequence: int, fields: list[TextField], options: Vectorizer, team: Team) -> Sealed:
-    segment = build_segment(corpus_of(documents.texts(fields), fields), options, team)
-    ids, id_table = documents.ids().storage, Vocabulary()
-    id_table.add(Tokens.whole(Strings.of(documents.id_keys()).piece()))
-    return Sealed(
-        sequence, segment, documents.sequences(), Strings.of(ids), id_table.table, Strings.of(documents.json())
-    )
+def seal(pieces: Iterable[pa.Table], sequence: int, collection: Collection, folder: Path, team: Team) -> Sealed:
+    """Reads a partition at a time. All but the postings and the hash tables grows in `folder`, not in memory."""
+    fields, options = TextField.parse_all(collection.text_fields), collection.vectorizer
+    with Spools(folder) as spools:
+        sequences, counts = Spool(spools, np.int64), RaggedSpool(spools, np.int32, np.float32)
+        ids, texts, keys, terms = StringSpool(spools), StringSpool(spools), Vocabulary(), Vocabulary()
+        for documents in map(Documents.concat, grouped(filter(len, pieces), PARTITION_BYTES)):
+            own = count_terms(corpus_of(documents.texts(fields), fields), options, team)
+            numbers = terms.add(Tokens.whole(own.vocabulary.terms()))
+            counts.append(own.matrix.offsets, numbers[own.matrix.terms], own.matrix.values)
+            sequences.append(documents.sequences())
+            ids.append(documents.ids().storage)
+            texts.append(documents.json())
+            keys.add(Tokens.whole(Strings.of(documents.id_keys()).piece()))
+        id_table = keys.table._replace(slots=Spool(spools, keys.table.slots.dtype).append(keys.table.slots).mapped())
+        del keys  # before the postings take their room
+        give_memory_back()
+        segment = build_segment(Counts(Matrix(*counts.mapped()), terms), options, team)
+        return Sealed(sequence, segment, sequences.mapped(), ids.mapped(), id_table, texts.mapped())
 
 
 def write_sealed(sealed: Sealed, path: Path) -> None:

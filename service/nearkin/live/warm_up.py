@@ -8,6 +8,7 @@ from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE, build_segment
 from nearkin.engine.siphash import sip_hashes
 from nearkin.engine.team import ALONE
+from nearkin.engine.text.counting import count_terms
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.vectorizer import Vectorizer
@@ -16,7 +17,7 @@ from nearkin.schema.vectorizer import Vectorizer
 def warm_up_lookups() -> None:
     with compiling_once("lookups"):
         corpus = corpus_of(["red fox", "red hen"], [TextField("text")])
-        index = Index(build_segment(corpus, Vectorizer(), ALONE), Vectorizer())
+        index = Index(build_segment(count_terms(corpus, Vectorizer(), ALONE), Vectorizer(), ALONE), Vectorizer())
         index = index.changed(np.array([0]), corpus)
         vectors = index.vectors(index.count(corpus))
         index.best(query_at(index, vectors), COSINE, 1)

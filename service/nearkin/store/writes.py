@@ -42,8 +42,10 @@ class Writer:
     answers_late: bool = False
     """Lookups may then pass over a large write, until `LiveIndexes.absorb` is called."""
 
-    def write(self, intake: Intake, id_field: str | bool | None, has_room: bool = False, **options: Any) -> dict[str, Any]:
-        """`options` are those of `lua/documents_write.lua`. With `has_room`, the caller has asked the store for that."""
+    def write(
+        self, intake: Intake, id_field: str | bool | None, has_room: bool = False, **options: Any
+    ) -> dict[str, Any]:
+        """`options` are those of `lua/documents_write.lua`. With `has_room`, the caller has made sure of that."""
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
         arguments = options | {"settings": settings, "uuid": new_id(), "token": new_id()}

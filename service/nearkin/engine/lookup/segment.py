@@ -12,8 +12,8 @@ from nearkin.engine.arrays import Array, Matrix, offsets_of
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.score import row_of
 from nearkin.engine.selection import DROPPED, document_frequencies, numbering_of, term_totals
-from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus, count_terms
+from nearkin.engine.team import Team, row_ranges
+from nearkin.engine.text.counting import Counts
 from nearkin.engine.text.vocabulary import TermTable
 from nearkin.engine.weighting import BM25, BM25_IDF, Scheme, length_and_highest, term_frequency
 from nearkin.schema.vectorizer import TF_CONSTANTS, Vectorizer
@@ -24,6 +24,7 @@ CHUNK = 256
 """Rows are scanned this many at a time."""
 COMMON_SHARE = 1 / 16
 """From this share of the documents, a term is cheaper as a dense column than as postings."""
+_ENTRIES_AT_ONCE = 1 << 20
 
 Schemes = tuple[Scheme, Scheme]
 
@@ -54,8 +55,7 @@ def padded(rows: int) -> int:
     return -(-rows // CHUNK) * CHUNK
 
 
-def build_segment(corpus: Corpus, options: Vectorizer, team: Team) -> Segment:
-    counts = count_terms(corpus, options, team)
+def build_segment(counts: Counts, options: Vectorizer, team: Team) -> Segment:
     matrix, width = counts.matrix, counts.vocabulary.size
     frequencies, totals = document_frequencies(matrix, width, team), term_totals(matrix, width)
     common = frequencies > max(CHUNK / 8, COMMON_SHARE * matrix.rows)
@@ -67,8 +67,11 @@ def build_segment(corpus: Corpus, options: Vectorizer, team: Team) -> Segment:
         numbering_of(common),
         np.zeros((2, common.sum(), padded(matrix.rows)), np.uint8),
     )
-    impacts = impacts_of(matrix, schemes_of(options, matrix.rows, float(totals.sum())))
-    _transpose(matrix, impacts, offsets[:-1].copy(), postings)
+    schemes, ends = schemes_of(options, matrix.rows, float(totals.sum())), offsets[:-1].copy()
+    for start, stop in row_ranges(matrix.offsets, _ENTRIES_AT_ONCE):
+        own = slice(matrix.offsets[start], matrix.offsets[stop])
+        block = Matrix(matrix.offsets[start : stop + 1] - own.start, matrix.terms[own], matrix.values[own])
+        _transpose(block, start, impacts_of(block, schemes), ends, postings)
     return Segment(matrix, postings, counts.vocabulary.table, frequencies, totals)
 
 
@@ -97,7 +100,7 @@ def _impacts(counts: Matrix, schemes: Schemes, impacts: Array) -> None:
 
 
 @kernel
-def _transpose(counts: Matrix, impacts: Array, ends: Array, postings: Postings) -> None:
+def _transpose(counts: Matrix, first_row: int, impacts: Array, ends: Array, postings: Postings) -> None:
     for row in range(len(counts.offsets) - 1):
         for entry in range(counts.offsets[row], counts.offsets[row + 1]):
             term = counts.terms[entry]
@@ -106,7 +109,7 @@ def _transpose(counts: Matrix, impacts: Array, ends: Array, postings: Postings) 
                 if column == DROPPED:
                     postings.impacts[way, ends[term]] = impacts[way, entry]
                 else:
-                    postings.columns[way, column, row] = impacts[way, entry]
+                    postings.columns[way, column, first_row + row] = impacts[way, entry]
             if column == DROPPED:
-                postings.rows[ends[term]] = row
+                postings.rows[ends[term]] = first_row + row
                 ends[term] += 1
