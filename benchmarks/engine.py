@@ -2,10 +2,14 @@
 
 from itertools import count
 
+import numpy as np
+
 from benchmarks.harness import CORES, Corpus, Timing, best_of
 from benchmarks.quality import mean_nmi
 from nearkin.analyses.warm_up import warm_up
-from nearkin.engine.clusters.grouping import find_clusters
+from nearkin.engine.clusters.distinct import Distinct
+from nearkin.engine.clusters.features import Features
+from nearkin.engine.clusters.grouping import Pooling, find_clusters
 from nearkin.engine.duplicates.search import find_duplicates
 from nearkin.engine.join import Join
 from nearkin.engine.neighbors.approximate import approximate_neighbors
@@ -51,7 +55,14 @@ def duplicates(corpus: Corpus, threshold: float) -> Timing:
 
 def clusters(corpus: Corpus) -> Timing:
     vectors, seeds = _vectors(_texts(corpus)), count()
-    return best_of(lambda: find_clusters(vectors, 20, next(seeds), TEAM).labels, mean_nmi(corpus))
+    return best_of(lambda: _clusters(vectors, next(seeds)), mean_nmi(corpus))
+
+
+def _clusters(vectors: Vectors, seed: int):
+    join, stages = Join.of(vectors), Stages(TEAM)
+    frequencies = join.frequencies.corpus
+    pooling = Pooling.of(Features.of(1 + np.log((1 + len(join.corpus)) / (1 + frequencies))), frequencies)
+    return find_clusters(Distinct(join.vectors, stages), pooling, 20, seed, stages).labels
 
 
 def approximate(corpus: Corpus, recall: float) -> Timing:

@@ -1,5 +1,3 @@
-from dataclasses import dataclass, field
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,14 +8,19 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score
 
 from nearkin.engine.arrays import Matrix
-from nearkin.engine.clusters import topics
+from nearkin.engine.clusters import distinct, language, naming, sums
 from nearkin.engine.clusters.merging import groups_after, merge_order
-from nearkin.engine.clusters.mixture import SMOOTHING, Mixture, Rows
+from nearkin.engine.clusters.mixture import SMOOTHING, Frozen, Mixture, Rows
+from nearkin.engine.partitions import PartitionedVectors
+from nearkin.engine.score import unit_vectors
+from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Problem
 from nearkin.schema.job_types import parse_job
 from tests.clusters.corpora import COMPLAINT_TEXTS, clusters_in, planted
-from tests.local_jobs import run
+from tests.local_jobs import analysed, run
+from tests.models.samples import result_of
+from tests.stages import among_workers, partitions_of
 
 
 @pytest.mark.parametrize("sizes", [[60] * 2, [40] * 9, [15] * 30, [400, 100, 30, 30]], ids=str)
@@ -104,26 +107,52 @@ def test_a_score_is_the_cosine_with_the_centroid(algorithm):
         assert cluster["examples"][0] == np.argmax(scores * own)
 
 
-def test_rows_beyond_the_samples_are_placed_too(monkeypatch):
-    monkeypatch.setattr(topics, "CELLS", 4000)
-    texts, truth = planted([500] * 4)
-    assert adjusted_rand_score(truth, clusters_in(run("cluster", texts, k=4))) > 0.95
+@pytest.fixture
+def small_samples(monkeypatch):
+    for name, size in {"SAMPLE_ENTRIES": 1, "ROWS_PER_CLUSTER": 60, "FEWEST_PER_CLUSTER": 1}.items():
+        monkeypatch.setattr(distinct, name, size)
+    monkeypatch.setattr(sums, "ADDED_AT_ONCE", 3)
+    monkeypatch.setattr(naming, "CHARACTERS_AT_ONCE", 100)
+    monkeypatch.setattr(language, "STEMMED_AT_ONCE", 300)
 
 
-def test_large_jobs_offer_their_starts_to_other_workers_once(monkeypatch):
-    @dataclass(frozen=True)
-    class Backwards(Team):
-        calls: list = field(default_factory=list)
+@pytest.mark.parametrize(
+    "parameters",
+    [{"k": 4}, {"k": 4, "algorithm": "kmeans"}, {"vectorizer": {"lsa": 5}, "word_forms": "en"}],
+    ids=str,
+)
+def test_rows_beyond_the_sample_join_its_clusters_however_they_are_cut(small_samples, parameters):
+    texts, truth = planted([300] * 4, own_words=10, own_share=0.6)
+    texts += [*texts[:50], "", "nothing alike", *[texts[0]] * 20]
+    alone, stages = analysed("cluster", texts, model="m", **parameters), among_workers()
+    with partitions_of(10_000):
+        shared = analysed("cluster", texts, stages=stages, model="m", **parameters)
+    assert (shared.summary, shared.model.content) == (alone.summary, alone.model.content)
+    assert shared.tables == alone.tables
+    assert ("_moved", 8) in stages.scheduler.names
 
-        def spread(self, work, parts):
-            self.calls.append(parts)
-            return [work(part) for part in reversed(range(parts))][::-1]
+    found = alone.tables["rows"]["cluster"].to_pylist()
+    assert adjusted_rand_score(truth, found[:1200]) > 0.95
+    assert (found[1200:1251], set(found[1252:])) == ([*found[:50], None], {found[0]})
+    assert found[1251] is not None or "vectorizer" in parameters  # under `lsa`, its vector is all zeros
+    predicted = result_of("predict", texts[:1200], alone.model).tables["rows"]["cluster"].to_numpy()
+    assert (predicted == found[:1200]).mean() > 0.99
 
-    documents, team = csr_array(TfidfVectorizer(dtype=np.float32).fit_transform(planted([50] * 4)[0])), Backwards()
-    alone = topics.find_topics(documents, np.ones(200), 4, 0, Team())[0]
-    monkeypatch.setattr(topics, "SPREAD_WORK", 0)
-    assert (topics.find_topics(documents, np.ones(200), 4, 0, team)[0] == alone).all()
-    assert len(team.calls) == 1
+
+@pytest.mark.parametrize("algorithm", ["topics", "kmeans"])
+@pytest.mark.parametrize("pattern", ["only{}", "the same only{}"])
+def test_no_cluster_of_a_sample_ends_empty(small_samples, algorithm, pattern):
+    result = run("cluster", [pattern.format(row) for row in range(500)], k=5, algorithm=algorithm)
+    assert set(clusters_in(result)) == set(range(5))
+
+
+def test_a_sample_has_a_common_text_at_its_share():
+    rows = np.concatenate([np.arange(2000), np.zeros(1999, int)])
+    vectors = unit_vectors(Matrix(np.arange(len(rows) + 1), rows.astype(np.int32), np.ones(len(rows))), 2000, Team())
+    representatives = distinct.Distinct(PartitionedVectors.cut(vectors, [0, 700, 2500, len(rows)]), Stages())
+    drawn = representatives.draw(400, 0, distinct.unchanged, Stages())
+    assert (len(drawn.places), drawn.rows.indices.tolist()) == (400, drawn.places.tolist())
+    assert (drawn.copies[0], set(drawn.copies[1:])) == (pytest.approx(400, rel=0.15), {1})
 
 
 def test_the_kernels_judge_a_row_as_the_formula_does():
@@ -132,11 +161,16 @@ def test_the_kernels_judge_a_row_as_the_formula_does():
     sparse, labels, ones = csr_array(dense), np.arange(80) % k, np.ones(80, np.float32)
     rows = Rows(Matrix(sparse.indptr.astype(np.int64), sparse.indices, sparse.data), ones, ones, 25)
     background = dense.sum(axis=0) ** 0.75 / (dense.sum(axis=0) ** 0.75).sum()
-    smoothing, bits = SMOOTHING * dense.sum() / k, 0
+    smoothing, bits, best = SMOOTHING * dense.sum() / k, 0, []
+    counts = np.array([dense[labels == cluster].sum(axis=0) for cluster in range(k)])
+    frozen = Frozen.of(csr_array(counts), 0.5)
     for row, values in enumerate(dense):
         others = np.array([dense[(labels == cluster) & (np.arange(80) != row)].sum(axis=0) for cluster in range(k)])
         chances = (others + smoothing * background) / (others.sum(axis=1, keepdims=True) + smoothing)
         bits += (np.log2(chances / background) @ values).max()
+        priors = np.log2(counts.sum(axis=1) + 0.1 * smoothing)
+        best.append((np.log2(chances) @ (values * frozen.state.weights) + priors).argmax())
+    assert frozen.assign(rows.matrix, labels.astype(np.int32), ones, Team()).tolist() == best
     assert Mixture(rows, k, labels[None]).information() == pytest.approx(bits / dense.sum(), abs=0.01)
 
 

@@ -15,7 +15,9 @@ from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.partitions import in_partitions
 from nearkin.documents.table import Documents
+from nearkin.engine.arrays import as_matrix, as_scipy
 from nearkin.engine.cache import CACHE_FOLDER
+from nearkin.engine.clusters.mixture import Frozen
 from nearkin.engine.encoder import Encoder
 from nearkin.engine.neighbors.approximate import prepare_search
 from nearkin.engine.neighbors.budgeted import Budget
@@ -78,6 +80,8 @@ def _reach_kernels_of_large_jobs() -> None:
     for join in (sparse, dense):
         nearest_neighbors(join, 1, 0.0, Stages(), stripe_rows=1)
     prepare_search(sparse, Wanted(1, 0.0), Budget(1, 1), Stages()).get()(Budget(1, 1), np.arange(1), Team())
+    word = as_matrix(np.ones((1, 1), np.float32))
+    Frozen.of(as_scipy(word, 1), 1.0).assign(word, np.zeros(1, np.int32), word.values, Team())
 
 
 @contextmanager

@@ -64,6 +64,10 @@ def as_matrix(dense: Array) -> Matrix:
     return Matrix(offsets_of(filled.sum(axis=1)), terms[filled], dense[filled])
 
 
+def from_scipy(rows: Any) -> Matrix:
+    return Matrix(rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False), rows.data)
+
+
 def as_scipy(matrix: Matrix, width: int) -> Any:
     """On the same terms and values. With 64-bit offsets, scipy would make a 64-bit copy of the terms."""
     from scipy.sparse import csr_array

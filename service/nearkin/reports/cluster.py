@@ -10,7 +10,8 @@ from markupsafe import Markup
 from nearkin.documents.results import Results
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.engine.clusters.grouping import NO_CLUSTER, members_of
+from nearkin.engine.clusters.scoring import members_of
+from nearkin.engine.clusters.sums import NO_CLUSTER
 from nearkin.formats.json_text import TEXT
 from nearkin.reports import charts
 from nearkin.reports.cluster_breakdown import break_down

@@ -6,8 +6,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nearkin.engine.arrays import Array, as_scipy
-from nearkin.engine.clusters.features import cluster_sums
-from nearkin.engine.clusters.grouping import members_of
+from nearkin.engine.clusters.scoring import members_of
+from nearkin.engine.clusters.sums import cluster_sums
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus, count_terms

@@ -11,11 +11,13 @@ import pyarrow as pa
 
 from nearkin.analyses.model import Model
 from nearkin.engine.arrays import Array, Matrix, as_scipy
-from nearkin.engine.clusters.features import Features, balanced, cluster_sums
-from nearkin.engine.clusters.grouping import NO_CLUSTER, Clustering, cosines_to_centroids
+from nearkin.engine.clusters.features import Features
+from nearkin.engine.clusters.grouping import Clustering
 from nearkin.engine.clusters.profiles import Profiles
+from nearkin.engine.clusters.scoring import cosines_to_centroids
+from nearkin.engine.clusters.sums import NO_CLUSTER, cluster_sums
 from nearkin.engine.dense import as_sparse
-from nearkin.engine.encoder import Encoder, Encoding
+from nearkin.engine.encoder import Encoder
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.schema.clusters import ClusterJob
@@ -25,19 +27,18 @@ TERMS = 10
 
 
 def model_of(
-    encoding: Encoding, job: ClusterJob, found: Clustering, features: Features, sums: Any, clusters: pa.Table
+    encoder: Encoder, job: ClusterJob, found: Clustering, features: Features, sums: Any, counts: Any, clusters: pa.Table
 ) -> Model:
-    """`sums` is sparse, and has each cluster's summed vectors."""
+    """`sums` is sparse, and has each cluster's summed vectors. For topics, `counts` has its summed features."""
     arrays = _arrays_of("sums", sums)
     if found.weights is None:
         profiles = Profiles.of_centroids(sums)
     else:
-        rows = balanced(features.pool(as_sparse(encoding.term_vectors.whole.get()).matrix))
-        profiles = Profiles.of(cluster_sums(rows, found.labels, found.k), found.weights)
+        profiles = Profiles.of(counts, found.weights)
         arrays |= {"features": features.of_term, "scales": features.scales}
     arrays |= _arrays_of("gains", profiles.gains) | {"weights": profiles.weights, "baselines": profiles.baselines}
-    if encoding.encoder.components is not None:
-        arrays["components"] = encoding.encoder.components
+    if encoder.components is not None:
+        arrays["components"] = encoder.components
 
     described = clusters.select(["cluster", "label", "size", "terms"]).to_pylist()
     about = {
@@ -46,17 +47,16 @@ def model_of(
         "documents": len(found.labels),
         "clusters": [each | {"terms": each["terms"][:TERMS], "parts": [each["cluster"]]} for each in described],
     }
-    return Model.of(about, encoding.encoder.vectorizer, arrays)
+    return Model.of(about, encoder.vectorizer, arrays)
 
 
 def predict(model: Model, corpus: Corpus, team: Team) -> dict[str, pa.Array]:
     """The columns `prediction`, `cluster`, `label` and `score`. All are null for a document with no known term."""
     arrays, clusters, k = model.arrays, model.about["clusters"], len(model.arrays["baselines"])
     vectors = as_sparse(Encoder(model.vectorizer, arrays.get("components")).transform(corpus, team.during(0, 0.4)))
+    rows = as_scipy(vectors.matrix, vectors.width)
     if "features" in arrays:
-        rows = Features(arrays["features"], arrays["scales"]).pool(vectors.matrix)
-    else:
-        rows = as_scipy(vectors.matrix, vectors.width)
+        rows = Features(arrays["features"], arrays["scales"]).pool(rows)
     profiles = Profiles(_sparse(arrays, "gains", k), arrays["weights"], arrays["baselines"])
 
     places = np.empty(k, np.int32)

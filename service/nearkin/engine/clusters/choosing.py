@@ -4,13 +4,15 @@ That ratio is often flat over a wide range, so a k at which the gain bends, as i
 got its own cluster, is preferred.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.clusters.mixture import Mixture
-from nearkin.engine.clusters.topics import Pool, Sample, crew_for
+from nearkin.engine.clusters.mixture import Mixture, Rows
+from nearkin.engine.clusters.topics import Pool, Sample, stages_for
+from nearkin.engine.stages import Broadcast, Deferred, Stages, task
 from nearkin.engine.team import Team
 
 LADDER = (*range(1, 9), 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96)
@@ -26,37 +28,42 @@ class Candidate(NamedTuple):
     merit: float
 
 
-def weigh_candidates(documents: Any, copies: Array, seed: int, team: Team) -> list[Candidate]:
+def weigh_candidates(documents: Any, copies: Array, seed: int, stages: Stages) -> list[Candidate]:
     """By rising k. The one of highest merit is the choice, and that is 1 if no clustering saves anything."""
     root = np.sqrt(copies.sum())
     most = int(min(LADDER[-1], 2 * root, 20 + root))
-    sample = Sample(documents, copies, most, seed, team)
+    sample = Sample(documents, copies, most, seed, stages.team)
     if (most := min(most, len(sample.places))) < 2:
         return [Candidate(1, 0.0, 0.0, 0.0)]
     rows = sample.head(ROWS, ENTRIES, 10 * most)
-    team = crew_for(rows, team)
-    pool = Pool(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, team.during(0, 0.45))
+    stages = stages_for(rows, stages)
+    pool = Pool.of(rows, most, 2 if len(rows.matrix.terms) > 20_000 else 4, seed, stages.during(0, 0.45))
+    settling = partial(_settled, Broadcast.of((rows, pool)))
     measures: dict[int, tuple[float, float]] = {}
 
-    def measure(ks: list[int], stage: Team) -> list[Candidate]:
-        def settle(place: int) -> tuple[float, float]:
-            mixture = Mixture(rows, ks[place], pool.votes(ks[place]))
-            own = stage.during(place / len(ks), (place + 1) / len(ks))
-            mixture.anneal(SETTLING, own.during(0, 0.7))
-            mixture.freeze(1, own.during(0.7, 1))
-            shares = np.bincount(mixture.labels(), rows.copies) / rows.copies.sum()
-            return mixture.information(), float(-shares @ np.log2(shares.clip(1e-12)))
-
-        measures.update(zip(ks, team.map(settle, range(len(ks))), strict=True))
+    def measure(ks: list[int], own: Stages) -> list[Candidate]:
+        longest_first = ks[::-1]
+        measures.update(zip(longest_first, own.map(settling, longest_first), strict=True))
         return _rated(measures, float(rows.copies.sum()))
 
-    best = choice_of(measure([k for k in LADDER if k < most] + [most], team.during(0.45, 0.9)))
+    best = choice_of(measure([k for k in LADDER if k < most] + [most], stages.during(0.45, 0.9)))
     between = [k for k in range(max(2, best - 3), min(most, best + 4)) if k not in measures and best <= 32]
-    return measure(between, team.during(0.9, 1))
+    return measure(between, stages.during(0.9, 1))
 
 
 def choice_of(candidates: list[Candidate]) -> int:
     return max(candidates, key=lambda candidate: candidate.merit).k
+
+
+@task
+def _settled(pooled: Deferred[tuple[Rows, Pool]], k: int, team: Team) -> tuple[float, float]:
+    """Merges the pool into `k` clusters, and gives their information and the entropy of their sizes."""
+    rows, pool = pooled.get()
+    mixture = Mixture(rows, k, pool.votes(k))
+    mixture.anneal(SETTLING, team.during(0, 0.7))
+    mixture.freeze(1, team.during(0.7, 1))
+    shares = np.bincount(mixture.labels(), rows.copies) / rows.copies.sum()
+    return mixture.information(), float(-shares @ np.log2(shares.clip(1e-12)))
 
 
 def _rated(measures: dict[int, tuple[float, float]], documents: float) -> list[Candidate]:

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix, as_scipy, single_precision
+from nearkin.engine.arrays import Array, Matrix, as_scipy, from_scipy, single_precision
+from nearkin.engine.selection import DROPPED
 
 
 class Features(NamedTuple):
@@ -21,11 +22,11 @@ class Features(NamedTuple):
     def width(self) -> int:
         return int(self.of_term.max()) + 1
 
-    def pool(self, weights: Matrix) -> Any:
-        """Sparse (rows, features)."""
+    def pool(self, vectors: Any) -> Any:
+        """Turns sparse (rows, terms) into sparse (rows, features)."""
         terms = len(self.of_term)
         pooling = as_scipy(Matrix(np.arange(terms + 1), self.of_term, self.scales), self.width)
-        return as_scipy(single_precision(weights), terms) @ pooling
+        return as_scipy(single_precision(from_scipy(vectors)), terms) @ pooling
 
 
 def balanced(rows: Any) -> Any:
@@ -36,9 +37,14 @@ def balanced(rows: Any) -> Any:
     return rows
 
 
-def cluster_sums(rows: Any, labels: Array, k: int, copies: Array | None = None) -> Any:
-    """Sparse (k, columns), of the rows whose label is not negative."""
-    inside = labels >= 0
-    weights = np.ones(len(labels)) if copies is None else copies
-    offsets = np.concatenate([[0], np.cumsum(inside)])
-    return as_scipy(Matrix(offsets, labels[inside], weights[inside].astype(rows.dtype)), k).T.tocsr() @ rows
+def commonest_shared(frequencies: Array, most: int) -> Array:
+    """Finds the columns that several rows have, the commonest first."""
+    shared = np.flatnonzero(frequencies > 1)
+    return shared[np.argsort(-frequencies[shared], kind="stable")[:most]]
+
+
+def numbering_in(columns: Array, width: int) -> Array:
+    """Numbers these columns in their order, and drops the others."""
+    numbering = np.full(width, DROPPED, np.int32)
+    numbering[columns] = np.arange(len(columns))
+    return numbering

@@ -1,91 +1,113 @@
-"""Clusters documents by either algorithm, and numbers the clusters."""
+"""Clusters documents by either algorithm: all of them where they are few, and else a sample, which the others join."""
 
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, offsets_of
-from nearkin.engine.clusters.choosing import Candidate, choice_of, weigh_candidates
-from nearkin.engine.clusters.features import Features, balanced
+from nearkin.engine.arrays import Array, as_scipy, from_scipy
+from nearkin.engine.clusters.choosing import LADDER, Candidate, choice_of, weigh_candidates
+from nearkin.engine.clusters.distinct import FEWEST_PER_CLUSTER, Distinct, View, unchanged
+from nearkin.engine.clusters.features import Features, balanced, commonest_shared, numbering_in
 from nearkin.engine.clusters.kmeans import spherical_kmeans
-from nearkin.engine.clusters.topics import find_topics
-from nearkin.engine.score import Vectors, products_with
-from nearkin.engine.selection import document_frequencies, numbering_of, submatrix
+from nearkin.engine.clusters.mixture import Frozen
+from nearkin.engine.clusters.profiles import Profiles
+from nearkin.engine.clusters.reassigning import Assign, Method, reassign
+from nearkin.engine.clusters.topics import CELLS, FEATURE_CELLS, find_topics, left_out_of
+from nearkin.engine.selection import submatrix
+from nearkin.engine.stages import Broadcast, Deferred, Stages, task
 from nearkin.engine.team import Team
-from nearkin.engine.twins import first_identical
 
-NO_CLUSTER = -1
+TOPIC_ROUNDS, KMEANS_ROUNDS = 5, 4
 
 
-@dataclass(frozen=True)
-class Clustering:
+class Clustering(NamedTuple):
     labels: Array  # (rows), numbered by falling size; NO_CLUSTER for a row of zeros
     k: int
     weights: Array | None = None  # (features), as the topic mixture learned them
 
 
-class Distinct:
-    """The distinct vectors that are not all zeros. Equal vectors move as one."""
+class Pooling(NamedTuple):
+    """How the topic mixture sees the vectors."""
 
-    def __init__(self, vectors: Vectors, team: Team) -> None:
-        twins = first_identical(vectors, team)
-        self.vectors, self._usable = vectors, np.flatnonzero(vectors.squares > 0)
-        self.rows, self._places, self.copies = np.unique(twins[self._usable], return_inverse=True, return_counts=True)
+    view: View
+    frequencies: Array  # (features): at most how many documents have each
 
-    def pooled(self, features: Features, team: Team) -> Any:
-        team.report(0)
-        rows = balanced(features.pool(self.vectors.matrix)[self.rows])
-        team.report(0)
-        return rows
-
-    def clustering(self, found: Array, weights: Array | None = None) -> Clustering:
-        """`found` has a cluster for each distinct vector, from 0 and without gaps."""
-        found = found[self._places]
-        _, firsts, sizes = np.unique(found, return_index=True, return_counts=True)
-        labels = np.full(self.vectors.matrix.rows, NO_CLUSTER, np.int32)
-        labels[self._usable] = np.argsort(np.lexsort((firsts, -sizes)))[found]
-        return Clustering(labels, len(sizes), weights)
+    @classmethod
+    def of(cls, features: Features, frequencies: Array) -> "Pooling":
+        return cls(partial(_pooled, Broadcast.of(features)), np.bincount(features.of_term, frequencies))
 
 
-def find_clusters(vectors: Vectors, k: int, seed: int, team: Team, features: Features | None = None) -> Clustering:
-    """By topic. There are fewer than `k` clusters only if fewer vectors are distinct."""
-    if features is None:
-        frequencies = document_frequencies(vectors.matrix, vectors.width, team)
-        features = Features.of(1 + np.log((1 + vectors.matrix.rows) / (1 + frequencies)))
-    distinct = Distinct(vectors, team)
-    k = min(k, len(distinct.rows))
-    return distinct.clustering(*find_topics(distinct.pooled(features, team), distinct.copies, k, seed, team))
+def find_clusters(distinct: Distinct, pooling: Pooling, k: int, seed: int, stages: Stages) -> Clustering:
+    """Clusters by topic. There are fewer than `k` clusters only if fewer vectors are distinct."""
+    k = min(k, len(distinct))
+    size = min(distinct.sample_size(k), max(CELLS // k, FEWEST_PER_CLUSTER * k))
+    sample = distinct.draw(size, seed, pooling.view, stages.during(0, 0.05))
+    fitting, extending = _steps(size / len(distinct), stages)
+    labels, weights = find_topics(sample.rows, sample.copies, k, seed, fitting)
+    if len(labels) < len(distinct):
+        kept = commonest_shared(pooling.frequencies, FEATURE_CELLS // k)
+
+        def likeliest_by(counts: Any) -> Assign:
+            mixture = Frozen.of(counts, float(sample.rows.data.mean()))
+            weights[kept] = mixture.state.weights[: len(kept)]  # a saved model gets the last round's
+            return partial(_likeliest, mixture, int(distinct.copies.sum()))
+
+        method = Method(_with_columns(pooling.view, kept, len(weights)), likeliest_by, TOPIC_ROUNDS)
+        labels = reassign(distinct, sample, labels, method, extending)
+    return Clustering(distinct.numbered(labels), k, weights)
 
 
-def find_kmeans_clusters(vectors: Vectors, k: int, seed: int, team: Team) -> Clustering:
-    distinct = Distinct(vectors, team)
-    shared = document_frequencies(vectors.matrix, vectors.width, team) > 1
-    rows = submatrix(vectors.matrix, distinct.rows, numbering_of(shared), team)
-    width, copies = max(1, int(shared.sum())), distinct.copies.astype(np.float64)
-    return distinct.clustering(spherical_kmeans(rows, width, copies, min(k, rows.rows), seed, team))
+def find_kmeans_clusters(
+    distinct: Distinct, frequencies: Array | None, k: int, seed: int, stages: Stages
+) -> Clustering:
+    """`frequencies` are those of the terms, or None for dense vectors."""
+    k = min(k, len(distinct))
+    size = distinct.sample_size(k)
+    sample = distinct.draw(size, seed, unchanged, stages.during(0, 0.05))
+    fitting, extending = _steps(size / len(distinct), stages)
+    labels = spherical_kmeans(sample.rows, sample.copies, k, seed, fitting)
+    if len(labels) < len(distinct):
+        view: View = unchanged
+        if frequencies is not None:
+            view = _with_columns(view, np.flatnonzero(frequencies > 1), len(frequencies))
+        method = Method(view, lambda sums: partial(_nearest, Profiles.of_centroids(sums)), KMEANS_ROUNDS)
+        labels = reassign(distinct, sample, labels, method, extending)
+    return Clustering(distinct.numbered(labels), k)
 
 
-def choose_k(vectors: Vectors, features: Features, seed: int, team: Team) -> tuple[int, list[Candidate]]:
-    distinct = Distinct(vectors, team)
-    candidates = weigh_candidates(distinct.pooled(features, team), distinct.copies, seed, team)
+def choose_k(distinct: Distinct, pooling: Pooling, seed: int, stages: Stages) -> tuple[int, list[Candidate]]:
+    sample = distinct.draw(distinct.sample_size(LADDER[-1]), seed, pooling.view, stages.during(0, 0.05))
+    candidates = weigh_candidates(sample.rows, sample.copies, seed, stages.during(0.05, 1))
     return choice_of(candidates), candidates
 
 
-def members_of(labels: Array, k: int) -> list[Array]:
-    """Each cluster's rows, in input order."""
-    edges = offsets_of(np.bincount(labels + 1, minlength=k + 1))
-    return np.split(np.argsort(labels, kind="stable"), edges[1:-1])[1:]
+def _steps(sampled: float, stages: Stages) -> tuple[Stages, Stages]:
+    """Divides the progress between fitting so large a share of the rows, and placing the others."""
+    fitted_at = min(1, 0.4 + sampled)
+    return stages.during(0.05, fitted_at), stages.during(fitted_at, 1)
 
 
-def cosines_to_centroids(vectors: Vectors, labels: Array, sums: Any) -> Array:
-    """Of each row with its cluster's row of the sparse `sums`. It is 0 for a row with no cluster."""
-    cosines, centroid = np.zeros(len(labels)), np.zeros(vectors.width)
-    for cluster, rows in enumerate(members_of(labels, sums.shape[0])):
-        if len(rows):
-            own = slice(sums.indptr[cluster], sums.indptr[cluster + 1])
-            terms, weights = sums.indices[own], sums.data[own]
-            centroid[terms] = weights / (np.sqrt(np.square(weights).sum()) or 1)
-            products_with(vectors.matrix, rows, centroid, cosines)
-            centroid[terms] = 0
-    return np.minimum(cosines.round(12), 1)
+def _with_columns(view: View, columns: Array, width: int) -> View:
+    return partial(_narrowed, view, Broadcast.of(numbering_in(columns, width)), max(1, len(columns)))
+
+
+@task
+def _pooled(features: Deferred[Features], vectors: Any, team: Team) -> Any:
+    return balanced(features.get().pool(vectors))
+
+
+@task
+def _narrowed(view: View, numbering: Deferred[Array], width: int, vectors: Any, team: Team) -> Any:
+    matrix = from_scipy(view(vectors, team))
+    return as_scipy(submatrix(matrix, np.arange(matrix.rows), numbering.get(), team), width)
+
+
+@task
+def _likeliest(mixture: Frozen, documents: int, rows: Any, labels: Array, copies: Array, team: Team) -> Array:
+    return mixture.assign(from_scipy(rows), labels, left_out_of(copies, documents, mixture.k), team)
+
+
+@task
+def _nearest(centroids: Profiles, rows: Any, labels: Array, copies: Array, team: Team) -> Array:
+    return centroids.place(rows, team)

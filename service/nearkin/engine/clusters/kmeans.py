@@ -6,11 +6,13 @@ document's own rare words cannot hold it there.
 """
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.engine.arrays import Array, Matrix
+from nearkin.engine.arrays import Array, Matrix, from_scipy
+from nearkin.engine.clusters.features import commonest_shared, numbering_in
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.lanes import (
     LANES,
@@ -21,10 +23,14 @@ from nearkin.engine.lanes import (
 )
 from nearkin.engine.machine import prefetch
 from nearkin.engine.score import row_of
+from nearkin.engine.selection import document_frequencies, submatrix
+from nearkin.engine.stages import Stages, task
 from nearkin.engine.team import Team
 
 NOISE = (*np.linspace(0.25, 0.02, 16), *[0.0] * 30)
 """For each pass, by what share a cluster's gain may be overrated."""
+TERM_CELLS = 1 << 27
+"""Bounds terms times clusters."""
 
 
 class Sums(NamedTuple):
@@ -33,32 +39,34 @@ class Sums(NamedTuple):
     sizes: Array  # int64 (k)
 
 
-def spherical_kmeans(rows: Matrix, width: int, copies: Array, k: int, seed: int, team: Team) -> Array:
-    """Each row's cluster, the best of several starts. No cluster is empty.
+def spherical_kmeans(vectors: Any, copies: Array, k: int, seed: int, stages: Stages) -> Array:
+    """Gives each sparse unit vector's cluster, by the best of several starts. No cluster is empty.
 
-    The rows are unit vectors without the terms that no other row has. Each counts as often as `copies` says.
+    Each vector counts as often as `copies` says. The terms that only one document has count only in its length.
     """
+    matrix, width = from_scipy(vectors), vectors.shape[1]
+    frequencies = document_frequencies(matrix, width, stages.team)
+    frequencies[vectors[np.flatnonzero(copies > 1)].indices] += 1
+    shared = commonest_shared(frequencies, TERM_CELLS // k)
+    rows = submatrix(matrix, np.arange(matrix.rows), numbering_in(shared, width), stages.team)
+
     starts = int(np.clip(4e7 // (len(rows.terms) * k + 1), 2, 16))
-
-    def start(number: int) -> tuple[float, Array]:
-        random = np.random.default_rng([seed, number])
-        labels = (random.permutation(rows.rows) % k).astype(np.int32)
-        sums = cluster_sums(rows, width, copies, labels, k)
-        products = np.empty(len(sums.by_term) // width, np.float32)
-        for noise in team.during(number / starts, (number + 1) / starts).tracked(NOISE):
-            jitter = (1 + noise * random.random(4096 + k)).astype(np.float32)
-            moved = _move_rows(rows, copies, random.permutation(rows.rows), jitter, labels, sums, products)
-            if not noise and moved <= rows.rows // 1000:
-                break
-        return float(np.sqrt(sums.squares).sum()), labels
-
-    return max(team.map(start, range(starts)), key=lambda outcome: outcome[0])[1]
+    outcomes = stages.map(partial(_start, rows, max(1, len(shared)), copies.astype(np.float64), k, seed), range(starts))
+    return max(outcomes, key=lambda outcome: outcome[0])[1]
 
 
-def cluster_sums(rows: Matrix, width: int, copies: Array, labels: Array, k: int) -> Sums:
-    sums = Sums(aligned_zeros(width * -(-k // LANES) * LANES), np.zeros(k), np.zeros(k, np.int64))
-    _add_rows(rows, copies, labels, len(sums.by_term) // width, sums)
-    return sums
+@task
+def _start(rows: Matrix, width: int, copies: Array, k: int, seed: int, number: int, team: Team) -> tuple[float, Array]:
+    random, stride = np.random.default_rng([seed, number]), -(-k // LANES) * LANES
+    labels, products = (random.permutation(rows.rows) % k).astype(np.int32), np.empty(stride, np.float32)
+    sums = Sums(aligned_zeros(width * stride), np.zeros(k), np.zeros(k, np.int64))
+    _add_rows(rows, copies, labels, stride, sums)
+    for noise in team.tracked(NOISE):
+        jitter = (1 + noise * random.random(4096 + k)).astype(np.float32)
+        moved = _move_rows(rows, copies, random.permutation(rows.rows), jitter, labels, sums, products)
+        if not noise and moved <= rows.rows // 1000:
+            break
+    return float(np.sqrt(sums.squares).sum()), labels
 
 
 @inlined

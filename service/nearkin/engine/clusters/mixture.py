@@ -10,7 +10,7 @@ this apart from EM for naive Bayes:
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,23 +74,37 @@ class _State(NamedTuple):
     rarities: Array  # (features)
     smoothing: float
 
+    @classmethod
+    def empty(cls, masses: Array, k: int, rows: int) -> "_State":
+        stride = -(-k // OCTET) * OCTET
+        return cls(
+            aligned_zeros(len(masses) * stride),
+            aligned_zeros(stride),
+            aligned_zeros(rows * stride),
+            np.where(np.arange(stride) < k, 0, -1e30).astype(np.float32),
+            np.ones(len(masses), np.float32),
+            rarities(masses).astype(np.float32),
+            SMOOTHING * float(masses.sum()) / k,
+        )
+
+    def reweigh(self, masses: Array, frequencies: Array) -> None:
+        divergences = np.empty(len(masses), np.float32)
+        _divergences(self, divergences)
+        trust = frequencies / (frequencies + 20)  # a rare feature fits any clustering by chance
+        telling = np.maximum(divergences, 0) * trust
+        self.weights[:] = np.sqrt(telling / (np.average(telling, weights=masses) + 1e-9) + 0.3)
+
+    def favour_large(self, k: int, sharpness: float) -> None:
+        self.biases[:k] = 2 * np.log2(self.totals[:k].clip(0) + 0.1 * self.smoothing) / sharpness
+
 
 class Mixture:
     def __init__(self, rows: Rows, k: int, votes: Array) -> None:
         """`votes` is (voters, rows): each voter's cluster for the first rows. The others join in the first pass."""
-        self._rows, self._k, self._stride = rows, k, -(-k // OCTET) * OCTET
-        self._masses = rows.feature_masses()
-        frequencies = document_frequencies(rows.matrix, rows.width, ALONE)
-        self._trust = frequencies / (frequencies + 20)  # a rare feature fits any clustering by chance
-        self._state = _State(
-            aligned_zeros(rows.width * self._stride),
-            aligned_zeros(self._stride),
-            aligned_zeros(rows.matrix.rows * self._stride),
-            np.where(np.arange(self._stride) < k, 0, -1e30).astype(np.float32),
-            np.ones(rows.width, np.float32),
-            rarities(self._masses).astype(np.float32),
-            SMOOTHING * float(self._masses.sum()) / k,
-        )
+        self._rows, self._k, self._masses = rows, k, rows.feature_masses()
+        self._frequencies = document_frequencies(rows.matrix, rows.width, ALONE)
+        self._state = _State.empty(self._masses, k, rows.matrix.rows)
+        self._stride = len(self._state.totals)
         self._scratch = aligned_zeros(min(PROBES, rows.matrix.rows) * self._stride + self._stride)
         _take_votes(rows, self._state, np.ascontiguousarray(votes, np.int32), self._scratch)
 
@@ -101,7 +115,7 @@ class Mixture:
             sharpness = _sharpness(self._rows, self._state, level + (1 - level) / self._k, self._scratch)
             self._pass(sharpness, team.during(done / len(schedule), (done + 1) / len(schedule)))
             if done % 3 == 2:
-                self._reweigh()
+                self._state.reweigh(self._masses, self._frequencies)
 
     def freeze(self, passes: int, team: Team) -> None:
         """Cold passes, in which a document that could go either way joins the larger cluster.
@@ -111,7 +125,7 @@ class Mixture:
         state, k = self._state, self._k
         sharpness = 1 / float(self._rows.matrix.values.mean())  # a word then counts as one observation
         for done in range(passes):
-            state.biases[:k] = 2 * np.log2(state.totals[:k].clip(0) + 0.1 * state.smoothing) / sharpness
+            state.favour_large(k, sharpness)
             self._pass(sharpness, team.during(done / passes, (done + 1) / passes))
         state.biases[:k] = 0
 
@@ -131,15 +145,36 @@ class Mixture:
         for start, stop in team.tracked(row_ranges(self._rows.matrix.offsets, WORK_BETWEEN_REPORTS // self._stride)):
             _share_out(self._rows, self._state, start, stop, sharpness, self._scratch)
 
-    def _reweigh(self) -> None:
-        divergences = np.empty(self._rows.width, np.float32)
-        _divergences(self._state, divergences)
-        telling = np.maximum(divergences, 0) * self._trust
-        self._state.weights[:] = np.sqrt(telling / (np.average(telling, weights=self._masses) + 1e-9) + 0.3)
+
+class Frozen(NamedTuple):
+    """A mixture whose counts stay as they are, so that workers can judge rows side by side."""
+
+    state: _State
+    k: int
+
+    @classmethod
+    def of(cls, counts: Any, word_value: float) -> "Frozen":
+        """`counts` is sparse (clusters, features), and `word_value` is the mean value of a document's features."""
+        k, masses = counts.shape[0], counts.sum(axis=0) + 1e-9
+        state = _State.empty(masses, k, 1)
+        table = state.counts.reshape(len(masses), -1)
+        table[counts.indices, np.arange(k).repeat(np.diff(counts.indptr))] = counts.data
+        state.totals[:k] = counts.sum(axis=1)
+        state.reweigh(masses, masses / word_value)
+        state.favour_large(k, 1 / word_value)
+        return cls(state, k)
+
+    def assign(self, matrix: Matrix, labels: Array, left_out: Array, team: Team) -> Array:
+        """Gives each row's best cluster. The counts include it under its label, unless that is negative."""
+        rows, stride = Rows(matrix, left_out, left_out, len(self.state.weights)), len(self.state.totals)
+        state, scores, labels = self.state._replace(shares=aligned_zeros(stride)), aligned_zeros(stride), labels.copy()
+        for start, stop in team.tracked(row_ranges(matrix.offsets, WORK_BETWEEN_REPORTS // stride)):
+            _assign(rows, state, start, stop, scores, labels)
+        return labels
 
 
 @routine
-def _score(rows: Rows, state: _State, row: int, scores: Array, at: int) -> None:
+def _score(rows: Rows, state: _State, row: int, shares_at: int, scores: Array, at: int) -> None:
     """Writes the row's weighted log-likelihood under each cluster, from `at` on."""
     features, values = row_of(rows.matrix, row)
     stride, smoothing = len(state.totals), same_octet(state.smoothing)
@@ -148,7 +183,7 @@ def _score(rows: Rows, state: _State, row: int, scores: Array, at: int) -> None:
         mass += values[entry]
         weighted_mass += values[entry] * state.weights[np.uint32(features[entry])]
     for first in range(0, stride, OCTET):
-        own = load_octet(state.shares, row * stride + first) * rows.left_out[row]
+        own = load_octet(state.shares, shares_at + first) * rows.left_out[row]
         total = larger(load_octet(state.totals, first) - own * mass, 0)
         score = load_octet(state.biases, first) - log2(total + smoothing) * weighted_mass
         for entry in range(len(features)):
@@ -214,7 +249,7 @@ def _sharpness(rows: Rows, state: _State, wanted: float, scratch: Array) -> floa
     stride = len(state.totals)
     probes = len(scratch) // stride - 1
     for row in range(probes):
-        _score(rows, state, row, scratch, (row + 1) * stride)
+        _score(rows, state, row, row * stride, scratch, (row + 1) * stride)
     low, high = 0.05, 2000.0
     for _ in range(10):
         middle, sureness = np.sqrt(low * high), 0.0
@@ -230,15 +265,31 @@ def _share_out(rows: Rows, state: _State, start: int, stop: int, sharpness: floa
     for row in range(start, stop):
         for feature in row_of(rows.matrix, min(row + 1, stop - 1))[0]:
             prefetch(state.counts, feature * stride)
-        _score(rows, state, row, scores, int(np.intp(0)))
+        _score(rows, state, row, row * stride, scores, int(np.intp(0)))
         _shift(rows, state, row, scores, _soften(scores, 0, stride, sharpness, scores))
+
+
+@kernel
+def _assign(rows: Rows, state: _State, start: int, stop: int, scores: Array, labels: Array) -> None:
+    """The state has the shares of one row, which are all 0 between rows."""
+    stride = len(state.totals)
+    for row in range(start, stop):
+        for feature in row_of(rows.matrix, min(row + 1, stop - 1))[0]:
+            prefetch(state.counts, feature * stride)
+        own, best = max(labels[row], 0), 0
+        state.shares[own] = labels[row] >= 0
+        _score(rows, state, row, int(np.intp(0)), scores, int(np.intp(0)))
+        state.shares[own] = 0
+        for cluster in range(stride):
+            best = cluster if scores[cluster] > scores[best] else best
+        labels[row] = best
 
 
 @kernel
 def _best_scores(rows: Rows, state: _State, scores: Array) -> float:
     total = 0.0
     for row in range(len(rows.copies)):
-        _score(rows, state, row, scores, int(np.intp(0)))
+        _score(rows, state, row, row * len(state.totals), scores, int(np.intp(0)))
         total += rows.copies[row] * _best(scores, 0, len(state.totals))
     return total
 

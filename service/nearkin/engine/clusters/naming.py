@@ -1,17 +1,18 @@
 """Says what each cluster is about: the terms that set it apart, and phrases from its documents that carry them."""
 
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.engine.arrays import Array, offsets_of
+from nearkin.engine.arrays import Array, Matrix, from_scipy, offsets_of
 from nearkin.engine.clusters.features import Features
 from nearkin.engine.clusters.phrases import MOST_CHARACTERS, Phrase, common_phrases
-from nearkin.engine.team import Team
+from nearkin.engine.stages import Stages, task
+from nearkin.engine.team import Team, row_ranges
 from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.strings import Strings
 from nearkin.engine.tfidf import FittedVectorizer
@@ -21,6 +22,9 @@ LENGTH_MERITS = (1.0, 1.6, 1.75, 1.5)
 """Of labels with one to four words."""
 TEXT_CHARACTERS = 700
 """Phrases come from the start of a text."""
+HEAVIEST = 2000
+"""So many of a cluster's terms make its theme."""
+CHARACTERS_AT_ONCE = 30_000
 
 
 @dataclass(frozen=True)
@@ -36,46 +40,78 @@ class Rated(NamedTuple):
     gist: frozenset[int] | str  # equal for phrases that differ only in their words' forms or order
 
 
-def find_themes(sums: Any, sizes: Array, terms: pa.Array, features: Features, emphasis: Array) -> list[Theme]:
-    """`sums` is sparse (clusters, terms). A strong feature is heavy in the cluster, and more so than elsewhere."""
-    overall = np.bincount(features.of_term, sums.sum(axis=0), features.width) / sizes.sum()
-    themes = []
-    for cluster, size in enumerate(sizes):
-        row = slice(sums.indptr[cluster], sums.indptr[cluster + 1])
-        order = np.lexsort((sums.indices[row], -sums.data[row]))[:2000]
-        present, weights = sums.indices[row][order], sums.data[row][order] / size
-        own, firsts, places = np.unique(features.of_term[present], return_index=True, return_inverse=True)
-        means = np.bincount(places, weights)
-        strengths = means * np.maximum(np.log(means / overall[own]), 0.01) * emphasis[present[firsts]]
-        best = np.lexsort((firsts, -strengths.round(12)))
-        spelled = terms.take(present[firsts[best[:TERMS]]]).to_pylist()
-        themes.append(Theme(own[best], strengths[best] / strengths[best[0]], spelled))
-    return themes
+class Description(NamedTuple):
+    theme: Theme
+    phrases: list[Rated]  # the best first
 
 
-def sample_texts(texts: pa.Array, fields: int, ranked: list[Array]) -> list[list[str]]:
-    """From each cluster's rows, which come most typical first, a bounded amount of text without the least typical."""
+class Wording(NamedTuple):
+    """What the names of all clusters are made from."""
+
+    vectorizer: FittedVectorizer
+    features: Features
+    emphasis: Array  # (terms)
+    weak: frozenset[str]  # the words that a phrase should not start or end in
+
+
+def sampled_rows(ranked: list[Array], lengths: Array) -> list[Array]:
+    """Takes a bounded amount of text from each cluster's rows, which come most typical first, and none of the last.
+
+    `lengths` has the bytes of each document's texts, of which each counts for at most TEXT_CHARACTERS.
+    """
     budget = np.clip(600_000 // len(ranked), 4_000, 40_000)
-    lengths = np.minimum(np.diff(Strings.of(texts).offsets), TEXT_CHARACTERS).reshape(-1, fields).sum(axis=1)
-    samples = []
-    for rows in ranked:
-        rows = rows[: max(20, len(rows) * 3 // 4)]
-        rows = rows[:: max(int(lengths[rows].sum() // budget), len(rows) // MOST_TEXTS) + 1]
-        places = (rows[:, None] * fields + np.arange(fields)).ravel()
-        parts = pc.utf8_slice_codeunits(texts.take(places), 0, TEXT_CHARACTERS).to_pylist()
-        samples.append(["\n".join(parts[first : first + fields]) for first in range(0, len(parts), fields)])
-    return samples
+    typical = [rows[: max(20, len(rows) * 3 // 4)] for rows in ranked]
+    return [rows[:: max(int(lengths[rows].sum() // budget), len(rows) // MOST_TEXTS) + 1] for rows in typical]
 
 
-def rank_phrases(
-    samples: list[list[str]],
-    themes: list[Theme],
-    vectorizer: FittedVectorizer,
-    features: Features,
-    weak: frozenset[str],
-    team: Team,
-) -> list[list[Rated]]:
-    """Each cluster's phrases with their merits, the best first. A phrase should not start or end in a `weak` word."""
+def lengths_of(corpus: Corpus) -> Array:
+    lengths = np.minimum(np.diff(corpus.texts.offsets), TEXT_CHARACTERS)
+    summed: Array = lengths.reshape(corpus.size, -1).sum(axis=1, dtype=np.int32)
+    return summed
+
+
+def beginnings_of(corpus: Corpus) -> list[str]:
+    """Gives the part of each document that phrases come from."""
+    fields = len(corpus.field_weights)
+    parts = pc.utf8_slice_codeunits(corpus.texts.arrow(), 0, TEXT_CHARACTERS).to_pylist()
+    return ["\n".join(parts[first : first + fields]) for first in range(0, len(parts), fields)]
+
+
+def describe(wording: Wording, sums: Any, sizes: Array, samples: list[list[str]], stages: Stages) -> list[Description]:
+    """`sums` is sparse (clusters, terms), and `samples` has some texts of each cluster."""
+    overall = np.bincount(wording.features.of_term, sums.sum(axis=0), wording.features.width) / sizes.sum()
+    work = offsets_of(np.array([sum(map(len, texts)) for texts in samples]))
+    ranges = row_ranges(work, max(CHARACTERS_AT_ONCE, int(work[-1]) // 64))
+    groups = [(sums[start:stop], sizes[start:stop], samples[start:stop]) for start, stop in ranges]
+    return list(chain.from_iterable(stages.map(partial(_described, wording, overall), groups)))
+
+
+@task
+def _described(
+    wording: Wording, overall: Array, group: tuple[Any, Array, list[list[str]]], team: Team
+) -> list[Description]:
+    sums, sizes, samples = group
+    themes = [_theme(wording, overall, from_scipy(sums).row(cluster), size) for cluster, size in enumerate(sizes)]
+    return list(map(Description, themes, _ranked_phrases(wording, samples, themes, team)))
+
+
+def _theme(wording: Wording, overall: Array, summed: Matrix, size: int) -> Theme:
+    """A strong feature is heavy in the cluster, and more so than overall."""
+    _, terms, values = summed
+    lowest = np.partition(values, -HEAVIEST)[-HEAVIEST] if len(values) > HEAVIEST else -np.inf
+    terms, values = terms[values >= lowest], values[values >= lowest]
+    order = np.lexsort((terms, -values))[:HEAVIEST]
+    present, weights = terms[order], values[order] / size
+    own, firsts, places = np.unique(wording.features.of_term[present], return_index=True, return_inverse=True)
+    means = np.bincount(places, weights)
+    strengths = means * np.maximum(np.log(means / overall[own]), 0.01) * wording.emphasis[present[firsts]]
+    best = np.lexsort((firsts, -strengths.round(12)))
+    spelled = wording.vectorizer.terms.take(present[firsts[best[:TERMS]]]).to_pylist()
+    return Theme(own[best], strengths[best] / strengths[best[0]], spelled)
+
+
+def _ranked_phrases(wording: Wording, samples: list[list[str]], themes: list[Theme], team: Team) -> list[list[Rated]]:
+    vectorizer, features, _, weak = wording
     found = [_candidates(texts, theme, weak) for texts, theme in team.tracked(list(zip(samples, themes, strict=True)))]
     spelled = [phrase.text for own in found for _, phrase in own]
     carried = vectorizer.weigh(Corpus(Strings.of(spelled or [""])), Team(team.threads))
@@ -93,8 +129,9 @@ def rank_phrases(
     return ranked
 
 
-def distinct_labels(ranked: list[list[Rated]], themes: list[Theme]) -> list[str]:
+def distinct_labels(described: list[Description]) -> list[str]:
     """Where clusters want the same phrase, the one that it suits best has it."""
+    themes, ranked = zip(*described, strict=True)
     claims = [(rated, cluster) for cluster, own in enumerate(ranked) for rated in own[:40]]
     labels: dict[int, str] = {}
     taken: set[frozenset[int] | str] = set()
