@@ -1,16 +1,24 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, reject
 from hypothesis import strategies as st
 
+from nearkin.analyses.base import Inputs
+from nearkin.analyses.run import analyse
+from nearkin.documents.intake import take_in
+from nearkin.documents.partitions import in_partitions
+from nearkin.engine.learning import search
 from nearkin.engine.learning.splits import TEST, UNLABELLED, split_rows
 from nearkin.engine.team import Team
+from nearkin.formats.records import Records
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.job_types import parse_job
 from tests.local_jobs import run
 from tests.models.samples import column, predicted, result_of, reviews
+from tests.stages import among_workers, partitions_of
 
 pytestmark = pytest.mark.usefixtures("kernels")
 CLASSIFIERS = ["linear_svm", "logistic", "naive_bayes"]
@@ -292,10 +300,39 @@ def test_any_small_job_is_refused_or_gives_finite_numbers(texts, algorithm, alph
     ("type", "parameters"),
     [("train", {"target": "stars"}), ("train", {"target": "team", "algorithm": "logistic"}), ("cluster", {"k": 3})],
 )
-def test_many_documents_are_predicted_in_slices_with_the_same_answers(monkeypatch, type, parameters):
+def test_many_documents_are_predicted_in_partitions_with_the_same_answers(type, parameters):
     model, documents = result_of(type, reviews(90), **parameters).model, [*reviews(40, seed=1), {"text": "unknown"}]
     whole = result_of("predict", documents, model)
-    monkeypatch.setattr("nearkin.analyses.predict.SLICE_BYTES", 1000)
-    sliced = result_of("predict", documents, model)
+    with partitions_of(1000):
+        sliced = result_of("predict", documents, model)
     assert sliced.tables["rows"]["prediction"].num_chunks > 3
     assert (sliced.tables, sliced.summary, sliced.warnings) == (whole.tables, whole.summary, whole.warnings)
+
+
+@pytest.mark.parametrize("target", ["team", "stars"])
+def test_workers_that_share_the_trials_agree_with_one_task(monkeypatch, target):
+    documents, stages = reviews(120), among_workers()
+    grid = {"ngram_range": [[1, 1], [1, 2], [1, 3]], "tf": ["log", "bm25"], "alpha": [0.3, 1]}
+    alone = result_of("train", documents, target=target, tune=grid, cv=2)
+    monkeypatch.setattr(search, "SHARED_ENTRIES", 0)
+    with partitions_of(4000):
+        shared = result_of("train", documents, stages=stages, target=target, tune=grid, cv=2)
+    assert (shared.tables, shared.summary, shared.model.content) == (alone.tables, alone.summary, alone.model.content)
+    started = [stage for stage in stages.scheduler.names if stage[0] != "_on_loaded"]
+    assert started == [("_try_family", 8), ("_try_family", 4), ("_fit_without", 4)]
+
+
+def test_a_target_whose_type_differs_between_partitions_is_one_column():
+    def trained(*columns, **parameters):
+        job = parse_job({"type": "train", "target": "y", "text_fields": ["text"], **parameters})
+        documents, partitions = iter(reviews(sum(map(len, columns)))), []
+        for values in columns:
+            own = [next(documents) for _ in values]
+            table = pa.table({name: [each[name] for each in own] for name in ("id", "text")} | {"y": values})
+            partitions += in_partitions(take_in(Records.of_table(table, str), job).documents)
+        return analyse(Inputs(partitions), job, among_workers())
+
+    result = trained([1, 2, None, 2], ["2", "1", " "], [1.0, 2.0])
+    assert result.tables["rows"]["actual"].combine_chunks().storage.to_pylist() == [*"12", None, *"221", None, *"12"]
+    with pytest.raises(Problem, match=r"no numbers: 'many' \(id 'r4'\)"):
+        trained([1, 2, 3], ["4", "many"], [5.5], task="regression")

@@ -16,8 +16,6 @@ from nearkin.settings import usable_cores
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-Piece = dict[str, Array]
-
 SMALLEST_SHARE = 1 << 16
 """Bytes or entries. Below this, a thread takes longer to start than to do the work."""
 _threads = ContextVar("threads", default=0)
@@ -48,9 +46,6 @@ class Team:
         with ThreadPoolExecutor(1) as pool:
             later = pool.submit(aside, second)
             return main(self), later.result()
-
-    def spread(self, work: Callable[[int], Piece], parts: int) -> list[Piece]:
-        return self.map(work, range(parts))
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:

@@ -41,10 +41,10 @@ def cluster(context: Context, job: ClusterJob) -> Outcome:
     emphasis = emphasis_of(vectorizer.terms, job.function_words)
     stems = None if job.word_forms == "none" else stem_numbers(vectorizer.terms, job.word_forms, stages.during(0, 0.03))
     features = Features.of(vectorizer.idf, stems, emphasis)
-    pooling, frequencies = Pooling.of(features, encoding.frequencies), encoding.frequencies
+    pooling, frequencies = Pooling.of(features, encoding.frequencies), encoding.join.frequencies
     distinct = by_terms = Distinct(encoding.join.vectors, stages.during(0.03, 0.05))
     if job.vectorizer.lsa is not None:
-        by_terms, frequencies = Distinct(encoding.term_vectors, stages.during(0.05, 0.05)), None
+        by_terms = Distinct(encoding.term_vectors, stages.during(0.05, 0.05))
 
     summary: dict[str, Any] = {}
     k, searched = job.k, 0.05

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nearkin.analyses.train.targets import Target
-from nearkin.engine.learning.features import Counter
+from nearkin.engine.learning.counts import Counter
 from nearkin.engine.selection import frequency_bounds
 from nearkin.schema.models import Grid, TrainJob
 from nearkin.schema.vectorizer import Vectorizer
@@ -24,7 +24,7 @@ ALPHA_PATHS = {
 }
 
 
-def with_defaults(job: TrainJob, target: Target, count: Counter) -> TrainJob:
+def with_defaults(job: TrainJob, target: Target, count: Counter, text_bytes: int) -> TrainJob:
     """The job with nothing left open, so that sending its parameters again gives the same result."""
     is_regression, plain = target.task == "regression", Vectorizer()
     # A collection's vectorizer arrives after `auto` is known, and what it sets stands too.
@@ -36,7 +36,7 @@ def with_defaults(job: TrainJob, target: Target, count: Counter) -> TrainJob:
         "auto": [],
     }
     if job.vectorizer.preset == "default":
-        settings["vectorizer"] = _chosen_vectorizer(job.vectorizer, free, target, count)
+        settings["vectorizer"] = _chosen_vectorizer(job.vectorizer, free, target, count, text_bytes)
     job = job.model_copy(update=settings)
     if job.tune is True:
         job = job.model_copy(update={"tune": _grids(job, free)})
@@ -45,10 +45,12 @@ def with_defaults(job: TrainJob, target: Target, count: Counter) -> TrainJob:
     return job
 
 
-def _chosen_vectorizer(options: Vectorizer, free: set[str], target: Target, count: Counter) -> Vectorizer:
+def _chosen_vectorizer(
+    options: Vectorizer, free: set[str], target: Target, count: Counter, text_bytes: int
+) -> Vectorizer:
     """It goes by the task and the size of the corpus, and never by a score, which would leak the test."""
     room = USUAL_WEIGHTS // max(target.targets.classes, 1)
-    suits_pairs = target.labelled.sum() >= ENOUGH_FOR_PAIRS and count.corpus.texts.offsets[-1] <= MOST_BYTES_FOR_PAIRS
+    suits_pairs = target.labelled.sum() >= ENOUGH_FOR_PAIRS and text_bytes <= MOST_BYTES_FOR_PAIRS
     if "ngram_range" in free and options.analyzer != "word":
         options = options.model_copy(update={"ngram_range": CHARACTER_GRAMS})
     elif "ngram_range" in free and target.labels and suits_pairs:

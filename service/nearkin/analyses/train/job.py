@@ -1,5 +1,6 @@
 """Learns to predict a field from the text, and measures the result on documents that it has not seen."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from nearkin.analyses.train.tables import classes_table, terms_table, worst_mist
 from nearkin.analyses.train.targets import NAMED_ROWS, Target, name_rows, read_target
 from nearkin.analyses.train.trials import run_trials, trials_table
 from nearkin.engine.arrays import Array
-from nearkin.engine.learning.features import Counter
+from nearkin.engine.identical import first_identical_in
+from nearkin.engine.learning.counts import Counted, Counter
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES
 from nearkin.engine.learning.metrics import LOWER_IS_BETTER, measure
 from nearkin.engine.learning.search import Search
@@ -20,8 +22,6 @@ from nearkin.engine.learning.splits import TEST, Split, split_rows
 from nearkin.engine.learning.training import Trained, train_recipe
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Counted
-from nearkin.engine.twins import first_identical
 from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import FEWEST_DOCUMENTS, Recipe, TrainJob
@@ -32,16 +32,16 @@ FEW_TESTED = 30
 
 
 def train(context: Context, job: TrainJob) -> Outcome:
-    target, team = read_target(context, job), context.stages.team
-    count = Counter(context.own.take(np.arange(len(context.own))).read_texts(), team.during(0, 0))
-    split = _split(context, job, target, _copies(count(Vectorizer()), team))
-    job = with_defaults(job, target, count).model_copy(update={"cv": split.folds})
+    target, stages, counting = read_target(context, job), context.stages, context.stages.during(0, 0)
+    count = Counter(partial(context.own.count, stages=counting), counting.team)
+    split = _split(context, job, target, _copies(count(Vectorizer()), counting.team))
+    job = with_defaults(job, target, count, count(Vectorizer()).text_bytes).model_copy(update={"cv": split.folds})
     tuning_share = 0.8 if job.tune else 0.0
-    search = Search(count, target.targets, split, str(job.scoring))
-    trials = run_trials(job, search, context.warnings, team.during(0, tuning_share))
+    search = Search(target.targets, split, str(job.scoring))
+    trials = run_trials(job, search, count, context.warnings, stages.during(0, tuning_share))
     best_params = trials[0].params if trials else None
     recipe = job.recipe(best_params or {})
-    trained = train_recipe(count(recipe.vectorizer), target.targets, split, recipe, team.during(tuning_share, 1))
+    trained = train_recipe(count(recipe.vectorizer), target.targets, split, recipe, stages.during(tuning_share, 1))
     if not trained.linear.converged:
         advice = "Use `ridge`" if recipe.algorithm == "linear" else "Raise `alpha`, or use `norm: l2`"
         context.warnings.append(f"The fit stopped before it had fully settled. {advice}.")
@@ -102,7 +102,7 @@ def _split(context: Context, job: TrainJob, target: Target, groups: Array) -> Sp
 def _copies(words: Counted, team: Team) -> Array:
     """For each row, the first that has the same words, whatever their order, letter case and punctuation."""
     counts, width = words.matrix._replace(values=words.matrix.values.astype(np.float64)), len(words.terms)
-    return first_identical(unit_vectors(counts, width, team), team)
+    return first_identical_in(unit_vectors(counts, width, team), team)
 
 
 def _quality(target: Target, split: Split, trained: Trained) -> dict[str, Any]:

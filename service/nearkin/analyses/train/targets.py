@@ -3,17 +3,24 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from nearkin.analyses.base import Context
-from nearkin.documents.field_columns import distinct_values
+from nearkin.analyses.sides import Loaded, Side
+from nearkin.documents.field_columns import distinct_texts
 from nearkin.documents.fields import MISSING, key_for
 from nearkin.documents.text_column import listed
 from nearkin.engine.arrays import Array
 from nearkin.engine.learning.fitting import Targets
+from nearkin.engine.stages import task
+from nearkin.engine.team import Team
+from nearkin.formats.json_text import decoded
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import as_number
 from nearkin.schema.models import Task, TrainJob
@@ -66,16 +73,13 @@ class _Column:
     """The field's distinct values, and each row's place among them: -1 where it is blank."""
 
     def __init__(self, context: Context, field: str) -> None:
-        self._context, (self.distinct, self.codes) = (
-            context,
-            distinct_values(context.own.take(np.arange(len(context.own))).documents.column(field)),
-        )
+        self._context, (self.distinct, self.codes) = context, _distinct_values(context.own, field)
         if key_for(field, [text.name for text in context.own.text_fields]):
             detail = f"{shown(field)} is also the text, so a model would only copy it. Choose other `text_fields`."
             raise Problem(Code.INVALID_PARAMETER, f"`target`: {detail}")
         self.sizes = np.bincount(self.codes, minlength=len(self.distinct))
         if self.sizes[-1] == len(self.codes):
-            names = listed(context.own.take(np.arange(len(context.own))).documents.names())
+            names = listed(list(dict.fromkeys(chain.from_iterable(context.own.map(_names)))))
             raise Problem(Code.INVALID_PARAMETER, f"`target`: No document has {shown(field)}. The fields are {names}.")
         if self.has(nested := np.array([type(value) in (list, dict) for value in self.distinct])):
             detail = f"It should be one number or one label, and not {self.name(nested)}."
@@ -93,6 +97,27 @@ class _Column:
     def name(self, values: Array) -> str:
         rows = np.flatnonzero(values[self.codes] & (self.codes >= 0))
         return name_rows(self._context, rows, [self.distinct[code] for code in self.codes[rows[:NAMED_ROWS]]])
+
+
+def _distinct_values(side: Side, field: str) -> tuple[list[Any], Array]:
+    """The partitions' columns may differ in type, so their values meet as JSON text. The last value is MISSING."""
+    texts, codes = zip(*side.map(partial(_distinct_texts, field)), strict=True)
+    merged = pa.concat_arrays(texts).dictionary_encode()
+    numberings = np.split(merged.indices.to_numpy(), np.cumsum(list(map(len, texts)))[:-1])
+    places = [
+        np.append(numbering, len(merged.dictionary))[own] for numbering, own in zip(numberings, codes, strict=True)
+    ]
+    return [*decoded(merged.dictionary), MISSING], np.concatenate(places)
+
+
+@task
+def _distinct_texts(field: str, loaded: Loaded, team: Team) -> tuple[pa.Array, Array]:
+    return distinct_texts(loaded.documents.column(field))
+
+
+@task
+def _names(loaded: Loaded, team: Team) -> list[str]:
+    return loaded.documents.names()
 
 
 def _has_decimal_comma(value: object) -> bool:

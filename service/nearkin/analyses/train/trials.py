@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from nearkin.engine.learning.counts import Counter
 from nearkin.engine.learning.metrics import LOWER_IS_BETTER
 from nearkin.engine.learning.search import Search, Verdict, cross_validate
-from nearkin.engine.team import Team
+from nearkin.engine.stages import Stages
 from nearkin.formats.json_text import json_column
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.models import Recipe, TrainJob
@@ -19,19 +20,19 @@ class Trial(NamedTuple):
     error: str | None
 
 
-def run_trials(job: TrainJob, search: Search, warnings: list[str], team: Team) -> list[Trial]:
+def run_trials(job: TrainJob, search: Search, count: Counter, warnings: list[str], stages: Stages) -> list[Trial]:
     """Best first, and in the grid's order where they tie. The failed ones are last."""
     grid = job.trials()
     recipes: dict[int, Recipe] = {}
     verdicts: dict[int, list[Verdict]] = {}
-    for number, params in enumerate(team.during(0, 0).tracked(grid)):
+    for number, params in enumerate(stages.team.during(0, 0).tracked(grid)):
         try:
             recipes[number] = job.recipe(params)
         except Problem as problem:
             verdicts[number] = [problem.detail]
     warnings += sorted({text for recipe in recipes.values() for text in recipe.vectorizer.warnings()} - {*warnings})
     if recipes:
-        verdicts |= zip(recipes, cross_validate(search, list(recipes.values()), team), strict=True)
+        verdicts |= zip(recipes, cross_validate(search, count, list(recipes.values()), stages), strict=True)
 
     trials = [_trial(params, verdicts[number], search.scoring) for number, params in enumerate(grid)]
     sign = 1 if search.scoring in LOWER_IS_BETTER else -1

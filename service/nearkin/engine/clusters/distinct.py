@@ -14,7 +14,7 @@ from nearkin.engine.partitions import PartitionedVectors
 from nearkin.engine.stages import Computed, Deferred, Stages, loaded, task
 from nearkin.engine.team import Team
 
-SAMPLE_ENTRIES, MOST_SAMPLE_ENTRIES = 1 << 22, 1 << 25
+SAMPLE_ENTRIES, MOST_SAMPLE_ENTRIES = 1 << 21, 1 << 24
 """A sample has the first of these sizes, or up to the second where there are many clusters."""
 ROWS_PER_CLUSTER, FEWEST_PER_CLUSTER = 1000, 40
 
@@ -46,9 +46,11 @@ class Distinct:
         return len(self.rows)
 
     def sample_size(self, k: int) -> int:
+        """Takes all rows where a sample would have half of them, since placing the others has a cost too."""
         row_size = self.vectors.entry_starts[-1] / self.vectors.filled.sum()
         entries = np.clip(ROWS_PER_CLUSTER * k * row_size, SAMPLE_ENTRIES, MOST_SAMPLE_ENTRIES)
-        return max(int(entries / row_size), FEWEST_PER_CLUSTER * k)
+        size = max(int(entries / row_size), FEWEST_PER_CLUSTER * k)
+        return size if 2 * size < len(self) else len(self)
 
     def draw(self, size: int, seed: int, view: View, stages: Stages) -> Drawn:
         """Takes at most `size` rows by priority sampling (Duffield and others, 2007), which favours a common text."""

@@ -14,11 +14,12 @@ from nearkin.engine.clusters.mixture import Frozen
 from nearkin.engine.clusters.profiles import Profiles
 from nearkin.engine.clusters.reassigning import Assign, Method, reassign
 from nearkin.engine.clusters.topics import CELLS, FEATURE_CELLS, find_topics, left_out_of
+from nearkin.engine.join import Frequencies
 from nearkin.engine.selection import submatrix
 from nearkin.engine.stages import Broadcast, Deferred, Stages, task
 from nearkin.engine.team import Team
 
-TOPIC_ROUNDS, KMEANS_ROUNDS = 5, 4
+TOPIC_ROUNDS, KMEANS_ROUNDS = 7, 5
 
 
 class Clustering(NamedTuple):
@@ -59,7 +60,7 @@ def find_clusters(distinct: Distinct, pooling: Pooling, k: int, seed: int, stage
 
 
 def find_kmeans_clusters(
-    distinct: Distinct, frequencies: Array | None, k: int, seed: int, stages: Stages
+    distinct: Distinct, frequencies: Frequencies | None, k: int, seed: int, stages: Stages
 ) -> Clustering:
     """`frequencies` are those of the terms, or None for dense vectors."""
     k = min(k, len(distinct))
@@ -70,14 +71,15 @@ def find_kmeans_clusters(
     if len(labels) < len(distinct):
         view: View = unchanged
         if frequencies is not None:
-            view = _with_columns(view, np.flatnonzero(frequencies > 1), len(frequencies))
+            view = _with_columns(view, np.flatnonzero(frequencies.corpus > 1), distinct.vectors.width)
         method = Method(view, lambda sums: partial(_nearest, Profiles.of_centroids(sums)), KMEANS_ROUNDS)
         labels = reassign(distinct, sample, labels, method, extending)
     return Clustering(distinct.numbered(labels), k)
 
 
 def choose_k(distinct: Distinct, pooling: Pooling, seed: int, stages: Stages) -> tuple[int, list[Candidate]]:
-    sample = distinct.draw(distinct.sample_size(LADDER[-1]), seed, pooling.view, stages.during(0, 0.05))
+    size = distinct.sample_size(LADDER[-1] // 4)  # a candidate is judged on fewer rows than a final fit needs
+    sample = distinct.draw(size, seed, pooling.view, stages.during(0, 0.05))
     candidates = weigh_candidates(sample.rows, sample.copies, seed, stages.during(0.05, 1))
     return choice_of(candidates), candidates
 

@@ -1,47 +1,18 @@
 """Each fit's matrix, derived from counts that are made once. Vocabulary and idf come from its training rows alone."""
 
-import threading
-
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, single_precision
 from nearkin.engine.compiler import kernel
+from nearkin.engine.learning.counts import Counted
 from nearkin.engine.score import row_of
 from nearkin.engine.selection import no_terms, numbering_of, select_terms, submatrix
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus, Counted, count_terms
+from nearkin.engine.text.counting import Corpus
 from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.engine.weighting import Scheme, inverse_frequencies, weigh
 from nearkin.schema.errors import Problem
 from nearkin.schema.vectorizer import Vectorizer
-
-SELECTING = {"min_df", "max_df", "max_features"}
-WEIGHING = {"tf", "sublinear_tf", "augment", "k1", "b", "idf", "norm", "lsa"}
-COUNTS_KEPT = 2
-
-
-def counting_key(options: Vectorizer) -> str:
-    """The same for vectorizers that find the same terms in a text."""
-    return options.model_dump_json(exclude=SELECTING | WEIGHING)
-
-
-class Counter:
-    """Counts a corpus under each way of finding terms, and keeps the latest few. Threads share it."""
-
-    def __init__(self, corpus: Corpus, team: Team) -> None:
-        self.corpus, self._team = corpus, team
-        self._counted: dict[str, Counted] = {}
-        self._lock = threading.Lock()
-
-    def __call__(self, options: Vectorizer) -> Counted:
-        key = counting_key(options)
-        if counted := self._counted.get(key):
-            return counted
-        with self._lock:
-            if key not in self._counted:
-                self._counted = dict(list(self._counted.items())[1 - COUNTS_KEPT :])
-                self._counted[key] = count_terms(self.corpus, options, self._team).spelled(options)
-            return self._counted[key]
 
 
 class Sample:
@@ -53,7 +24,7 @@ class Sample:
         self._frequencies, self._totals = np.zeros(self.width, np.int64), np.zeros(self.width)
         _tally_rows(counted.matrix, training, self._frequencies, self._totals)
         self._scheme = Scheme.of(options, self._size, float(self._totals.sum()))
-        self._idf = inverse_frequencies(self._frequencies, self._scheme, counted.function_words)
+        self._idf = inverse_frequencies(self._frequencies, self._scheme, lambda: counted.function_words)
         self._weights = single_precision(weigh(counted.matrix, self._idf, self._scheme, team))
 
     def select(self, options: Vectorizer) -> Array:

@@ -1,18 +1,14 @@
 """Counts each document's terms. Each thread takes a shard, and their vocabularies are merged after."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from nearkin.engine.arrays import Array, Matrix, grown, offsets_of
 from nearkin.engine.compiler import kernel
 from nearkin.engine.team import SMALLEST_SHARE, Team, row_ranges
 from nearkin.engine.text.analyzer import Analyzer
-from nearkin.engine.text.function_words import Listed, listed_among
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
 from nearkin.memory import give_memory_back
@@ -33,21 +29,10 @@ class Corpus(NamedTuple):
         return self.texts.size // len(self.field_weights)
 
 
-class Counted(NamedTuple):
-    matrix: Matrix
-    terms: pa.Array
-    function_words: Callable[[], Listed]
-
-
 @dataclass(frozen=True)
 class Counts:
     matrix: Matrix  # float32 values
     vocabulary: Vocabulary
-
-    def spelled(self, options: Vectorizer) -> Counted:
-        """Without the hash table, which is several times the size of the terms."""
-        terms = self.vocabulary.terms()
-        return Counted(self.matrix, terms.arrow(), cache(lambda: listed_among(terms, options)))
 
 
 def count_terms(corpus: Corpus, options: Vectorizer, team: Team) -> Counts:

@@ -26,6 +26,7 @@ class CountedPartition(NamedTuple):
     counts: Deferred[Matrix]
     statistics: Deferred[TermStatistics]
     rows: int
+    text_bytes: int
 
 
 class Merged(NamedTuple):
@@ -44,7 +45,7 @@ def count_partition(options: Vectorizer, corpus: Corpus, team: Team) -> CountedP
     matrix, terms = counts.matrix, counts.vocabulary.terms().arrow()
     totals = term_totals(matrix, len(terms)) if options.max_features or options.tf == "bm25" else None
     statistics = TermStatistics(terms, document_frequencies(matrix, len(terms), team).astype(np.int32), totals)
-    return CountedPartition(Deferred(matrix), Deferred(statistics), matrix.rows)
+    return CountedPartition(Deferred(matrix), Deferred(statistics), matrix.rows, int(np.ptp(corpus.texts.offsets)))
 
 
 def merge_vocabularies(corpus: Sequence[CountedPartition], queries: Sequence[CountedPartition], team: Team) -> Merged:
