@@ -19,7 +19,7 @@ called = [each for each in kernels if not each.targetoptions.get("no_cpython_wra
 assert len(called) > 20
 for each in called:
     precisions = {"_copy_kept": 3, "_count_kept": 2, "_sum_rows": 2}.get(each.__name__, 1)
-    precisions += each.__name__ in ("_admit_all", "_settle_all")  # for sparse vectors, and for dense ones
+    precisions += each.__name__ == "_admit_all"  # for sparse vectors, and for dense ones
     assert len(each.signatures) == precisions, (each, each.signatures)
     assert not each.stats.cache_misses, each
 """

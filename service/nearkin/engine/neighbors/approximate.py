@@ -126,8 +126,8 @@ def _recall(scores: Array, truth: Array) -> tuple[float, float]:
 
 
 def _search_all(join: Join, search: Broadcast[Search], budget: Budget, stages: Stages) -> list[Deferred[Matrix]]:
-    count = min(len(join.queries) * budget.postings // _PARTITION_POSTINGS, _MOST_PARTITIONS)
-    partitions = cut(join.queries, 1 << count.bit_length())
+    count = 1 << (len(join.queries) * budget.postings // _PARTITION_POSTINGS).bit_length()
+    partitions = cut(join.queries, min(count, _MOST_PARTITIONS))
     found = stages.map(partial(_searched, search, budget), partitions)
     return by_partition(join, found, offsets_of(np.array(list(map(len, partitions)))), np.arange(len(join.queries)))
 

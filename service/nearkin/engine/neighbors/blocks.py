@@ -10,8 +10,8 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.dense import AnyVectors, DenseVectors
 from nearkin.engine.neighbors.dense import DenseScan
-from nearkin.engine.neighbors.found import Found
-from nearkin.engine.neighbors.heaps import Heaps, Places, Wanted, empty_heaps, settled
+from nearkin.engine.neighbors.found import NOBODY, Found
+from nearkin.engine.neighbors.heaps import Heaps, Places, Wanted, empty_heaps
 from nearkin.engine.neighbors.sparse import SparseScan, Terms
 from nearkin.engine.neighbors.tiles import BLOCK, STRIP
 from nearkin.engine.team import Team
@@ -26,6 +26,9 @@ class Scan(Protocol):
 
     def meeting(self, block: range, heaps: Heaps) -> Callable[[range], None]:
         """Gives a function that offers the heaps this block's scores with itself, or with an earlier block."""
+
+    def score(self, rows: Array, others: Array, scores: Array) -> None:
+        """Writes each row's exact scores with its line of `others`, in which NOBODY comes last."""
 
 
 def scan_of(vectors: AnyVectors, terms: Terms | None, rows: Array, first_query: int, team: Team) -> Scan:
@@ -42,7 +45,7 @@ def cut(places: range, count: int, multiple: int = 1) -> list[range]:
 
 
 def blocks_of(places: range) -> list[range]:
-    return cut(places, -(-len(places) // BLOCK), STRIP)
+    return cut(places, round(len(places) / BLOCK) or 1, STRIP)
 
 
 def compare(scan: Scan, earlier: range, later: range, heaps: Heaps, team: Team) -> None:
@@ -66,7 +69,20 @@ def compare(scan: Scan, earlier: range, later: range, heaps: Heaps, team: Team) 
 def search_places(scan: Scan, candidates: range, queries: range, wanted: Wanted, team: Team) -> Found:
     heaps = empty_heaps(scan.places, [queries], wanted)
     compare(scan, candidates, queries, heaps, team)
-    return settled(heaps, queries, scan.places.vectors, team)
+    return settled(scan, queries, heaps, team)
+
+
+def settled(scan: Scan, places: range, heaps: Heaps, team: Team) -> Found:
+    """Gives the neighbours of these places, which are the only ones with heaps."""
+    k, rows = heaps.entries.shape[1], scan.places.rows
+
+    def settle(start: int, stop: int) -> Found:
+        entries = heaps.entries["other"][start:stop]
+        others = -np.sort(np.where(entries == NOBODY, -NOBODY, -rows[entries]).astype(np.int32))
+        scan.score(rows[places.start + start : places.start + stop], others, scores := np.zeros(others.shape))
+        return Found.best_of(others, scores, k)
+
+    return Found.stacked(team.share(settle, np.arange(len(places) + 1) * k))
 
 
 def search_rows(

@@ -18,6 +18,7 @@ from nearkin.engine.team import Team
 
 _BINS = 1024
 _AHEAD = 12
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _POSTINGS_BETWEEN_REPORTS = 1 << 22
 
 
@@ -27,9 +28,9 @@ class Budget(NamedTuple):
 
 
 class _Buffers(NamedTuple):
-    sums: Array  # float32 (rows), zeros between queries
-    rows: Array  # uint32 (rows + 1): those that are still in the running
-    merits: Array  # float32 (rows + 1): their sums, and then their estimates
+    table: Array  # int32: hashes the rows that a query meets. An array for all rows would not fit the cache.
+    rows: Array  # uint32: those that are still in the running
+    merits: Array  # float32: their sums, and then their estimates
     cursors: Array  # int64 (the longest query)
     promises: Array  # float32 (the longest query): what each term's next posting would add
     bins: Array
@@ -43,10 +44,11 @@ def likely_neighbors(
     """Searches on one thread."""
     k, min_score = wanted
     longest = int((vectors.matrix.offsets[queries + 1] - vectors.matrix.offsets[queries]).max(initial=0))
+    most = min(index.rows, budget.postings * 3 // 2 + FIRST_READ)  # the last read may pass the budget
     buffers = _Buffers(
-        sums=np.zeros(index.rows, np.float32),
-        rows=np.empty(index.rows + 1, np.uint32),
-        merits=np.empty(index.rows + 1, np.float32),
+        table=np.empty(1 << min(16 * most, 2 * index.rows).bit_length(), np.int32),
+        rows=np.empty(most + 1, np.uint32),
+        merits=np.empty(most + 1, np.float32),
         cursors=np.empty(longest, np.int64),
         promises=np.empty(longest, np.float32),
         bins=np.empty(_BINS, np.int32),
@@ -57,40 +59,57 @@ def likely_neighbors(
     rows, scores = np.full(scored, NOBODY, np.int32), np.zeros(scored)
     step = _POSTINGS_BETWEEN_REPORTS // budget.postings + 1
     for some in team.tracked([slice(start, start + step) for start in range(0, len(queries), step)]):
+        buffers.table.fill(-1)
         _search(vectors, index, queries[some], budget, buffers, rows[some], scores[some])
     rows[(rows == queries[:, None]) | (scores < max(min_score, STEP))] = NOBODY
     return Found.best_of(rows, scores, k)
 
 
 @inlined
-def _read_postings(terms: Array, weights: Array, index: HeavyFirst, budget: int, buffers: _Buffers) -> int:
-    """Always from the term whose next posting adds most. Gives the number of rows that it met, and their sums."""
-    sums, promises, count = buffers.sums, buffers.promises[: len(terms)], np.uintp(0)
+def _add(row: np.uint32, product: np.float32, met: int, count: int, buffers: _Buffers) -> int:
+    """Adds to a row's sum. The table has `met` plus its place, so what earlier queries left there counts as empty."""
+    table, mask = buffers.table, np.uint64(len(buffers.table) - 1)
+    cell = (np.uint64(row) * _GOLDEN >> np.uint64(32)) & mask
+    while table[cell] >= met:
+        place = np.uintp(table[cell] - met)
+        if buffers.rows[place] == row:
+            buffers.merits[place] += product
+            return count
+        cell = (cell + np.uint64(1)) & mask
+    table[cell], buffers.rows[np.uintp(count)], buffers.merits[np.uintp(count)] = met + count, row, product
+    return count + 1
+
+
+@inlined
+def _read_postings(terms: Array, weights: Array, index: HeavyFirst, budget: int, met: int, buffers: _Buffers) -> int:
+    """Reads always from the term whose next posting adds most. Gives the number of rows that now have a sum."""
+    promises, count = buffers.promises[: len(terms)], 0
+    for term in terms:
+        prefetch(index.offsets, term)
+    for term in terms:
+        for line in range(0, FIRST_READ + 1, 8):
+            prefetch(index.postings, index.offsets[term] + line)
     for entry, term in enumerate(terms):
         start, stop = index.offsets[term], index.offsets[term + 1]
         buffers.cursors[entry] = start
         heaviest = index.postings[start].weight if stop - start > FIRST_READ else np.float32(stop > start)
         promises[entry] = weights[entry] * heaviest
     while budget > 0 and len(terms):
-        best = 0
-        for entry in range(1, len(promises)):
-            best = entry if promises[entry] > promises[best] else best
-        if promises[best] <= 0:
+        best, highest = 0, np.float32(0)
+        for entry, promise in enumerate(promises):
+            if promise > highest:
+                best, highest = entry, promise
+        if highest == 0:
             break
         start, end, weight = buffers.cursors[best], index.offsets[terms[best] + 1], np.float32(weights[best])
         stop = min(end, start + FIRST_READ + (start - index.offsets[terms[best]]) // 2)
+        for line in range(stop, min(end, stop + 64), 8):
+            prefetch(index.postings, line)
         for at in range(np.uintp(start), np.uintp(stop)):
-            posting = index.postings[at]
-            before = sums[posting.row]
-            if before == 0:
-                buffers.rows[count], before = posting.row, np.float32(1e-30)
-                count += np.uintp(1)
-            sums[posting.row] = before + weight * posting.weight
+            count = _add(index.postings[at].row, weight * index.postings[at].weight, met, count, buffers)
         buffers.cursors[best], promises[best] = stop, weight * index.postings[stop].weight if stop < end else 0
         budget -= stop - start
-    for place in range(count):
-        buffers.merits[place], sums[buffers.rows[place]] = sums[buffers.rows[place]], 0
-    return int(np.intp(count))
+    return count
 
 
 @routine
@@ -143,9 +162,11 @@ def _estimate(query: int, count: int, offsets: Array, rounded: Array, buffers: _
 def _search(
     vectors: Vectors, index: HeavyFirst, queries: Array, budget: Budget, buffers: _Buffers, rows: Array, scores: Array
 ) -> None:
+    met = 0
     for place, query in enumerate(queries):
         terms, weights = row_of(vectors.matrix, query)
-        count = _keep_best(_read_postings(terms, weights, index, budget.postings, buffers), budget.estimates, buffers)
+        count = _read_postings(terms, weights, index, budget.postings, met, buffers)
+        met, count = met + count, _keep_best(count, budget.estimates, buffers)
         if count:
             _estimate(query, count, vectors.matrix.offsets, index.rounded, buffers)
             count = _keep_best(count, rows.shape[1], buffers)

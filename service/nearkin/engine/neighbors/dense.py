@@ -6,11 +6,12 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import kernel
-from nearkin.engine.dense import DenseVectors, Estimates, multiply, tile_room
+from nearkin.engine.dense import DenseVectors, Estimates, dense_score, multiply, tile_room
 from nearkin.engine.lanes import LANES, load_lanes, reaching_either
 from nearkin.engine.machine import trailing_zeros
+from nearkin.engine.neighbors.found import NOBODY
 from nearkin.engine.neighbors.heaps import ENTRY, NOMINATION, Heaps, Places, admit
-from nearkin.engine.neighbors.tiles import BLOCK, nominate
+from nearkin.engine.neighbors.tiles import nominate
 from nearkin.engine.score import estimate_errors
 
 _TILE_ROWS = 128
@@ -24,8 +25,8 @@ class DenseScan:
         self._vectors, self._estimates = vectors, Estimates.of(vectors, self.places.rows)
 
     def meeting(self, block: range, heaps: Heaps) -> Callable[[range], None]:
-        estimates, tile = self._estimates, tile_room(_TILE_ROWS, BLOCK)
-        buffers = np.zeros(0), np.empty(2 * BLOCK + 1, NOMINATION), np.empty(1, ENTRY)
+        estimates, tile = self._estimates, tile_room(_TILE_ROWS, len(block))
+        buffers = np.zeros(0), np.empty(2 * len(block) + 1, NOMINATION), np.empty(1, ENTRY)
 
         def meet(partner: range) -> None:
             for first in partner[::_TILE_ROWS]:
@@ -36,6 +37,17 @@ class DenseScan:
                     _scan(tile, *edges, estimates.groups, heaps, self._vectors, *buffers)
 
         return meet
+
+    def score(self, rows: Array, others: Array, scores: Array) -> None:
+        _score(self._vectors, rows, others, scores)
+
+
+@kernel
+def _score(vectors: DenseVectors, rows: Array, others: Array, scores: Array) -> None:
+    for line, row in enumerate(rows):
+        for rank, other in enumerate(others[line]):
+            if other != NOBODY:
+                scores[line, rank] = dense_score(vectors, row, other)
 
 
 @kernel

@@ -12,10 +12,9 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.dense import AnyVectors, DenseVectors, pair_score, scratch_for
-from nearkin.engine.neighbors.found import NOBODY, Found
+from nearkin.engine.neighbors.found import NOBODY
 from nearkin.engine.neighbors.tiles import STRIP
 from nearkin.engine.score import STEP
-from nearkin.engine.team import Team
 
 ENTRY = np.dtype([("score", np.float64), ("other", np.int32), ("exact", np.int32)])
 NOMINATION = np.dtype([("place", np.int32), ("other", np.int32), ("estimate", np.float32)])
@@ -49,7 +48,7 @@ def empty_heaps(places: Places, ranges: Sequence[range], wanted: Wanted) -> Heap
     """Makes heaps whose empty entries count as just below `min_score`."""
     (vectors, rows, errors), (k, least) = places, wanted
     entries, signed = np.empty((sum(map(len, ranges)), k), ENTRY), isinstance(vectors, DenseVectors)
-    entries[:] = np.array((max(least, STEP) - STEP / 4, NOBODY, True), ENTRY)
+    _empty(entries.reshape(-1), max(least, STEP) - STEP / 4)
     lines, floors, line = np.empty(len(rows), np.int32), np.full(len(rows) + STRIP, np.inf, np.float32), 0
     for some in ranges:
         own = slice(some.start, some.stop)
@@ -61,23 +60,12 @@ def empty_heaps(places: Places, ranges: Sequence[range], wanted: Wanted) -> Heap
 def nominations_in(heaps: Heaps, some: range) -> Array:
     """Lists these places' entries, so that other heaps can take them in."""
     nominations = np.empty(len(some) * heaps.entries.shape[1] + 1, NOMINATION)
-    return nominations[: _list_entries(heaps, some.start, some.stop, nominations)].copy()
+    nominations.resize(_list_entries(heaps, some.start, some.stop, nominations), refcheck=False)
+    return nominations
 
 
 def take_in(nominations: Array, heaps: Heaps, vectors: AnyVectors) -> None:
     _admit_all(nominations, heaps, vectors, scratch_for(vectors), np.empty(1, ENTRY))
-
-
-def settled(heaps: Heaps, some: range, vectors: AnyVectors, team: Team) -> Found:
-    """Gives the neighbours of the only range that has heaps."""
-    k = heaps.entries.shape[1]
-
-    def settle(start: int, stop: int) -> Found:
-        _settle_all(heaps, some.start + start, some.start + stop, vectors, scratch_for(vectors))
-        others, scores = heaps.entries["other"][start:stop], heaps.entries["score"][start:stop]
-        return Found.best_of(np.where(others == NOBODY, NOBODY, heaps.rows[others]).astype(np.int32), scores, k)
-
-    return Found.stacked(team.share(settle, np.arange(len(some) + 1) * k))
 
 
 @inlined
@@ -144,7 +132,6 @@ def _list_entries(heaps: Heaps, start: int, stop: int, nominations: Array) -> in
 
 
 @kernel
-def _settle_all(heaps: Heaps, start: int, stop: int, vectors: AnyVectors, scratch: Array) -> None:
-    for place in range(start, stop):
-        for entry in heaps.entries[heaps.lines[place]]:
-            _settle(entry, heaps.rows, vectors, heaps.rows[place], scratch)
+def _empty(entries: Array, score: float) -> None:
+    for entry in entries:
+        entry.score, entry.other, entry.exact = score, NOBODY, True

@@ -54,7 +54,7 @@ def _postings(
     for term in np.flatnonzero(frequencies > FIRST_READ).tolist():
         own = keys[offsets[term] : offsets[term + 1]]
         own[:] = np.sort(own)[::-1]
-    return Deferred(postings), totals
+    return Deferred(keys), totals
 
 
 @task
@@ -62,12 +62,12 @@ def _joined(
     whole: Broadcast[AnyVectors], frequencies: Array, partitions: list[Deferred[Array]], rows: int, team: Team
 ) -> HeavyFirst:
     matrix, offsets = as_sparse(whole.get(team)).matrix, offsets_of(frequencies)
-    postings = concatenated((partition.get() for partition in partitions), int(offsets[-1]), _POSTING)
+    postings = concatenated((partition.get() for partition in partitions), int(offsets[-1]), np.int64)
     # Common terms get neighbouring slots, which then stay in the cache.
     slots, rounded = np.empty(len(frequencies), np.uint32), large_array(len(matrix.terms), np.uint32)
     slots[np.argsort(-frequencies, kind="stable")] = np.arange(len(slots)) % SLOTS
     team.share(lambda start, stop: _round(matrix, start, stop, slots, rounded), matrix.offsets)
-    return HeavyFirst(offsets, postings, rounded, rows)
+    return HeavyFirst(offsets, postings.view(_POSTING), rounded, rows)
 
 
 @kernel

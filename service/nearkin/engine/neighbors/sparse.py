@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import kernel
+from nearkin.engine.neighbors.found import NOBODY
 from nearkin.engine.neighbors.heaps import ENTRY, NOMINATION, Heaps, Places, admit
 from nearkin.engine.neighbors.tiles import (
     STRIP,
@@ -18,7 +19,7 @@ from nearkin.engine.neighbors.tiles import (
     scan_rare_terms,
     scan_strip,
 )
-from nearkin.engine.score import Vectors, estimate_errors
+from nearkin.engine.score import Vectors, estimate_errors, score_rows
 from nearkin.engine.selection import DROPPED, numbering_of, submatrix
 from nearkin.engine.team import Team
 
@@ -59,6 +60,19 @@ class SparseScan:
         split, vectors, columns = self._split, self._vectors, columns_of(self._split, block.start, block.stop)
         buffers = np.zeros(vectors.width), new_tile(columns), np.empty(NOMINATIONS, NOMINATION), np.empty(1, ENTRY)
         return lambda partner: _scan(split, partner.start, partner.stop, columns, heaps, vectors, *buffers)
+
+    def score(self, rows: Array, others: Array, scores: Array) -> None:
+        _score(self._vectors, rows, others, np.zeros(self._vectors.width), scores)
+
+
+@kernel
+def _score(vectors: Vectors, rows: Array, others: Array, scratch: Array, scores: Array) -> None:
+    for line, row in enumerate(rows):
+        count = 0
+        for other in others[line]:
+            count += other != NOBODY
+        if count:
+            score_rows(vectors, row, others[line][:count], scratch, scores[line])
 
 
 @kernel

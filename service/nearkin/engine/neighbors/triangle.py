@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.neighbors.blocks import Scan, compare, cut
+from nearkin.engine.neighbors.blocks import Scan, compare, cut, settled
 from nearkin.engine.neighbors.found import Found
-from nearkin.engine.neighbors.heaps import Heaps, Wanted, empty_heaps, nominations_in, settled, take_in
+from nearkin.engine.neighbors.heaps import Heaps, Wanted, empty_heaps, nominations_in, take_in
 from nearkin.engine.stages import Broadcast, Deferred, Stages, task
 from nearkin.engine.team import Team
 
@@ -90,7 +90,7 @@ def _merged(scan: Broadcast[Scan], wanted: Wanted, stripe: _Stripe, team: Team) 
 @task
 def _settled(scan: Broadcast[Scan], wanted: Wanted, stripe: _Stripe, team: Team) -> Answers:
     heaps = _heaps_for(scan.get(team), wanted, stripe)
-    return Answers.of(scan.get(), stripe.places, settled(heaps, stripe.places, scan.get().places.vectors, team))
+    return Answers.of(scan.get(), stripe.places, settled(scan.get(), stripe.places, heaps, team))
 
 
 def _heaps_for(scan: Scan, wanted: Wanted, *stripes: _Stripe) -> Heaps:
