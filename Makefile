@@ -41,7 +41,7 @@ wheel-test: $(VENV)/installed-test programs
 
 # Only the fuzzing needs these, and so they are compiled whenever a core is idle.
 checked-kernels: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 nice -n 19 $(BIN)/python -m tests.kernels
+	NUMBA_BOUNDSCHECK=1 nice -n 19 $(BIN)/nearkin compile
 
 programs: | $(BIN)/pip
 	@sh deploy/provide.sh redis chromium examples s3

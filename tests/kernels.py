@@ -1,4 +1,4 @@
-"""python -m tests.kernels: compiles every kernel, or loads it from the cache."""
+"""Compiles every kernel, or loads it from the cache."""
 
 from nearkin.analyses.warm_up import warm_up
 from nearkin.live.warm_up import warm_up_lookups
@@ -7,7 +7,3 @@ from nearkin.live.warm_up import warm_up_lookups
 def load_kernels():
     warm_up()
     warm_up_lookups()
-
-
-if __name__ == "__main__":
-    load_kernels()

@@ -8,11 +8,9 @@ from tests.service import environment_with
 CHECK = """
 import sys
 from numba.core.dispatcher import Dispatcher
-from nearkin.analyses.warm_up import warm_up
-from nearkin.live.warm_up import warm_up_lookups
+from nearkin.cli.operations import compile_kernels
 
-warm_up()
-warm_up_lookups()
+compile_kernels()
 modules = [module for name, module in sys.modules.items() if name.startswith("nearkin.")]
 kernels = {each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)}
 called = [each for each in kernels if not each.targetoptions.get("no_cpython_wrapper")]

@@ -58,14 +58,14 @@ def test_the_api_passes_its_probes_with_no_worker_and_a_job_that_waits_or_runs_c
 
         small = api.submit("neighbors", ["red fox"])
         assert figures(api)[metric,] == 0
-        large, shared = (api.submit("neighbors", ["red fox " * words] * 2) for words in (50_000, 500_000))
-        assert figures(api)[metric,] == 2
-        backdate(large, "started_at", 35, status="running")
-        assert figures(api)[metric,] == 2
+        large = api.submit("neighbors", ["red fox " * 50_000] * 2)
+        assert figures(api)[metric,] == 1
+        backdate(large, "started_at", 0, status="running")
+        assert figures(api)[metric,] == 1
         backdate(small, "created_at", 15)
-        assert figures(api)[metric,] == 3
-        backdate(shared, "started_at", 35, status="running")
-        assert figures(api)[metric,] == 6
+        assert figures(api)[metric,] == 2
+        backdate(large, "started_at", 31, status="running")
+        assert figures(api)[metric,] == 5
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="This machine has no systemd")

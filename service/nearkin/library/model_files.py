@@ -44,7 +44,7 @@ def read_model(name: str) -> tuple[dict[str, Any], pa.Table]:
     if not path.is_file():
         raise Problem(Code.NOT_FOUND, f"There is no model {name!r} on this machine. A service keeps its own models.")
     try:
-        table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+        table = pa.ipc.open_file(path.read_bytes()).read_all()  # Windows could not replace a mapped file
         table.validate(full=True)
         return msgspec.json.decode(table.schema.metadata[_ABOUT]), table
     except (pa.ArrowException, KeyError, TypeError, msgspec.DecodeError):
