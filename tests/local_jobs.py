@@ -9,6 +9,7 @@ from nearkin.analyses.run import analyse
 from nearkin.documents.partitions import in_partitions, whole_table
 from nearkin.documents.preparation import prepare
 from nearkin.documents.rows import batches_of
+from nearkin.documents.survey import Survey
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from nearkin.engine.text.analyzer import terms_of
@@ -21,7 +22,7 @@ from nearkin.schema.vectorizer import Vectorizer
 
 def analysed(type, documents, threads=2, stages=None, **parameters):
     job = parse_job({"type": type, **parameters})
-    job, intake = prepare(job, Records.of_json([json.dumps(document).encode() for document in documents], str))
+    job, intake = prepare(job, Survey(Records.of_json([json.dumps(document).encode() for document in documents], str)))
     return with_whole_tables(analyse(Inputs(in_partitions(intake.documents)), job, stages or Stages(Team(threads))))
 
 

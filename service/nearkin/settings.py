@@ -94,6 +94,7 @@ class Settings(BaseSettings, Limits):
     api_processes: PositiveInt = 1
     api_connections: int = Field(1000, ge=4)
     api_threads: int = Field(32, ge=2)
+    request_memory_bytes: PositiveInt = Field(default_factory=lambda: min(1 << 30, usable_memory() // 4))
 
     job_ttl_seconds: PositiveFloat = 7 * 24 * 3600
     job_attempts: PositiveInt = 3

@@ -4,6 +4,7 @@ import pytest
 
 from nearkin.api.file_preview import preview_of
 from nearkin.documents.intake import take_in
+from nearkin.documents.survey import Survey
 from nearkin.formats.records import Records
 from nearkin.schema.documents import Grouping
 from nearkin.schema.errors import Problem
@@ -38,7 +39,7 @@ def test_names_count_beside_a_placeholder_description(api):
     file = workbook(stock=STOCK)
     response = api.post("/v1/jobs?type=duplicates", files={"file": ("stock.xlsx", file)})
     job = api.ended(ok(response, 202))
-    assert job["params"]["text_fields"] == preview_of(records(file)).chosen == ["Name", "Description"]
+    assert job["params"]["text_fields"] == preview_of(Survey(records(file))).chosen == ["Name", "Description"]
     assert [row["duplicate_of"] for row in api.rows(job)] == [None, 0, None, None, None]
 
 

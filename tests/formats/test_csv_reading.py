@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin.schema.errors import Code, Problem
+from nearkin.settings import limits
 from tests.formats.uploads import documents, problem, records
 
 CLEAN = 'id,text\n007,"red, fox"\n12345678901234567890,Grüße\n'
@@ -259,7 +260,6 @@ def test_where_a_file_is_cut_into_blocks_does_not_show(seed, monkeypatch):
     cells = ["a", "", '"b,\n""c"""', '"\r\n"', "\ufeffd", '""'] * 8 + ['5" disk', '"open', '"e" ', "f,g"]
     rows = (",".join(generator.choices(cells, k=generator.choice([2, 2, 2, 1]))) for _ in itertools.count())
     files = ["id,text\n" + generator.choice(["\n", "\r\n"]).join(itertools.islice(rows, 6)) for _ in range(40)]
-    monkeypatch.setattr("nearkin.formats.csv_quotes._BLOCK_BYTES", 3)
-    in_blocks = list(map(outcome, files))
-    monkeypatch.setattr("nearkin.formats.csv_reader.block_edges", lambda *_: None)
-    assert in_blocks == list(map(outcome, files))
+    whole = list(map(outcome, files))
+    monkeypatch.setattr(limits(), "piece_bytes", 3)
+    assert whole == list(map(outcome, files))

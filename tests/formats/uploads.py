@@ -11,6 +11,8 @@ import pytest
 
 from nearkin.documents.table import Documents
 from nearkin.formats.reading import Upload, read_upload
+from nearkin.formats.spool import Spool
+from nearkin.formats.workspace import Workspace
 from nearkin.formats.writing import write_table
 from nearkin.schema.errors import Problem
 
@@ -19,7 +21,7 @@ LIMIT = 1 << 22
 
 def records(content, filename="", **details):
     content = content.encode() if isinstance(content, str) else content
-    return read_upload(Upload(content, filename=filename, **details), LIMIT)
+    return read_upload(Spool(Workspace(), [content]), Upload(filename=filename, **details), LIMIT).whole()
 
 
 def documents(content, filename="", **details):

@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from nearkin.documents.fingerprints import distinct_places, fingerprints_of
 from nearkin.formats.columns import as_table
 from nearkin.live.indexes import LiveIndexes
 from nearkin.schema.errors import Problem
 from nearkin.store import backup, batches, blobs, erasure, ids, merging, writes
 from nearkin.store.backup import back_up, restore
 from nearkin.store.collections import Collections
-from nearkin.store.fingerprints import fingerprints_of
 from nearkin.store.jobs import Jobs
 from nearkin.store.merging import tidy_collections
 from tests.store.stores import (
@@ -198,7 +198,7 @@ def test_fingerprints_that_differ_only_in_their_last_bits_are_told_apart():
         .view("V12")
         .ravel()
     )
-    assert ids.distinct(prints).tolist() == list(dict.fromkeys(prints.tolist()))
+    assert prints[distinct_places(prints)].tolist() == list(dict.fromkeys(prints.tolist()))
 
 
 def test_fingerprints_are_siphash():

@@ -14,7 +14,7 @@ from nearkin.api.problems import problem_response
 from nearkin.api.routing import ROUTES, Access, Route
 from nearkin.api.service import Service
 from nearkin.api.tracing import end_trace, start_trace
-from nearkin.api.uploads import query_values
+from nearkin.api.uploads import close_workspace, query_values
 from nearkin.schema.base import Parameters
 
 
@@ -54,6 +54,7 @@ def create_app(service: Service) -> Flask:
     app.register_error_handler(Exception, problem_response)
     app.before_request(start_trace)
     app.after_request(end_trace)
+    app.teardown_request(close_workspace)
     if service.settings.cors_origins:
         app.after_request(cors.share_with_origin)
     return app

@@ -1,6 +1,5 @@
 """Reads a request's body, whole or not at all, under any WSGI server."""
 
-import io
 from collections.abc import Generator
 from typing import IO
 
@@ -12,12 +11,6 @@ from nearkin.api.service import service
 from nearkin.schema.errors import Code, Problem
 
 PIECE_BYTES = 1 << 20
-
-
-def read_body() -> bytes:
-    body = io.BytesIO()
-    body.writelines(body_pieces())
-    return body.getvalue()
 
 
 def body_pieces() -> Generator[bytes]:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from nearkin.documents.fields import as_object, as_text, field_values
-from nearkin.documents.table import Documents
+from nearkin.documents.survey import Survey
 from nearkin.documents.text_column import choose_text_fields, field_names
-from nearkin.formats.records import Records
 from nearkin.reports.excerpts import shortened
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem
@@ -22,8 +21,8 @@ class Preview(NamedTuple):
     total: int
 
 
-def preview_of(records: Records) -> Preview:
-    documents = Documents.numbered(records).sample()
+def preview_of(file: Survey) -> Preview:
+    documents = file.sample()
     if not any(documents):
         raise Problem(Code.INVALID_FILE, "The file has no documents.")
     try:
@@ -41,4 +40,4 @@ def preview_of(records: Records) -> Preview:
         (name for name in columns if name not in chosen), key=lambda name: -"".join(columns[name]).count(" ")
     )
     spellings = {name: TextField.spelling_of(name) for name in order}
-    return Preview({name: columns[name] for name in order}, chosen, spellings, len(records))
+    return Preview({name: columns[name] for name in order}, chosen, spellings, file.pieces.count())

@@ -6,6 +6,7 @@ from flask import current_app
 
 from nearkin.api.rate_limit import RateLimit
 from nearkin.api.turns import Turns
+from nearkin.formats.workspace import MemoryBudget
 from nearkin.live.indexes import LiveIndexes
 from nearkin.settings import Settings, usable_cores
 from nearkin.store.collections import Collections
@@ -25,6 +26,7 @@ class Service:
         self.models = Models(self.store)
         self.metrics = Metrics(self.store)
         self.rate_limit = RateLimit(settings.max_requests_per_second)
+        self.budget = MemoryBudget(settings.request_memory_bytes // settings.api_processes)
         self.is_warm = threading.Event()
         self.turns = Turns(max(1, usable_cores() // 2), settings.api_threads)
         # Unlike a stalled connection, a long poll is never dropped for a new one. So some must stay free.

@@ -1,26 +1,27 @@
 """Parameters and documents, from a JSON body, a file or a form."""
 
-import io
 import re
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-import msgspec
-from flask import request
+from flask import g, request
 from pydantic import Field
 from werkzeug.formparser import MultiPartParser
 
-from nearkin.api.body import body_pieces, read_body
+from nearkin.api.body import body_pieces
 from nearkin.api.fingerprint import Fingerprint
 from nearkin.api.service import service
 from nearkin.formats.archives import decompress
 from nearkin.formats.detection import Format
-from nearkin.formats.reading import Upload, decode_json, read_json_rows, read_upload
-from nearkin.formats.records import Records
+from nearkin.formats.json_reader import read_envelope
+from nearkin.formats.pieces import RecordPieces
+from nearkin.formats.reading import Upload, decode_json, read_upload
+from nearkin.formats.spool import HELD_BYTES, Spool, SpoolFile, after_faults_of
 from nearkin.formats.upload import check_separators
+from nearkin.formats.workspace import Workspace
 from nearkin.schema.base import single_values
 from nearkin.schema.documents import FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem
@@ -35,6 +36,9 @@ DOCUMENTS = (
 """The `documents` of a JSON body, for the OpenAPI document."""
 _ARRAY_START = re.compile(rb"\s*\[")
 _EMPTY_ARRAY = re.compile(rb"\s*+\[\]\s*+")
+_LONGEST_FIELD_BYTES = 32 << 20
+_DECODED_COPIES = 20
+"""As Python objects, JSON takes about so many times its size."""
 Choice = TypeVar("Choice", bound=FieldChoice, covariant=True)
 
 
@@ -42,38 +46,57 @@ class Parser(Protocol[Choice]):
     def __call__(self, values: dict[str, Any], /, *, typed: bool) -> Choice: ...
 
 
+class File(NamedTuple):
+    content: Spool
+    upload: Upload
+
+
 @dataclass(frozen=True)
 class Sent:
     """A request's files, and the parameters that came beside them as text, in the query string or the form.
 
-    A body that is no form counts as `file`. Each file can be read once, so that its memory is then free.
+    A body that is no form counts as `file`, and may still be arriving.
     """
 
-    files: dict[str, Upload]
+    files: dict[str, File]
     options: dict[str, str]
-    idempotency: Idempotency | None
+    fingerprint: Fingerprint
+
+    def wait(self) -> None:
+        for file in self.files.values():
+            file.content.size()
+
+    def idempotency(self) -> Idempotency | None:
+        """Waits for the body's end, so that nothing is published before it."""
+        self.wait()
+        return self.fingerprint.idempotency()
+
+    def small_body(self) -> bytes | None:
+        content = self.files["file"].content
+        return content.read() if content.reach(HELD_BYTES) < HELD_BYTES else None
 
     def is_empty_array(self) -> bool:
-        return bool(_EMPTY_ARRAY.fullmatch(self.files["file"].content))
+        return bool(_EMPTY_ARRAY.fullmatch(self.small_body() or b""))
 
-    def take(self, name: str = "file") -> Upload:
-        return self.files.pop(name)
+    def json(self, kind: Any) -> Any:
+        return decode_json(_whole(self.files["file"].content), kind)
 
-    def records(self, options: FileOptions, wanted_columns: tuple[str, ...], name: str = "file") -> Records:
-        encoding = options.encoding or self.files[name].encoding
-        upload = replace(self.take(name), encoding=encoding, sheet=options.sheet, wanted_columns=wanted_columns)
-        return _within_limit(read_upload(upload, service().settings.max_unpacked_bytes))
+    def records(self, options: FileOptions, wanted_columns: tuple[str, ...], name: str = "file") -> RecordPieces:
+        content, upload = self.files[name]
+        encoding = options.encoding or upload.encoding
+        upload = replace(upload, encoding=encoding, sheet=options.sheet, wanted_columns=wanted_columns)
+        return _within_limit(read_upload(content, upload, service().settings.max_unpacked_bytes))
 
     def other_side(self) -> OtherSide | None:
         if "against" not in self.files:
             return None
-        name = self.files["against"].filename
+        name = self.files["against"].upload.filename
         return OtherSide(
             None if name == "against" else name,  # the client gives a list or a frame the name of its part
             lambda choice: self.records(FileOptions(), choice.field_names(), "against"),
         )
 
-    def parameters_and_documents(self, parse: Parser[Choice]) -> tuple[Choice, Callable[[], Records] | None]:
+    def parameters_and_documents(self, parse: Parser[Choice]) -> tuple[Choice, Callable[[], RecordPieces] | None]:
         """From a JSON object with `documents` among the parameters, or from a file with the parameters beside it."""
         # Without a `Content-Type`, curl says that it sends a form.
         is_json = request.mimetype in ("application/json", "application/x-www-form-urlencoded", "")
@@ -81,36 +104,31 @@ class Sent:
             content = self.files["file"].content
             if request.content_encoding == "gzip":
                 content = decompress(content, Format.GZIP, service().settings.max_unpacked_bytes)
-            if not _ARRAY_START.match(content):
-                check_separators(content, service().settings.max_unpacked_bytes)
+            if not _ARRAY_START.match(content.read(0, HELD_BYTES)):
                 return _read_envelope(content, parse)
         options = dict(self.options)
         file_options = FileOptions.parse(
             {name: options.pop(name) for name in FileOptions.model_fields if name in options}
         )
         parameters = parse(options, typed=False)
-        if "file" not in self.files or (options.keys() & {"collection", "from_job"} and not self.files["file"].content):
+        if "file" not in self.files or (options.keys() & {"collection", "from_job"} and self.small_body() == b""):
             return parameters, None
         return parameters, lambda: self.records(file_options, parameters.field_names())
 
 
-def _read_envelope(content: bytes, parse: Parser[Choice]) -> tuple[Choice, Callable[[], Records] | None]:
-    members = decode_json(content, dict[str, msgspec.Raw])
-    documents = members.pop("documents", msgspec.Raw(b"null"))
-    parameters = parse({name: decode_json(bytes(value), Any) for name, value in members.items()}, typed=True)
-    opening = bytes(memoryview(documents)[:1])
+def _read_envelope(content: Spool, parse: Parser[Choice]) -> tuple[Choice, Callable[[], RecordPieces] | None]:
+    with after_faults_of(content.size):
+        members, opening, read = read_envelope(content, service().settings.max_unpacked_bytes)
+    parameters = parse(members, typed=True)
     if opening == b"n":
         return parameters, None
     if opening != b"[":
         raise Problem(Code.INVALID_PARAMETER, "`documents`: It should be a list of strings or objects.")
-    return parameters, lambda: _within_limit(read_json_rows(documents, "documents"))
+    return parameters, lambda: _within_limit(read())
 
 
-def _within_limit(records: Records) -> Records:
-    limit = service().settings.max_documents
-    if len(records) > limit:
-        detail = f"{len(records):,} documents pass the limit of {limit:,} (NEARKIN_MAX_DOCUMENTS)."
-        raise Problem(Code.TOO_LARGE, f"{detail} Add them to a collection in several requests.")
+def _within_limit(records: RecordPieces) -> RecordPieces:
+    records.checks.append(service().settings.check_documents)
     return records
 
 
@@ -118,21 +136,54 @@ def query_values() -> dict[str, str]:
     return single_values(request.args.items(multi=True))
 
 
-def read_sent(takes_against: bool = False) -> Sent:
-    if request.mimetype == "multipart/form-data":
-        return _read_form(takes_against)
-    options, body = query_values(), io.BytesIO()
-    with Fingerprint(options) as fingerprint:
-        for piece in body_pieces():
-            fingerprint.add(piece)
-            body.write(piece)
-    upload = Upload(body.getvalue(), request.mimetype, encoding=request.mimetype_params.get("charset"))
-    return Sent({"file": upload}, options, fingerprint.idempotency())
+def workspace() -> Workspace:
+    """Gives this request's, which `close_workspace` closes at its end."""
+    if "workspace" not in g:
+        g.workspace = Workspace(service().budget, service().settings.piece_bytes)
+    own: Workspace = g.workspace
+    return own
+
+
+def close_workspace(_: BaseException | None = None) -> None:
+    if "workspace" in g:
+        g.pop("workspace").close()
+
+
+@contextmanager
+def receiving(takes_against: bool = False) -> Iterator[Sent]:
+    """The request's files and memory are free at the block's end, so a route does its waiting after that.
+
+    A refusal waits for the body's end, since most clients read no answer until they have sent everything.
+    """
+    try:
+        sent = _read_form(takes_against) if request.mimetype == "multipart/form-data" else _read_plain()
+        with after_faults_of(sent.wait):
+            yield sent
+    finally:
+        close_workspace()
+
+
+def _read_plain() -> Sent:
+    options = query_values()
+    fingerprint = workspace().enter_context(Fingerprint(options))
+    upload = Upload(request.mimetype, encoding=request.mimetype_params.get("charset"))
+    return Sent({"file": File(Spool(workspace(), map(fingerprint.add, body_pieces())), upload)}, options, fingerprint)
 
 
 def _read_form(takes_against: bool) -> Sent:
-    """Each part goes from the connection straight into a buffer of its own."""
-    parser = MultiPartParser(lambda **_: io.BytesIO(), max_form_parts=1000)  # type: ignore[arg-type]
+    """Each file goes from the connection into a spool of its own. It is read later, since a parameter may follow it."""
+    others = ", and perhaps one more as `against`" * takes_against
+    misnamed = Problem(
+        Code.INVALID_PARAMETER, f"`file`: The form should have exactly one file under this name{others}."
+    )
+    spools = [Spool(workspace()), Spool(workspace())]
+
+    def open_file(**_: object) -> SpoolFile:
+        if not spools:
+            raise misnamed
+        return SpoolFile(spools.pop())
+
+    parser = MultiPartParser(open_file, _LONGEST_FIELD_BYTES, max_form_parts=1000)  # type: ignore[arg-type]
     try:
         with closing(body_pieces()) as pieces:
             stream: Any = SimpleNamespace(read=lambda size: next(pieces, b""))
@@ -141,25 +192,32 @@ def _read_form(takes_against: bool) -> Sent:
         raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
     names = sorted(name for name, _ in parts.items(multi=True))
     if names != ["file"] and not (takes_against and names in (["against"], ["against", "file"])):
-        others = ", and perhaps one more as `against`" * takes_against
-        raise Problem(Code.INVALID_PARAMETER, f"`file`: The form should have exactly one file under this name{others}.")
+        raise misnamed
     files = {
-        name: Upload(part.getvalue(), part.mimetype, part.filename or "", part.mimetype_params.get("charset"))
+        name: File(part.spool, Upload(part.mimetype, part.filename or "", part.mimetype_params.get("charset")))
         for name, part in parts.items()
     }
     marker = [("against", SENT)] * ("against" in files)
     options = single_values([*request.args.items(multi=True), *form.items(multi=True), *marker])
     # The files count and not the form, whose boundary may differ between two tries of one request.
-    with Fingerprint(options) as fingerprint:
-        if "against" in files:
-            fingerprint.add(b"%d " % len(files["against"].content))  # says where the next file begins
-        for name in names:
-            fingerprint.add(files[name].content)
-    return Sent(files, options, fingerprint.idempotency())
+    fingerprint = workspace().enter_context(Fingerprint(options))
+    if "against" in files:
+        fingerprint.add(b"%d " % files["against"].content.size())  # says where the next file begins
+    for name in names if fingerprint.key else ():
+        for block in files[name].content.blocks():
+            fingerprint.add(block)
+    return Sent(files, options, fingerprint)
 
 
 def read_json(kind: Any = dict[str, Any]) -> Any:
     """An empty body counts as an empty object."""
-    body = read_body()
+    length = request.content_length
+    is_small = length is not None and length < HELD_BYTES // 4  # as a lookup is, which needs no workspace
+    body = b"".join(body_pieces()) if is_small else _whole(Spool(workspace(), body_pieces()))
     check_separators(body, service().settings.max_unpacked_bytes)
     return decode_json(body or b"{}", kind)
+
+
+def _whole(content: Spool) -> bytes:
+    content.workspace.hold(_DECODED_COPIES * content.size())
+    return content.read()

@@ -6,12 +6,11 @@ from contextlib import contextmanager
 
 from nearkin.documents.fields import MISSING, Document, as_text, field_values, key_for
 from nearkin.documents.headings import Role, role_of
-from nearkin.documents.intake import Intake, take_in
+from nearkin.documents.intake import Intake, Keep, KeptIntake, take_in_pieces
 from nearkin.documents.preparation import Counterpart, Pieces, known_fields, settle_fields
-from nearkin.documents.table import Documents
+from nearkin.documents.survey import Survey
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.documents.usual_fields import UsualFields
-from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, TextField
 from nearkin.schema.errors import Code, Problem, shown
@@ -37,26 +36,24 @@ def against_collection(job: MatchingJob, collection: Collection, pieces: Pieces)
     return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(pieces))
 
 
-def against_file(job: MatchingJob, records: Records, own: Records) -> tuple[MatchingJob, Counterpart, Intake]:
+def against_file(
+    job: MatchingJob, file: Survey, own: Survey, keep: Keep | None
+) -> tuple[MatchingJob, Counterpart, Intake | KeptIntake]:
     """The job's `id_field` and `text_fields` hold for the file too, unless it is given its own.
 
     `own` are the job's documents. Call this, and read the file, within `naming_other_side`.
     """
-    documents = Documents.numbered(records).sample()
+    documents = file.sample()
     if not documents:
         raise Problem(Code.INVALID_PARAMETER, "That file has no documents.")
     not_text = [job.against_id_field or job.id_field or "id", "id", *(job.within or [])]
     text_fields = job.against_text_fields or _shared_text_fields(job, documents, not_text)
     id_field = _shared_id_field(job, documents, text_fields) if job.against_id_field is None else job.against_id_field
-    intake = take_in(records, Grouping(id_field=id_field, text_fields=text_fields, within=job.within))
+    intake = take_in_pieces(file, keep, Grouping(id_field=id_field, text_fields=text_fields, within=job.within))
 
     usual = intake.text_fields
     counterpart = Counterpart(job.vectorizer, usual, known=lambda: field_names(documents))
-    if (
-        usual
-        and not text_fields
-        and UsualFields(usual, counterpart.known).look_alike(Documents.numbered(own).sample(), not_text)
-    ):
+    if usual and not text_fields and UsualFields(usual, counterpart.known).look_alike(own.sample(), not_text):
         counterpart = counterpart._replace(text_fields=None)  # nobody named a column, so each file's own are chosen
     return job.model_copy(update={"against_id_field": id_field, "against_text_fields": usual}), counterpart, intake
 

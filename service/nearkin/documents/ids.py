@@ -1,6 +1,6 @@
 """Gives each uploaded document its id."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,29 +26,53 @@ from nearkin.formats.json_text import (
     whole,
 )
 from nearkin.formats.records import RAW_JSON, Records
-from nearkin.schema.errors import Code, Problem, shown
+from nearkin.schema.errors import shown
 
 LONGEST_ID = 4096
 
 
-def identified(
-    records: Records, documents: Documents, id_field: str, prefix: str | None, text_field: str
-) -> tuple[Documents, Array]:
-    """Gives numbered documents their ids, and says which of them came without one.
+class IdPlan(NamedTuple):
+    """What the ids of one piece can force on those of all."""
 
-    Those are known by their positions. With a `prefix` they are to be stored, and get a new id written into them.
-    An `id_field` of "" takes no id from any field.
+    renames_blanks: bool = False
+    """If the position of a row whose id was left blank is another row's id, such rows get ids like "#2"."""
+    are_strings: bool | None = None
+    """Unless it is None, a table's column of ids is written anew: as text, or else as JSON."""
+
+
+class Identified(NamedTuple):
+    documents: Documents
+    unnamed: Array
+    """For each document, whether it came without an id."""
+    is_blank: Array
+    """For each document, whether it has the field of its id, but is known by its position."""
+
+
+def identified(
+    records: Records, documents: Documents, id_field: str, prefix: str | None, text_field: str, plan: IdPlan
+) -> Identified:
+    """Gives numbered documents their ids.
+
+    Those that have none are known by their positions. With a `prefix` they are to be stored, and get a new id written
+    into them. An `id_field` of "" takes no id from any field.
     """
     given, unnamed = _checked(records, _given(records, documents, id_field), id_field)
-    if unnamed.any():
+    is_blank, has_unnamed = np.zeros(len(unnamed), np.bool_), unnamed.any()
+    if has_unnamed:
         positions = documents.ids().storage
         given = pc.if_else(unnamed, concatenate(f'"{prefix}-', positions, '"') if prefix else positions, given)
+        if id_field and not prefix:
+            is_blank = unnamed & (documents.kinds(id_field) != ABSENT)
+        if plan.renames_blanks:
+            given = pc.if_else(is_blank, concatenate('"#', given, '"'), given)
     documents = documents.with_ids(given)
-    if len(records) > 1 and not unnamed.all():
-        documents = _distinct(records, documents, id_field, unnamed, allows_copies=not prefix)
-    if prefix and id_field and unnamed.any():
-        documents = documents.with_rows(_with_ids_inside(documents, unnamed, id_field, text_field))
-    return documents, unnamed
+    if prefix and id_field and (has_unnamed or plan.are_strings is not None):
+        documents = documents.with_rows(_with_ids_inside(documents, unnamed, id_field, text_field, plan.are_strings))
+    return Identified(documents, unnamed, is_blank)
+
+
+def are_strings(ids: pa.Array) -> bool:
+    return bool((first_bytes(ids) == QUOTE).all())
 
 
 def _given(records: Records, documents: Documents, id_field: str) -> pa.Array:
@@ -91,34 +115,9 @@ def _as_id(value: Any, records: Records, row: int, id_field: str) -> str | int:
     raise records.refusal(row, reason)
 
 
-def _distinct(records: Records, documents: Documents, id_field: str, unnamed: Array, allows_copies: bool) -> Documents:
-    """A job takes a row that was pasted twice, id and all, since finding it may be the very task.
-
-    If the position of a row whose id was left blank is another row's id, such rows get ids like "#2".
-    """
-    keys = documents.id_keys().dictionary_encode()
-    if len(keys.dictionary) == len(keys):
-        return documents
-    codes, ids = keys.indices.to_numpy(), documents.ids().storage
-    is_blank = unnamed & (documents.kinds(id_field) != ABSENT) & (first_bytes(ids) != QUOTE)
-    if is_blank[np.bincount(codes)[codes] > 1].any():
-        renamed = documents.with_ids(pc.if_else(is_blank, concatenate('"#', ids, '"'), ids))
-        return _distinct(records, renamed, id_field, unnamed, allows_copies)
-    firsts = np.unique(codes, return_index=True)[1][codes]
-    repeats = np.flatnonzero(firsts != np.arange(len(codes)))
-    if allows_copies:
-        is_copy = pc.equal(documents.take(repeats).json(), documents.take(firsts[repeats]).json())
-        repeats = repeats[~np.asarray(is_copy)]
-    if not len(repeats):
-        return documents
-    row, (id,) = int(repeats[0]), decoded(ids.take(repeats[:1]))
-    detail = f"{records.place(int(firsts[row]))} and {records.place(row)} both have the id {shown(id)}."
-    hint = " A document with no id is known by its position." if unnamed[[row, firsts[row]]].any() else ""
-    advice = "Give each its own, choose another `id_field`, or number the rows with `id_field: false`."
-    raise Problem(Code.DUPLICATE_ID, f"{detail}{hint} {advice}")
-
-
-def _with_ids_inside(documents: Documents, unnamed: Array, id_field: str, text_field: str) -> pa.ChunkedArray:
+def _with_ids_inside(
+    documents: Documents, unnamed: Array, id_field: str, text_field: str, as_text: bool | None
+) -> pa.ChunkedArray:
     ids = documents.ids().storage
     if documents.is_json:
         objects = as_objects(documents.take(np.flatnonzero(unnamed)).json(), text_field)
@@ -128,8 +127,7 @@ def _with_ids_inside(documents: Documents, unnamed: Array, id_field: str, text_f
 
     kind = documents.table["document"].type
     key = key_for(id_field, kind.names)
-    are_strings = (first_bytes(ids) == QUOTE).all()
-    column = unquoted(ids) if are_strings else as_json_column(ids)
+    column = unquoted(ids) if (are_strings(ids) if as_text is None else as_text) else as_json_column(ids)
     place = len(kind) if key is None else kind.get_field_index(key)
     fields = [*list(kind)[:place], pa.field(key or id_field, column.type), *list(kind)[place + 1 :]]
     chunks, start = [], 0

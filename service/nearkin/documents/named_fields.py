@@ -13,7 +13,7 @@ from nearkin.formats.records import Chunk
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import NamedField
 
-_MOST_KNOWN = 5000
+_MOST_KNOWN, _FIRST_DOCUMENTS = 5000, 100
 _WANTED = {"date": "an ISO date, such as 2024-05-31,", "number": "a number", "value": "a single value"}
 
 
@@ -25,21 +25,32 @@ class NamedFields:
         self._present: set[NamedField] = set()
         self._misfits: dict[NamedField, Any] = {}
         self._known: dict[str, None] = {}
+        self._nested: dict[str, None] = {}
 
-    def look_in(self, documents: Documents, text_field: str = "") -> None:
-        """A document that is a string has the `text_field`."""
+    def look_in(self, documents: Documents, text_field: str = "", start: int = 0) -> None:
+        """A document that is a string has the `text_field`. `start` is the first one's position in its upload."""
         for chunk in filter(len, documents.chunks) if self.unmet else ():
             self.unmet = [named for named in self.unmet if not self._is_met(named, chunk, text_field)]
         if self.unmet and len(self._known) < _MOST_KNOWN:
-            first = next(Documents(documents.table[:100]).decoded(), [])
-            self._known |= dict.fromkeys([*documents.names()[:_MOST_KNOWN], *_paths(first)])
+            first = Documents(documents.table[: _FIRST_DOCUMENTS - start]).decoded() if start < _FIRST_DOCUMENTS else ()
+            self._known |= dict.fromkeys(documents.names()[:_MOST_KNOWN])
+            self._nested |= dict.fromkeys(path for some in first for path in _paths(some))
+
+    def add(self, later: "NamedFields") -> None:
+        """Takes in what another has found in the documents that follow."""
+        self.unmet = [named for named in self.unmet if named in later.unmet]
+        self._present |= later._present
+        self._misfits = later._misfits | self._misfits
+        self._nested |= later._nested
+        if len(self._known) < _MOST_KNOWN:
+            self._known |= later._known
 
     def require_all(self) -> None:
         """A field that is blank wherever it occurs is known, and may yet get any kind of value."""
         if unknown := [named for named in self.unmet if named not in self._present]:
             option = unknown[0].option
             names = dict.fromkeys(named.name for named in unknown if named.option == option)
-            raise unknown_fields(option, list(names), list(self._known))
+            raise unknown_fields(option, list(names), list(self._known | self._nested))
         for named in self.unmet:
             if named in self._misfits:
                 detail = f"No document has {_WANTED[named.holds]} in {shown(named.name)}."

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from nearkin.documents.fields import Document
-from nearkin.documents.intake import Intake, take_in
+from nearkin.documents.intake import Intake, Keep, KeptIntake, take_in_pieces
 from nearkin.documents.named_fields import has_field, require_named
+from nearkin.documents.survey import Survey
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import field_names, with_all_text
 from nearkin.documents.usual_fields import UsualFields
-from nearkin.formats.records import Records
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
@@ -42,17 +42,18 @@ class Counterpart(NamedTuple):
 
 
 def prepare(
-    job: JobParameters, records: Records, counterpart: Counterpart | None = None
-) -> tuple[JobParameters, Intake]:
+    job: JobParameters, upload: Survey, counterpart: Counterpart | None = None, keep: Keep | None = None
+) -> tuple[JobParameters, Intake | KeptIntake]:
     """Unless the job names its own fields, it takes the counterpart's where the documents have them."""
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
         usual_id = counterpart.id_field if job.id_field is None else None
-        if isinstance(usual_id, str) and has_field(Documents.numbered(records), usual_id):
+        if isinstance(usual_id, str) and upload.some(lambda documents: has_field(documents, usual_id)):
             job = job.model_copy(update={"id_field": usual_id})
-        intake = take_in(records, job, FieldChoice(text_fields=counterpart.text_fields), known=counterpart.known)
+        usual = FieldChoice(text_fields=counterpart.text_fields)
+        intake = take_in_pieces(upload, keep, job, usual, known=counterpart.known)
     else:
-        intake = take_in(records, job)
+        intake = take_in_pieces(upload, keep, job)
     _check_size(job, len(intake))
     return job.model_copy(update={"text_fields": intake.text_fields}), intake
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from nearkin.documents.columns import Column, matching
 from nearkin.documents.field_columns import as_texts, field_column, field_kinds, names_in
 from nearkin.documents.fields import Document
-from nearkin.documents.sampling import sample_rows
+from nearkin.documents.sampling import field_rows, sample_rows
 from nearkin.engine.arrays import Array, grown, offsets_of
 from nearkin.engine.json.quoting import QUOTE, unquoted
 from nearkin.engine.text.strings import Strings
@@ -33,9 +33,9 @@ class Documents:
         self._chunks = chunks
 
     @classmethod
-    def numbered(cls, records: Records) -> "Documents":
+    def numbered(cls, records: Records, start: int = 0) -> "Documents":
         """Each document's position is its sequence, and for now its id."""
-        positions = pa.array(np.arange(len(records)))
+        positions = pa.array(np.arange(start, start + len(records)))
         table = pa.table({"id": positions.cast(TEXT), "document": records.rows, "sequence": positions})
         return cls(table, records.chunks)
 
@@ -145,7 +145,7 @@ class Documents:
 
     def sample(self) -> list[Document]:
         """Gives some documents in their order: the first, others from all over, and a few that have each field."""
-        return list(chain.from_iterable(self.take(sample_rows(self.chunks)).decoded()))
+        return list(chain.from_iterable(self.take(sample_rows(len(self), field_rows(self.chunks))).decoded()))
 
     def _joined(self, parts: Iterator[pa.Array]) -> pa.Array:
         """Copies each part of a column of strings as it comes, so that the parts are never all in memory."""

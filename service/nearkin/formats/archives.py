@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import zipfile
 import zlib
@@ -13,16 +12,17 @@ from typing import Any
 import pyarrow as pa
 
 from nearkin.formats.detection import Format
+from nearkin.formats.spool import BLOCK_BYTES, Spool, SpoolFile, after_faults_of
 from nearkin.formats.upload import check_unpacked_size
 from nearkin.schema.errors import Code, Problem
 
-_OPENERS: dict[Format, Callable[[io.BytesIO], Any]] = {
+_OPENERS: dict[Format, Callable[[Any], Any]] = {
     Format.GZIP: gzip.open,
     Format.XZ: lzma.open,
     Format.BZIP2: bz2.open,
-    Format.ZSTD: lambda file: pa.CompressedInputStream(pa.BufferReader(file.getvalue()), "zstd"),
+    Format.ZSTD: lambda file: pa.CompressedInputStream(pa.PythonFile(file, "r"), "zstd"),
 }
-_CHUNK_BYTES = 1 << 20
+_ZIP = "zip or xlsx"
 _UTF8_NAME_FLAG = 0x800
 _FOLDER_NOTES = {"__macosx", "thumbs.db", "desktop.ini"}
 _DAMAGE = (
@@ -37,28 +37,44 @@ _DAMAGE = (
 )
 
 
-def decompress(content: bytes, format: Format, max_unpacked_bytes: int) -> bytes:
-    unpacked = io.BytesIO()
-    with _damage_reported(format.name.lower()), _OPENERS[format](io.BytesIO(content)) as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            unpacked.write(chunk)
-            check_unpacked_size(unpacked.tell(), max_unpacked_bytes)
-    return unpacked.getvalue()
+def decompress(content: Spool, format: Format, max_unpacked_bytes: int) -> Spool:
+    def blocks() -> Iterator[bytes]:
+        size = 0
+        with (
+            after_faults_of(content.size),
+            _damage_reported(format.name.lower()),
+            _OPENERS[format](SpoolFile(content)) as file,
+        ):
+            while block := file.read(BLOCK_BYTES):
+                check_unpacked_size(size := size + len(block), max_unpacked_bytes)
+                yield block
+        content.size()  # whatever follows must arrive too
+
+    return Spool(content.workspace, blocks())
 
 
-def unzip(content: bytes, max_unpacked_bytes: int) -> list[tuple[str, bytes]]:
-    """Each file's path and content, in the archive's order."""
-    with _damage_reported("zip or xlsx"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = archive.infolist()
-        check_unpacked_size(sum(member.file_size for member in members), max_unpacked_bytes)
-        files = []
-        for member in members:
-            with archive.open(member) as file:
-                # Without a size, `read` would inflate everything before noticing that the header lied.
-                unpacked = file.read(member.file_size + 1)
-            if not (path := _path(member)).endswith("/"):
-                files.append((path, unpacked))
-        return files
+class Zip:
+    def __init__(self, content: Spool, max_unpacked_bytes: int) -> None:
+        self._workspace = content.workspace
+        with _damage_reported(_ZIP):
+            self._archive = zipfile.ZipFile(SpoolFile(content))
+        self.size = sum(member.file_size for member in self._archive.infolist())
+        check_unpacked_size(self.size, max_unpacked_bytes)
+        self._members = [(path, each) for each in self._archive.infolist() if not (path := _path(each)).endswith("/")]
+        self.paths = [path for path, _ in self._members]
+
+    def files(self) -> list[tuple[str, bytes]]:
+        """Gives each file's path and content, in the archive's order."""
+        return [(path, b"".join(self._blocks(member))) for path, member in self._members]
+
+    def file(self, path: str) -> Spool:
+        return Spool(self._workspace, self._blocks(dict(self._members)[path]))
+
+    def _blocks(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+        with _damage_reported(_ZIP), self._archive.open(member) as file:
+            # Without a size, `read` would inflate everything before noticing that the header lied.
+            while block := file.read(BLOCK_BYTES):
+                yield block
 
 
 def is_hidden(path: str) -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from nearkin.formats.records import Records
-from nearkin.formats.table_reader import expanded_size, field_names, read_table
+from nearkin.formats.pieces import RecordPieces
+from nearkin.formats.spool import Spool
+from nearkin.formats.table_reader import expanded_size, field_names, read_table_in_pieces, set_aside
 from nearkin.formats.upload import Upload, check_repeated_names, check_unpacked_size
+from nearkin.formats.workspace import Workspace
 from nearkin.schema.errors import Code, Problem
 
 _MOST_REPEATS = 16
@@ -18,25 +20,35 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _FOOTER_BLOCKS, _MESSAGE_HEADER, _DICTIONARY_DATA, _BATCH_BUFFERS, _BATCH_COMPRESSION = (2, 3), 2, 1, 2, 3
 
 
-def read_arrow(upload: Upload, max_unpacked_bytes: int) -> Records:
+def read_arrow(content: Spool, upload: Upload, max_unpacked_bytes: int) -> RecordPieces:
     try:
-        table = _read(upload.content, max_unpacked_bytes)
+        table = _read(content.mapped(), content.workspace, max_unpacked_bytes)
     except (pa.ArrowException, struct.error, EOFError, OSError, OverflowError, IndexError, ValueError) as error:
         raise Problem(
             Code.INVALID_FILE, f"The Arrow file cannot be read ({str(error)[:200]}). Write it again."
         ) from None
     check_repeated_names(field_names(table.schema), table.num_rows, max_unpacked_bytes)
-    return read_table(table, upload.wanted_columns)
+    return read_table_in_pieces(content.workspace, table, upload.wanted_columns, max_unpacked_bytes)
 
 
-def _read(content: bytes, limit: int) -> pa.Table:
-    is_file, size = content.startswith(_FILE_MARK), 0
-    if not is_file and not content.endswith(_END_OF_STREAM):
+def _read(content: pa.Buffer, workspace: Workspace, limit: int) -> pa.Table:
+    """A file that is not compressed is used where it lies."""
+    view = memoryview(content).cast("B")
+    is_file, size, largest_packed = view[: len(_FILE_MARK)] == _FILE_MARK, 0, 0
+    if not is_file and view[-len(_END_OF_STREAM) :] != _END_OF_STREAM:
         # A stream that was cut between two batches would read as a shorter table.
         raise ValueError("its stream has no end")
-    for message in _file_messages(content) if is_file else pa.ipc.MessageReader.open_stream(content):
-        check_unpacked_size(size := size + _unpacked_size(message), limit)
-    table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
+    for message in _file_messages(view) if is_file else pa.ipc.MessageReader.open_stream(content):
+        own, is_packed = _unpacked_size(message)
+        check_unpacked_size(size := size + own, limit)
+        largest_packed = max(largest_packed, own * is_packed)
+    reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content)
+    if largest_packed:
+        with workspace.share(2 * largest_packed):
+            batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else iter(reader)
+            table = set_aside(workspace, reader.schema, map(_validated, batches))
+    else:
+        table = reader.read_all()
     # A dictionary is checked again for each batch that shares it.
     shared = sum(chunk.get_total_buffer_size() for column in table.columns for chunk in column.chunks)
     check_unpacked_size(shared // _MOST_REPEATS, limit)
@@ -48,23 +60,31 @@ def _read(content: bytes, limit: int) -> pa.Table:
     return table
 
 
-def _unpacked_size(message: pa.ipc.Message) -> int:
-    """Arrow allocates whatever a compressed buffer claims to need, and offers no way to ask first."""
+def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
+    batch.validate(full=True)  # Arrow's writer trusts the offsets
+    return batch
+
+
+def _unpacked_size(message: pa.ipc.Message) -> tuple[int, bool]:
+    """Gives the bytes, and whether they are compressed.
+
+    Arrow allocates whatever a compressed buffer claims to need, and offers no way to ask first.
+    """
     if message.type not in ("record batch", "dictionary"):
-        return 0
+        return 0, False
     metadata, body = message.metadata.to_pybytes(), message.body or b""
     batch = _follow(metadata, _root(metadata), _MESSAGE_HEADER)
     if message.type == "dictionary":
         batch = _follow(metadata, batch, _DICTIONARY_DATA)
     if not _follow(metadata, batch, _BATCH_COMPRESSION) and b"experimental_compression" not in metadata:
-        return sum(max(length, 0) for _, length in _vector(metadata, batch, _BATCH_BUFFERS, "<qq"))
+        return sum(max(length, 0) for _, length in _vector(metadata, batch, _BATCH_BUFFERS, "<qq")), False
     buffers = _vector(metadata, batch, _BATCH_BUFFERS, "<qq")
-    return sum(max(struct.unpack_from("<q", body, start)[0], length, 0) for start, length in buffers if length)
+    return sum(max(struct.unpack_from("<q", body, start)[0], length, 0) for start, length in buffers if length), True
 
 
-def _file_messages(content: bytes) -> Iterator[pa.ipc.Message]:
+def _file_messages(content: memoryview) -> Iterator[pa.ipc.Message]:
     end = len(content) - len(_FILE_MARK) - 4
-    footer = content[end - struct.unpack_from("<i", content, end)[0] : end]
+    footer = content[end - struct.unpack_from("<i", content, end)[0] : end].tobytes()
     for field in _FOOTER_BLOCKS:
         for start, _, _ in _vector(footer, _root(footer), field, "<qi4xq"):
             yield pa.ipc.read_message(pa.py_buffer(content).slice(start))

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.formats import categories
-from nearkin.formats.nested import child_types, children_of, with_children
-from nearkin.formats.table_metadata import assembled, shares
+from nearkin.formats.nested import child_types, children_of, has_part, with_children
+from nearkin.formats.table_metadata import Metadata, assembled, shares
 from nearkin.schema.errors import Code, Problem, shown
 
 CELL_DETAILS = pa.struct({"number": pa.float64(), "format": pa.large_string(), "link": pa.large_string()})
@@ -27,29 +27,50 @@ ERROR_VALUES = frozenset({"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME
 """As a document's text these count as blank. They are known by their spelling, since JSON does not mark them."""
 
 _ORIGINAL = b"nearkin:original"
-_STRINGS = (pa.string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_STRINGS = (pa.string(), pa.string_view(), *_BYTES)
 _JSON = pa.json_(pa.large_string())
 
 
-def as_struct(table: pa.Table) -> pa.ChunkedArray:
-    """Gives each row as a struct with a field for each column."""
-    fields, columns = [], []
-    for field, column, share in zip(table.schema, table.columns, shares(table.schema), strict=True):
-        try:
-            stored = pa.chunked_array(_stored(column.chunks or [pa.nulls(0, column.type)]))
-        except (pa.ArrowNotImplementedError, msgspec.DecodeError):
-            detail = f"The column {shown(field.name)} has the type {shown(str(field.type))}, which cannot be read."
-            raise Problem(Code.INVALID_FILE, f"{detail} Convert it to text, or leave it out.") from None
-        metadata = categories.listed(column) if pa.types.is_dictionary(field.type) else {}
-        original = pa.schema(
-            [field if _can_restore(stored, field.type) else field.with_type(stored.type)], share or None
-        )
-        if not original.equals(pa.schema([(field.name, stored.type)]), check_metadata=True):
-            metadata[_ORIGINAL] = base64.b64encode(original.serialize())
-        fields.append(pa.field(field.name, stored.type, metadata=metadata or None))
-        columns.append(stored)
-    batches = pa.table(columns, schema=pa.schema(fields)).to_batches()
-    return pa.chunked_array([batch.to_struct_array() for batch in batches], pa.struct(fields))
+def as_struct(table: pa.Table, kind: pa.StructType | None = None) -> pa.ChunkedArray:
+    """Gives each row as a struct with a field for each column. For a slice, `kind` is its table's `struct_type`."""
+    columns = list(map(_stored_column, table.schema, table.columns))
+    if kind is None:
+        kind = pa.struct(map(_stored_field, table.schema, table.columns, columns, shares(table.schema)))
+    columns = [
+        pa.chunked_array([restored(chunk, field.type) for chunk in column.chunks], field.type)
+        for field, column in zip(kind, columns, strict=True)
+    ]
+    batches = pa.table(columns, schema=pa.schema(kind)).to_batches()
+    return pa.chunked_array([batch.to_struct_array() for batch in batches], kind)
+
+
+def struct_type(table: pa.Table) -> pa.StructType:
+    """Gives the type of `as_struct`, without making the rows. Only a column of bytes depends on its values."""
+    columns = [
+        column
+        if has_part(column.type, lambda kind: kind in _BYTES or isinstance(kind, pa.BaseExtensionType))
+        else pa.chunked_array([chunk[:0] for chunk in column.chunks], column.type)
+        for column in table.columns
+    ]
+    stored = map(_stored_column, table.schema, columns)
+    return pa.struct(map(_stored_field, table.schema, columns, stored, shares(table.schema)))
+
+
+def _stored_column(field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return pa.chunked_array(_stored(column.chunks or [pa.nulls(0, column.type)]))
+    except (pa.ArrowNotImplementedError, msgspec.DecodeError):
+        detail = f"The column {shown(field.name)} has the type {shown(str(field.type))}, which cannot be read."
+        raise Problem(Code.INVALID_FILE, f"{detail} Convert it to text, or leave it out.") from None
+
+
+def _stored_field(field: pa.Field, column: pa.ChunkedArray, stored: pa.ChunkedArray, share: Metadata) -> pa.Field:
+    metadata = categories.listed(column) if pa.types.is_dictionary(field.type) else {}
+    original = pa.schema([field if _can_restore(stored, field.type) else field.with_type(stored.type)], share or None)
+    if not original.equals(pa.schema([(field.name, stored.type)]), check_metadata=True):
+        metadata[_ORIGINAL] = base64.b64encode(original.serialize())
+    return pa.field(field.name, stored.type, metadata=metadata or None)
 
 
 def as_table(structs: pa.Array | pa.ChunkedArray) -> pa.Table:

@@ -11,7 +11,7 @@ from nearkin.schema.errors import Code, Problem
 
 SEPARATORS = ",;\t|"
 
-_HEAD_BYTES = 1 << 17  # The longest cell that the csv module takes.
+HEAD_BYTES = 1 << 17  # The longest cell that the csv module takes.
 _EXCEL_SEPARATOR_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
@@ -37,18 +37,18 @@ class Layout:
 
 
 def find_layout(text: bytes, usual_separator: str, wanted_columns: tuple[str, ...]) -> Layout | None:
-    """None if the text has no rows."""
-    lines = text[:_HEAD_BYTES].splitlines(keepends=True)
+    """Needs only HEAD_BYTES of the text, and one more. Gives None if it has no rows."""
+    lines = text[:HEAD_BYTES].splitlines(keepends=True)
     separators = dict.fromkeys(usual_separator + SEPARATORS)
     if declared := _EXCEL_SEPARATOR_LINE.match(text):
         separators = {declared[1].decode(): None}
         lines[0] = b" " * declared.end() + lines[0][declared.end() :]
     candidates = [_layout(lines, separator, wanted_columns) for separator in separators]
     layouts = [layout for layout in candidates if layout]
-    if len(text) > _HEAD_BYTES and all(layout.body_start == _HEAD_BYTES for layout in layouts):
+    if len(text) > HEAD_BYTES and all(layout.body_start == HEAD_BYTES for layout in layouts):
         raise Problem(
             Code.INVALID_FILE,
-            f"No header ends within the file's first {_HEAD_BYTES:,} bytes. Start the file with a row of "
+            f"No header ends within the file's first {HEAD_BYTES:,} bytes. Start the file with a row of "
             "column names, and check that row's quotes.",
         )
     if len(layouts) < len(candidates):

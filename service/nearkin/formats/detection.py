@@ -41,21 +41,22 @@ class Format(Enum):
 
 COMPRESSIONS = (Format.GZIP, Format.XZ, Format.BZIP2, Format.ZSTD)
 
-_OFFICE_MARK = rb"\xd0\xcf\x11\xe0"
+OFFICE_MARK = b"\xd0\xcf\x11\xe0"
+"""Only a file that starts so needs more than its first bytes to be told."""
 _SIGNATURES = {
     Format.GZIP: re.compile(rb"\x1f\x8b"),
     Format.XZ: re.compile(rb"\xfd7zXZ"),
     Format.BZIP2: re.compile(rb"BZh\d(?:1AY&SY|\x17rE8P\x90)"),
     Format.ZSTD: re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
     # Of the old Office files, a workbook has a stream called Workbook or Book.
-    Format.XLS: re.compile(_OFFICE_MARK + rb".*?(?:W\0o\0r\0k\0b|B)\0o\0o\0k\0\0\0", re.DOTALL),
+    Format.XLS: re.compile(OFFICE_MARK + rb".*?(?:W\0o\0r\0k\0b|B)\0o\0o\0k\0\0\0", re.DOTALL),
     Format.ARROW: re.compile(rb"ARROW1\0\0|\xff\xff\xff\xff"),
     Format.ZIP: re.compile(rb"PK\x03\x04|PK\x05\x06"),
     # A text may well start with these letters, but a page header or the footer follows them here.
     Format.PARQUET: re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]"),
 }
 _FOREIGN_SIGNATURES = {
-    "an old Office file but no workbook, or one with a password": re.compile(_OFFICE_MARK),
+    "an old Office file but no workbook, or one with a password": re.compile(OFFICE_MARK),
     "a PDF": re.compile(rb"%PDF-\d"),
     "an image": re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"),
     "a tar archive": re.compile(rb".{257}ustar[\0 ][0 ][0\0]", re.DOTALL),

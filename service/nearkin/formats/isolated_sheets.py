@@ -18,11 +18,11 @@ _SPARE_BYTES = 64 << 20
 _MOST_SECONDS = 120
 
 
-def load_isolated_sheet(upload: Upload, max_unpacked_bytes: int) -> Sheet:
+def load_isolated_sheet(content: bytes, upload: Upload, max_unpacked_bytes: int) -> Sheet:
     try:
         child = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
-            input=pickle.dumps((upload, max_unpacked_bytes)),
+            input=pickle.dumps((content, upload, max_unpacked_bytes)),
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             timeout=_MOST_SECONDS,
@@ -41,13 +41,13 @@ def load_isolated_sheet(upload: Upload, max_unpacked_bytes: int) -> Sheet:
 
 
 def _answer() -> None:
-    upload, max_unpacked_bytes = pickle.load(sys.stdin.buffer)
+    content, upload, max_unpacked_bytes = pickle.load(sys.stdin.buffer)
     if sys.platform == "linux":  # No other system enforces it.
         process = psutil.Process()
         process.rlimit(psutil.RLIMIT_CORE, (0, 0))
         process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 2 * max_unpacked_bytes + _SPARE_BYTES,) * 2)
     try:
-        pickle.dump(load_sheet(upload, max_unpacked_bytes), sys.stdout.buffer)
+        pickle.dump(load_sheet(content, upload, max_unpacked_bytes), sys.stdout.buffer)
     except Problem as problem:
         pickle.dump((problem.code, problem.detail), sys.stdout.buffer)
 

@@ -24,23 +24,29 @@ _UP_TO_NOT_A_NUMBER = re.compile(rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+
 
 def checked_fields(texts: pa.Array, place: Callable[[int], str]) -> JsonFields:
     fields = JsonFields(texts)
-    if not _are_documents(fields):
-        rows = [with_nulls_for_nan(row) for row in texts.to_pylist()]
-        for number, row in enumerate(rows):
-            _require_document(row, number, place)
-        fields = JsonFields(pa.array(rows, texts.type))
-    for number in np.flatnonzero(fields.members.has_huge_number).tolist():
-        _require_document(fields.texts[number].as_py(), number, place)
-    if len(deep := np.flatnonzero(fields.members.depths > limits().max_nesting)):
-        raise too_deep(place(int(deep[0])))
+    if not (are_valid := _are_documents(fields)):
+        fields = JsonFields(pa.array(map(with_nulls_for_nan, texts.to_pylist()), texts.type))
+        are_valid = _are_documents(fields)
+    is_deep = fields.members.depths > limits().max_nesting
+    for row in np.flatnonzero(fields.members.has_huge_number | is_deep | (not are_valid)).tolist():
+        _require_document(fields.texts[row].as_py(), row, place)
+        if is_deep[row]:
+            raise too_deep(place(row))
     return fields
 
 
-def with_nulls_for_nan(text: bytes) -> bytes:
-    """Python writes NaN and Infinity, which JSON lacks. They become null, as pandas itself writes them."""
-    if b"NaN" not in text and b"Infinity" not in text:
-        return text
-    return _UP_TO_NOT_A_NUMBER.sub(lambda found: found[0] if found[2] is not None else found[1] + b"null", text)
+def with_nulls_for_nan(text: bytes, *, keeps_offsets: bool = False) -> bytes:
+    """Python writes NaN and Infinity, which JSON lacks. They become null, as pandas itself writes them.
+
+    To find where another fault is, they can become a value of their own length instead.
+    """
+
+    def replaced(found: re.Match[bytes]) -> bytes:
+        if found[2] is not None:
+            return found[0]
+        return (found[1] + b'""').ljust(len(found[0])) if keeps_offsets else found[1] + b"null"
+
+    return _UP_TO_NOT_A_NUMBER.sub(replaced, text) if b"NaN" in text or b"Infinity" in text else text
 
 
 def too_deep(place: str) -> Problem:

@@ -57,14 +57,20 @@ class JsonFields:
         for name, number in numbers.items():
             yield name, self._column(order[starts[number + 1] : starts[number + 2]])
 
-    def first_rows(self) -> Array:
-        """Finds, for each of the `names`, the first text in which it is not blank, or else the first that has it."""
+    def first_rows(self, count: int) -> tuple[Array, Array]:
+        """Finds, for each of the `names`, the first text that has it, and the first `count` in which it is not blank.
+
+        The shapes are (names) and (names, count). Where there are fewer, -1 stands for the rest.
+        """
         (numbers, of_members), every = self._keys, np.arange(len(self.members.keys))
-        is_filled = (np.diff(self.members.edges)[::2] > len('""')) & (self._first_bytes(every) != NULL)
-        firsts = np.zeros(len(numbers) + 1, np.int64)
-        for members in (every[::-1], every[is_filled][::-1]):
-            firsts[of_members[members]] = members
-        return self._rows_of(firsts[:-1])
+        filled = every[(np.diff(self.members.edges)[::2] > len('""')) & (self._first_bytes(every) != NULL)][::-1]
+        found = np.full((count + 1, len(numbers) + 1), -1)
+        found[0, of_members[::-1]] = every[::-1]
+        for members in found[1:]:
+            members[of_members[filled]] = filled
+            filled = filled[filled != members[of_members[filled]]]
+        rows = self._rows_of(found[:, :-1])
+        return rows[0], rows[1:].T
 
     def items(self) -> tuple[Array, pa.Array]:
         """Gives the items of the texts that are arrays, each with the row that it is in."""

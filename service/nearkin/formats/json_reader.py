@@ -1,28 +1,33 @@
 """Reads JSON and NDJSON. Documents stay the bytes that were sent, so that no number is rounded."""
 
-import re
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import accumulate
 from typing import Any, TypeVar, overload
 
 import msgspec
 import pyarrow.compute as pc
 
 from nearkin.engine.json.quoting import read_only
-from nearkin.formats.decoding import BadByte, as_utf8, last_line
-from nearkin.formats.json_checks import with_nulls_for_nan
+from nearkin.formats.decoding import BadByte, Text, as_utf8, held_text
+from nearkin.formats.json_cuts import STAND_IN, Cut, CutJson, line_and_column, parsed, valid
 from nearkin.formats.json_fields import array_items
+from nearkin.formats.pieces import Piece, RecordPieces
 from nearkin.formats.records import Records
+from nearkin.formats.spool import Spool
 from nearkin.formats.text_reader import read_lines
 from nearkin.schema.errors import Code, Problem, shown
 
 T = TypeVar("T")
+JsonArray = msgspec.Raw | bytes
 
-_ARRAY_START = re.compile(rb"\s*+\[")
-_OBJECT_LINES_START = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
+_NULL = msgspec.Raw(b"null")
+_LINE_END_BYTES = 4096
 
 
 class _Envelope(msgspec.Struct):
-    documents: msgspec.Raw = msgspec.Raw(b"null")
+    documents: msgspec.Raw = _NULL
     text: str | None = None
     """Shows that the object is a single document, as in NDJSON of one line."""
 
@@ -35,18 +40,78 @@ def decode_json(content: bytes, type: Any) -> Any:
     """A request's body as `type`."""
     try:
         # msgspec does not check the bytes of what it leaves `Raw`.
-        text = as_utf8(content, None, _line_and_column)
+        text = as_utf8(content, None, line_and_column)
     except BadByte as bad:
-        raise Problem(Code.MALFORMED_BODY, f"The JSON is not valid UTF-8 at {bad.place}.") from None
-    return _parsed(text, type)
+        raise _not_utf8(bad) from None
+    return parsed(text, type, lambda offset: line_and_column(held_text(text), offset))
 
 
-def read_json_rows(array: msgspec.Raw | bytes, name: str) -> Records:
-    """Takes the items of an array that `decode_json` has checked."""
+def read_json_rows(array: JsonArray, name: str, start: int = 0) -> Records:
+    """Takes the items of an array that `decode_json` has checked. The first has the index `start`."""
     items = array_items(memoryview(array))
     if (read_only(items).data < ord(" ")).any():  # a document is stored as one line
         items = pc.replace_substring(pc.replace_substring(items, "\n", ""), "\r", "")
-    return Records.of_json(items, lambda index: f"{name}[{index}]")
+    return Records.of_json(items, lambda index: f"{name}[{start + index}]")
+
+
+def read_envelope(content: Spool, max_unpacked_bytes: int) -> tuple[dict[str, Any], bytes, Callable[[], RecordPieces]]:
+    """Reads a request's JSON object. Gives its other members, the first byte of `documents`, and their reader."""
+    try:
+        json = CutJson(Text(content, None, line_and_column, max_unpacked_bytes), allows_nan=False)
+    except BadByte as bad:
+        raise _not_utf8(bad) from None
+
+    def members() -> dict[str, msgspec.Raw]:
+        rest, place = json.rest()
+        return dict(parsed(rest, dict[str, msgspec.Raw], place))
+
+    with _reading_rest(json, members) as read:
+        found = dict(read())
+        opening = bytes(memoryview(found.pop("documents", _NULL))[:1])
+        others = {name: decode_json(bytes(value), Any) for name, value in found.items()}
+    return others, opening, lambda: _in_pieces(json, lambda: read()["documents"])
+
+
+def read_json(text: Text) -> RecordPieces:
+    # People name JSON and NDJSON files alike, and the first line tells them apart.
+    if _starts_with_two_objects(text):
+        return read_lines(text)
+    json = CutJson(text, allows_nan=True)
+    with _reading_rest(json, lambda: _documents_in(*json.rest())) as read:
+        read()  # a fault in the syntax is named before any in a document
+    return _in_pieces(json, read)
+
+
+def read_ndjson(text: Text) -> RecordPieces:
+    start = text.skip_space()
+    return read_json(text) if text.read(start, start + 1) == b"[" else read_lines(text)
+
+
+def _starts_with_two_objects(text: Text) -> bool:
+    start = text.skip_space()
+    if text.read(start, start + 1) != b"{":
+        return False
+    end = text.find(b"\r\n", start)
+    second = text.skip_space(end)
+    is_closed = text.read(max(end - _LINE_END_BYTES, start), end).rstrip(b" \t").endswith(b"}")
+    return is_closed and text.read(second, second + 1) == b"{"
+
+
+def _documents_in(content: bytes, place: Callable[[int], str]) -> JsonArray:
+    content = valid(content, place, allows_nan=True)
+    if content.lstrip().startswith(b"["):
+        return content.lstrip()
+    envelope: _Envelope = parsed(content, _Envelope, place)
+    if memoryview(envelope.documents)[:1] == b"[":
+        _refuse_parameters(content)
+        return envelope.documents
+    if envelope.text is not None:
+        return b"[%b]" % content
+    raise Problem(
+        Code.INVALID_FILE,
+        'The JSON file is an object without `documents`. Send an array of documents, {"documents": '
+        "[...]}, or NDJSON with a document a line.",
+    )
 
 
 def _refuse_parameters(envelope: bytes) -> None:
@@ -55,55 +120,36 @@ def _refuse_parameters(envelope: bytes) -> None:
         raise Problem(Code.INVALID_PARAMETER, detail)
 
 
-def read_json(text: bytes) -> Records:
-    # People name JSON and NDJSON files alike, and the first line tells them apart.
-    if _OBJECT_LINES_START.match(text):
-        return read_lines(text)
-    text = _valid(text)
-    if _ARRAY_START.match(text):
-        return read_json_rows(text, "documents")
-    envelope = _parsed(text, _Envelope)
-    if _ARRAY_START.match(envelope.documents):
-        _refuse_parameters(text)
-        return read_json_rows(envelope.documents, "documents")
-    if envelope.text is not None:
-        return read_json_rows(b"[%b]" % text, "documents")
-    raise Problem(
-        Code.INVALID_FILE,
-        'The JSON file is an object without `documents`. Send an array of documents, {"documents": '
-        "[...]}, or NDJSON with a document a line.",
-    )
+@contextmanager
+def _reading_rest(json: CutJson, read: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """A text with no cuts is read once, and stays in memory. The rest of a longer one is read again in its turn."""
+    workspace = json.text.workspace
+    if not json.cuts:
+        workspace.hold(json.rest_memory)
+    with workspace.share(json.rest_memory):
+        yield read if json.cuts else cache(read)
 
 
-def read_ndjson(text: bytes) -> Records:
-    return read_json(text) if _ARRAY_START.match(text) else read_lines(text)
+def _in_pieces(json: CutJson, last_array: Callable[[], JsonArray]) -> RecordPieces:
+    text, cuts, mark = json.text, json.cuts, b"[" + STAND_IN
+    with text.workspace.share(json.rest_memory):
+        if cuts and memoryview(last_array())[: len(mark)] != mark:
+            cuts = []  # of two members with one key, the last counts
+    starts = [0, *accumulate(cut.items for cut in cuts)]
+
+    def read(cut: Cut, start: int) -> Records:
+        return read_json_rows(cut.array(text), "documents", start)
+
+    def read_last() -> Records:
+        array = b"[%b" % memoryview(last_array())[len(mark) :] if cuts else last_array()
+        return read_json_rows(array, "documents", starts[-1])
+
+    pieces = [
+        Piece(text.memory_for(cut.stop - cut.start), partial(read, cut, start))
+        for cut, start in zip(cuts, starts, strict=False)
+    ]
+    return RecordPieces(text.workspace, [*pieces, Piece(json.rest_memory, read_last)])
 
 
-def _valid(text: bytes) -> bytes:
-    with suppress(Problem):
-        _parsed(text, msgspec.Raw)
-        return text
-    text = with_nulls_for_nan(text)
-    _parsed(text, msgspec.Raw)
-    return text
-
-
-def _parsed(text: bytes, type: Any) -> Any:
-    try:
-        return msgspec.json.decode(text, type=type)
-    except msgspec.ValidationError as error:
-        detail = f"The JSON has the wrong shape: {error}."
-    except msgspec.DecodeError as error:
-        # msgspec gives the offset only in its message, and none where the text ends early.
-        found = re.fullmatch(r"(?:JSON is malformed: )?(.*?)(?: \(byte (\d+)\))?", str(error), re.DOTALL)
-        assert found
-        before = text[: int(found[2])] if found[2] else text
-        detail = f"The JSON is malformed at {_line_and_column(before)}: {found[1]}."
-    except RecursionError:
-        detail = "The JSON is nested too deeply. Flatten it."
-    raise Problem(Code.MALFORMED_BODY, detail)
-
-
-def _line_and_column(before: bytes) -> str:
-    line_start = max(before.rfind(b"\n"), before.rfind(b"\r")) + 1
-    return f"{last_line(before)}, column {len(before[line_start:].decode(errors='replace')) + 1}"
+def _not_utf8(bad: BadByte) -> Problem:
+    return Problem(Code.MALFORMED_BODY, f"The JSON is not valid UTF-8 at {bad.place}.")

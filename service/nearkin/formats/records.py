@@ -39,8 +39,8 @@ class Records:
     """Names a row for a message as its sender would look for it: "line 7", "row 12", "documents[3]"."""
 
     @classmethod
-    def of_table(cls, table: pa.Table, place: Place) -> "Records":
-        rows = as_struct(table)
+    def of_table(cls, table: pa.Table, place: Place, kind: pa.StructType | None = None) -> "Records":
+        rows = as_struct(table, kind)
         if len(rows) and _depth(rows.type) > limits().max_nesting:
             raise too_deep(place(0))
         _check_sizes(rows, place)

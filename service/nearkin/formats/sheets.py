@@ -34,9 +34,9 @@ class Sheet:
     links: list[Link]
 
 
-def load_sheet(upload: Upload, max_unpacked_bytes: int, *, has_links: bool = False) -> Sheet:
+def load_sheet(content: bytes, upload: Upload, max_unpacked_bytes: int, *, has_links: bool = False) -> Sheet:
     try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(upload.content)) as book:
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             name = _sheet_name(book, upload.sheet)
             sheet = book.get_sheet_by_name(name, load_merged_cells=False, load_hyperlinks=has_links)
             check_unpacked_size(sheet.height * sheet.width * BYTES_PER_CELL, max_unpacked_bytes)

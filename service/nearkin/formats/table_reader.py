@@ -1,6 +1,7 @@
 """Turns an Arrow table into records, whether it came as Parquet, as an Arrow file or as a data frame."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,69 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array
+from nearkin.formats.columns import struct_type
 from nearkin.formats.header import column_names
 from nearkin.formats.nested import has_part
+from nearkin.formats.pieces import Piece, RecordPieces
 from nearkin.formats.records import Records
+from nearkin.formats.spool import Spool, SpoolFile
 from nearkin.formats.upload import check_unpacked_size
+from nearkin.formats.workspace import Workspace
 
 BYTES_PER_VALUE = 4
 """The least that a value counts for, though a null or a repeated number may take no room in a file."""
 
+_COPIES = 5
 _VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def read_table(table: pa.Table, wanted_columns: tuple[str, ...] = ()) -> Records:
+    return read_table_in_pieces(Workspace(), table, wanted_columns, 0).whole()
+
+
+def read_table_in_pieces(
+    workspace: Workspace, table: pa.Table, wanted_columns: tuple[str, ...], max_unpacked_bytes: int
+) -> RecordPieces:
     """Names stay as they are, so that the schema comes back equal. Only one that is repeated has to change."""
     names = column_names(dict(enumerate(table.column_names, 1)), wanted_columns, is_verbatim=True)
     schema = pa.schema(map(pa.Field.with_name, table.schema, names), table.schema.metadata)
-    return Records.of_table(pa.table(table.columns, schema=schema), lambda index: f"row {index + 1}")
+    table = pa.table(table.columns, schema=schema)
+    slices = list(_slices(table, workspace.piece_bytes, max_unpacked_bytes)) if workspace.is_bounded else []
+    kind = struct_type(table) if len(slices) > 1 else None
+
+    def read(start: int, stop: int) -> Records:
+        return Records.of_table(
+            table if kind is None else table[start:stop], lambda row: f"row {start + row + 1}", kind
+        )
+
+    pieces = [Piece(_COPIES * size, partial(read, start, stop)) for start, stop, size in slices or [(0, 0, 0)]]
+    return RecordPieces(workspace, pieces)
+
+
+def set_aside(workspace: Workspace, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
+    """Gives the table of these valid batches. Where memory is bounded, it is mapped from a file."""
+    if not workspace.is_bounded:
+        return pa.Table.from_batches(list(batches), schema)
+    spool = Spool(workspace)
+    with pa.ipc.new_stream(pa.PythonFile(SpoolFile(spool), "w"), schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return pa.ipc.open_stream(spool.mapped()).read_all()
+
+
+def _slices(table: pa.Table, piece_bytes: int, limit: int) -> Iterator[tuple[int, int, int]]:
+    """Gives where each starts and stops, and its bytes. The rows of one batch count as equal."""
+    start = stop = size = 0
+    for batch in filter(len, table.to_batches()):
+        row_bytes, left = 1 + sum(expanded_size(each, limit) for each in batch.columns) // len(batch), len(batch)
+        while left:
+            rows = min(left, -((size - piece_bytes) // row_bytes))
+            stop, size, left = stop + rows, size + rows * row_bytes, left - rows
+            if size >= piece_bytes:
+                yield start, stop, size
+                start, size = stop, 0
+    if size:
+        yield start, stop, size
 
 
 def field_names(fields: Iterable[pa.Field]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Reads plain text: a document a line, or a document a file."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -7,26 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array
-from nearkin.formats.decoding import as_utf8, last_line
+from nearkin.formats.decoding import Text, as_utf8, line_at
 from nearkin.formats.json_text import TEXT, json_texts
-from nearkin.formats.overlap import in_order
-from nearkin.formats.records import CHUNK_BYTES, Place, Records
+from nearkin.formats.pieces import Piece, RecordPieces
+from nearkin.formats.records import Records
 
 _LINE_FEED, _RETURN = b"\n\r"
 
 
-def read_lines(text: bytes) -> Records:
+def read_lines(text: Text) -> RecordPieces:
     """Takes each line that is not blank as JSON. A row keeps the white space after it, so that nothing is copied."""
-    lines = _lines(text)
-    starts = np.frombuffer(lines.buffers()[1], np.int64)[:-1][_is_filled(lines)]
-    return Records.of_json(_cut_at(text, starts), partial(_line_at, text, starts))
+    return _in_pieces(text, lambda lines, is_filled: _cut_at(lines.buffers()[2], _starts_of(lines)[is_filled]))
 
 
-def read_text(text: bytes) -> Records:
-    lines = _lines(text)
-    is_filled = _is_filled(lines)
-    place: Place = partial(_line_at, text, np.frombuffer(lines.buffers()[1], np.int64)[:-1][is_filled])
-    return Records.of_json(json_texts(pc.ascii_rtrim(lines.filter(is_filled), "\r\n")), place)
+def read_text(text: Text) -> RecordPieces:
+    return _in_pieces(text, lambda lines, is_filled: json_texts(pc.ascii_rtrim(lines.filter(is_filled), "\r\n")))
 
 
 def read_text_files(files: list[tuple[str, bytes]], encoding: str | None) -> Records:
@@ -39,30 +35,36 @@ def read_text_files(files: list[tuple[str, bytes]], encoding: str | None) -> Rec
     return Records.of_table(table, places.__getitem__)
 
 
-def _line_of(file: str, before: bytes) -> str:
-    return f"{last_line(before)} of {file}"
+def _line_of(file: str, text: Text, offset: int) -> str:
+    return f"{line_at(text, offset)} of {file}"
 
 
-def _line_at(text: bytes, starts: Array, row: int) -> str:
-    return last_line(text[: starts[row]])
+def _in_pieces(text: Text, as_json: Callable[[pa.Array, Array], pa.Array]) -> RecordPieces:
+    """`as_json` is given some lines, and which of them are not blank."""
+
+    def read(start: int, stop: int) -> Records:
+        lines = _lines(text.view(start, stop))
+        is_filled = np.asarray(pc.and_not(pc.greater(pc.binary_length(lines), 0), pc.ascii_is_space(lines)))
+        starts = start + _starts_of(lines)[is_filled]
+        return Records.of_json(as_json(lines, is_filled), lambda row: line_at(text, int(starts[row])))
+
+    spans = text.line_spans(text.workspace.piece_bytes)
+    return RecordPieces(
+        text.workspace, (Piece(text.memory_for(stop - start), partial(read, start, stop)) for start, stop in spans)
+    )
 
 
-def _lines(text: bytes) -> pa.Array:
+def _lines(block: memoryview) -> pa.Array:
     """Cuts after each line feed and each carriage return."""
-    data = np.frombuffer(text, np.uint8)
-
-    def starts_in(start: int) -> Array:
-        controls = start + np.flatnonzero(data[start : start + CHUNK_BYTES] <= _RETURN)
-        starts: Array = 1 + controls[(data[controls] == _LINE_FEED) | (data[controls] == _RETURN)]
-        return starts
-
-    return _cut_at(text, np.concatenate([[0], *in_order(starts_in, range(0, len(text), CHUNK_BYTES))]))
+    data = np.frombuffer(block, np.uint8)
+    controls = np.flatnonzero(data <= _RETURN)
+    breaks = controls[(data[controls] == _LINE_FEED) | (data[controls] == _RETURN)]
+    return _cut_at(pa.py_buffer(block), np.append(0, breaks + 1))
 
 
-def _cut_at(text: bytes, starts: Array) -> pa.Array:
-    offsets = pa.py_buffer(np.append(starts, len(text)))
-    return pa.LargeStringArray.from_buffers(len(starts), offsets, pa.py_buffer(text))
+def _starts_of(lines: pa.Array) -> Array:
+    return np.frombuffer(lines.buffers()[1], np.int64)[:-1]
 
 
-def _is_filled(lines: pa.Array) -> Array:
-    return np.asarray(pc.and_not(pc.greater(pc.binary_length(lines), 0), pc.ascii_is_space(lines)))
+def _cut_at(block: pa.Buffer, starts: Array) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(np.append(starts, len(block))), block)

@@ -1,16 +1,16 @@
-"""A file as it arrived, with what its sender said about it."""
+"""What a file's sender said about it, and the limit on what it unpacks to."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nearkin.schema.errors import Code, Problem
 
-_ITEM_BYTES = 40
+ITEM_BYTES = 40
+"""What a row, a cell or an item counts for."""
 
 
 @dataclass(frozen=True)
 class Upload:
-    content: bytes
     media_type: str = ""
     filename: str = ""
 
@@ -38,12 +38,14 @@ def check_repeated_names(names: Iterable[str], row_count: int, max_unpacked_byte
 
 def check_separators(text: bytes, max_unpacked_bytes: int) -> None:
     """Each row or item takes some room of its own, so a text of tiny ones would take many times its own size."""
-    if len(text) * _ITEM_BYTES > max_unpacked_bytes:
-        check_unpacked_size(count_of(text, b"\n,") * _ITEM_BYTES, max_unpacked_bytes)
+    if len(text) * ITEM_BYTES > max_unpacked_bytes:
+        check_unpacked_size(count_of(text, b"\n,") * ITEM_BYTES, max_unpacked_bytes)
 
 
-def count_of(text: bytes, wanted: bytes) -> int:
-    """Counts the bytes that are among `wanted`. `bytes.count` takes five times as long."""
+def count_of(text: bytes | memoryview, wanted: bytes) -> int:
+    """Counts the bytes that are among `wanted`. `bytes.count` takes five times as long, but starts sooner."""
+    if len(text) < 4096:
+        return sum(map(bytes(text).count, wanted))
     import numpy as np  # the client loads this module too
 
     blocks = (np.frombuffer(text, np.uint8)[start : start + (1 << 18)] for start in range(0, len(text), 1 << 18))

@@ -33,10 +33,10 @@ _TYPES = {
 _Place = tuple[int, int]
 
 
-def read_xlsx(upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) -> Records:
+def read_xlsx(content: bytes, upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) -> Records:
     """`parts` are the files inside the workbook."""
     check_unpacked_size(size_in_memory(parts), max_unpacked_bytes)
-    sheet = load_sheet(upload, max_unpacked_bytes, has_links=True)
+    sheet = load_sheet(content, upload, max_unpacked_bytes, has_links=True)
     try:
         formats = number_formats(parts, sheet.name)
     except (ExpatError, LookupError, ValueError) as error:
@@ -44,9 +44,10 @@ def read_xlsx(upload: Upload, parts: dict[str, bytes], max_unpacked_bytes: int) 
     return _records(sheet, formats, upload.wanted_columns, max_unpacked_bytes)
 
 
-def read_other_workbook(upload: Upload, max_unpacked_bytes: int) -> Records:
+def read_other_workbook(content: bytes, upload: Upload, max_unpacked_bytes: int) -> Records:
     """Reads .xls and .ods, of which calamine gives the values alone."""
-    return _records(load_isolated_sheet(upload, max_unpacked_bytes), {}, upload.wanted_columns, max_unpacked_bytes)
+    sheet = load_isolated_sheet(content, upload, max_unpacked_bytes)
+    return _records(sheet, {}, upload.wanted_columns, max_unpacked_bytes)
 
 
 def _records(sheet: Sheet, formats: dict[_Place, str], wanted_columns: tuple[str, ...], limit: int) -> Records:

@@ -54,7 +54,7 @@ def media_type_of(filename: str) -> str:
     from nearkin.formats.detection import declared_format
     from nearkin.formats.upload import Upload
 
-    format = declared_format(Upload(b"", filename=filename))
+    format = declared_format(Upload(filename=filename))
     return format.media_types[0] if format else "application/octet-stream"
 
 

@@ -7,7 +7,9 @@ import pyarrow as pa
 from nearkin.formats.json_text import json_texts, whole
 from nearkin.formats.reading import Upload, read_upload
 from nearkin.formats.records import Records
+from nearkin.formats.spool import Spool
 from nearkin.formats.table_reader import read_table
+from nearkin.formats.workspace import Workspace
 from nearkin.interface.bodies import body_of, is_frame
 from nearkin.interface.frames import table_of, texts_of
 from nearkin.schema.documents import FieldChoice, FileOptions
@@ -28,5 +30,6 @@ def records_of(documents: Any, choice: FieldChoice, options: FileOptions, *, is_
             return Records.of_json(json_texts(whole(texts)), _PLACE)
     with body_of(documents) as body:
         body.file.seek(0)
-        upload = Upload(body.file.read(), body.media_type, "", options.encoding, options.sheet, choice.field_names())
-    return read_upload(upload, limits().max_unpacked_bytes)
+        content = Spool(Workspace(), [body.file.read()])
+    upload = Upload(body.media_type, "", options.encoding, options.sheet, choice.field_names())
+    return read_upload(content, upload, limits().max_unpacked_bytes).whole()

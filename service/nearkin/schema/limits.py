@@ -6,7 +6,7 @@ from nearkin.schema.errors import Code, Problem
 
 
 class Limits(BaseModel):
-    max_body_bytes: PositiveInt = 1 << 30
+    max_body_bytes: PositiveInt = 2 << 30
     max_unpacked_bytes: PositiveInt = 2 << 30
     max_documents: PositiveInt = 5_000_000
     max_deleted_ids: PositiveInt = 1_000_000
@@ -21,11 +21,17 @@ class Limits(BaseModel):
     max_wait_seconds: PositiveFloat = 60
     max_job_seconds: PositiveFloat = 6 * 3600
     partition_bytes: PositiveInt = 8 << 20
+    piece_bytes: PositiveInt = 4 << 20
     max_store_share: float = Field(0.8, gt=0, le=1)
 
     def check_k(self, k: int) -> None:
         if k > self.max_k:
             raise Problem(Code.INVALID_PARAMETER, f"`k`: {k:,} passes the limit of {self.max_k:,} (NEARKIN_MAX_K).")
+
+    def check_documents(self, count: int) -> None:
+        if count > self.max_documents:
+            detail = f"{count:,} documents pass the limit of {self.max_documents:,} (NEARKIN_MAX_DOCUMENTS)."
+            raise Problem(Code.TOO_LARGE, f"{detail} Add them to a collection in several requests.")
 
     def check_deleted_ids(self, count: int) -> None:
         if count > self.max_deleted_ids:

@@ -1,5 +1,6 @@
 """Documents as they are stored: immutable batches, each covering a range of sequence numbers."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from nearkin.documents.intake import Intake, KeptIntake
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.team import ALONE, Team, row_ranges
@@ -58,7 +60,10 @@ def batch_of(ref: BlobRef, **facts: Any) -> Batch:
 def draft_documents(draft: Draft, documents: Documents) -> list[Batch]:
     """The batches are numbered from 1. A collection's script numbers them anew."""
     edges, table = offsets_of(documents.sizes() + 8), documents.table.select(["id", "document"])
-    ranges = row_ranges(edges, BATCH_BYTES) if len(documents) else []
+    size = int(edges[-1])
+    ranges = (
+        row_ranges(edges, math.ceil(size / math.ceil(size / BATCH_BYTES))) if size else []
+    )  # with no small last one
     refs = draft.add_tables([table[start:stop] for start, stop in ranges], is_large=len(ranges) > 1)
     kind = table["document"].type
     typed = {"columns": zlib.crc32(signature(kind)), "spells_categories": are_spelt_out(kind)}
@@ -66,6 +71,21 @@ def draft_documents(draft: Draft, documents: Documents) -> list[Batch]:
         batch_of(ref, first=start + 1, last=stop, bytes=int(edges[stop] - edges[start]), **typed)
         for ref, (start, stop) in zip(refs, ranges, strict=True)
     ]
+
+
+def draft_piece(draft: Draft, documents: Documents) -> list[Batch]:
+    """Drafts one piece of an upload, on any thread. Its batches are numbered on from the pieces before it."""
+    own, before = draft.branch(), int(documents.sequences()[0])
+    batches = draft_documents(own, documents)
+    own.flush()
+    return [msgspec.structs.replace(each, first=before + each.first, last=before + each.last) for each in batches]
+
+
+def draft_intake(draft: Draft, intake: Intake | KeptIntake) -> list[Batch]:
+    """Gives an upload's batches. Those of a large one have been drafted already, by `draft_piece`."""
+    if isinstance(intake, KeptIntake):
+        return list(chain.from_iterable(intake.kept))
+    return draft_documents(draft, intake.documents)
 
 
 def draft_dead_list(draft: Draft, batch: Batch, dead: Array) -> Batch:

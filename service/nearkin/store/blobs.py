@@ -90,6 +90,12 @@ class Draft:
         self._unsent: list[tuple[str, dict[Any, Any]]] = []
         self._unsent_bytes = 0
 
+    def branch(self) -> "Draft":
+        """Gives a draft for another thread, which must flush it. Its blobs are renewed and discarded with these."""
+        branch = Draft(self._store, self._is_new_work)
+        branch.blobs, branch.filed = self.blobs, self.filed
+        return branch
+
     def add_tables(self, tables: Sequence[pa.Table], *, is_large: bool) -> list[BlobRef]:
         """Large ones go to the storage, if there is one. A local disk is quicker without compression."""
         if not (is_large and self._has_storage()):

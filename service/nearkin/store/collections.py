@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 from redis import RedisError
 
+from nearkin.documents.fingerprints import fingerprints_of
 from nearkin.documents.table import Documents
 from nearkin.schema.collections import Collection, CollectionSettings
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.store.batches import Batch, Snapshot, decode_batches
 from nearkin.store.blobs import rereading
 from nearkin.store.connection import Store, key
-from nearkin.store.fingerprints import fingerprints_of
 from nearkin.store.records import as_json, moment, new_id
 
 _SETTINGS = tuple(CollectionSettings.model_fields)

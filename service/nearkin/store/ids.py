@@ -5,7 +5,7 @@ are built here, outside Redis. A run is a blob whose chunks are the buckets of a
 with one read of each run. The newest entry for an id counts, and the sequence 0 says that it was deleted.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -15,18 +15,20 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from nearkin.documents.fingerprints import FINGERPRINT, distinct_places, fingerprints_of, first_equals
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.store.blobs import BlobRef, Draft, drafting, read_fields
 from nearkin.store.connection import Store, key
-from nearkin.store.fingerprints import FINGERPRINT, fingerprints_of
 from nearkin.store.records import as_json
 
 FEW_IDS = 5000
 """A script looks up so many in a few hundredths of a second."""
 _ENTRY = np.dtype([("fingerprint", FINGERPRINT), ("sequence", "<i8")])
 _BUCKET_ENTRIES = 100
-_BUCKETS_AT_ONCE = 2000
+_SPACE = 1 << 24
+_ENTRIES_AT_ONCE = 50_000
+"""Runs are read and written a range of buckets at a time, so that none is ever in memory."""
 
 
 def entries_of(fingerprints: Array, sequences: Array | int) -> Array:
@@ -38,10 +40,6 @@ def entries_of(fingerprints: Array, sequences: Array | int) -> Array:
 def entries_in(pieces: Iterable[pa.Table]) -> Array:
     some = (entries_of(fingerprints_of(each.id_keys()), each.sequences()) for each in map(Documents, pieces))
     return _joined(some)
-
-
-def distinct(fingerprints: Array) -> Array:
-    return fingerprints.take(_firsts(fingerprints))
 
 
 @dataclass(frozen=True)
@@ -68,33 +66,52 @@ class IdIndex:
 
     def sequences_of(self, fingerprints: Array) -> Array:
         """Gives 0 for an id that no document has."""
-        entries = _joined([self.recent, *(self._read(run, fingerprints) for run in self.runs)])
-        if not len(entries):
-            return np.zeros(len(fingerprints), np.int64)
-        places = _first_equals(np.concatenate([entries["fingerprint"], fingerprints]))[len(entries) :]
-        return np.where(places < len(entries), entries["sequence"].take(places, mode="clip"), 0)
+        sequences, wanted = np.zeros(len(fingerprints), np.int64), len(fingerprints)
+        read = len(self.recent) + sum(min(run.rows, wanted * _BUCKET_ENTRIES) for run in self.runs)
+        edges = np.linspace(0, _SPACE, (read + wanted) // _ENTRIES_AT_ONCE + 2).astype(np.int64)
+        recents = _places_between(self.recent["fingerprint"], edges)
+        for places, recent in zip(_places_between(fingerprints, edges), recents, strict=True) if read else ():
+            own = fingerprints.take(places)
+            stored = (self._read(run, np.unique(_buckets(own, run.chunks)).tolist()) for run in self.runs)
+            if len(entries := _joined([self.recent.take(recent), *stored])):
+                found = first_equals(np.concatenate([entries["fingerprint"], own]))[len(entries) :]
+                sequences[places] = np.where(found < len(entries), entries["sequence"].take(found, mode="clip"), 0)
+        return sequences
 
     def drafted_with(self, draft: Draft, newest: Array | None = None) -> str:
         """Gives the list of runs that holds these entries, whose ids differ, and the recent ones too.
 
         The new run takes in older ones that are not much larger, so that there are never many.
         """
-        parts, runs = [self.recent] if newest is None else [newest, self.recent], list(self.runs)
-        while runs and runs[0].rows <= 2 * sum(map(len, parts)):
-            parts.append(self._read(runs.pop(0)))
-        entries = _joined(parts)
-        if len(entries) > max(map(len, parts)):
-            entries = entries.take(_firsts(entries["fingerprint"]))
-        if not runs and not entries["sequence"].all():
-            entries = entries.compress(entries["sequence"] > 0)
-        return as_json([_draft_run(draft, entries), *runs] if len(entries) else runs)
+        held, merged, runs = [self.recent] if newest is None else [newest, self.recent], [], list(self.runs)
+        most = sum(map(len, held))
+        while runs and runs[0].rows <= 2 * most:
+            most += runs[0].rows
+            merged.append(runs.pop(0))
+        if not most:
+            return as_json(runs)
+        blob, count, rows = draft.add_chunks([], 0).blob, -(-most // _BUCKET_ENTRIES), 0
+        first_buckets = np.append(np.arange(0, count, _ENTRIES_AT_ONCE // _BUCKET_ENTRIES), count)
+        edges = -(-first_buckets * _SPACE // count)
+        places = [_places_between(entries["fingerprint"], edges) for entries in held]
+        for buckets, span, *own in zip(pairwise(first_buckets), pairwise(edges), *places, strict=True):
+            parts = [*map(np.take, held, own), *(self._between(run, *span) for run in merged)]
+            entries = _joined(parts)
+            if len(entries) > max(map(len, parts)):
+                entries = entries.take(distinct_places(entries["fingerprint"]))
+            if not runs:  # no older entry is left for a deletion to hide
+                entries = entries.compress(entries["sequence"] > 0)
+            draft.add_fields(blob, _in_buckets(entries, count, *buckets))
+            rows += len(entries)
+        return as_json([BlobRef(blob=blob, rows=rows, chunks=count), *runs] if rows else runs)
 
-    def _read(self, run: BlobRef, wanted: Array | None = None) -> Array:
-        buckets = range(run.chunks) if wanted is None else np.flatnonzero(np.bincount(_buckets(wanted, run.chunks)))
-        fields = [(run, int(bucket)) for bucket in buckets]
-        steps = range(0, len(fields), _BUCKETS_AT_ONCE)
-        chunks = (chunk for at in steps for chunk in read_fields(self.store, fields[at : at + steps.step]))
-        return np.frombuffer(b"".join(chunks), _ENTRY)
+    def _between(self, run: BlobRef, low: int, high: int) -> Array:
+        entries = self._read(run, range(low * run.chunks // _SPACE, (high - 1) * run.chunks // _SPACE + 1))
+        leading = _leading(entries["fingerprint"])
+        return entries.compress((leading >= low) & (leading < high))
+
+    def _read(self, run: BlobRef, buckets: Iterable[int]) -> Array:
+        return np.frombuffer(b"".join(read_fields(self.store, [(run, bucket) for bucket in buckets])), _ENTRY)
 
 
 def fold_recent_ids(store: Store, name: str, record: dict[str, Any]) -> None:
@@ -111,39 +128,28 @@ def _joined(parts: Iterable[Array]) -> Array:
     return np.frombuffer(b"".join(part.view(np.uint8).data for part in parts), _ENTRY)
 
 
-def _draft_run(draft: Draft, entries: Array) -> BlobRef:
-    count = -(-len(entries) // _BUCKET_ENTRIES)
-    buckets = _buckets(entries["fingerprint"], count)
-    order = np.argsort(buckets.astype(np.min_scalar_type(count)), kind="stable")  # of 16 bits, it is a radix sort
-    content = entries.take(order).tobytes()  # redis-py would send each slice of a memoryview by itself
-    edges = offsets_of(np.bincount(buckets, minlength=count)) * _ENTRY.itemsize
-    return draft.add_chunks([content[start:stop] for start, stop in pairwise(edges.tolist())], len(entries))
+def _in_buckets(entries: Array, count: int, first: int, stop: int) -> dict[int, bytes]:
+    """Gives the content of each bucket from `first` to `stop`, in a run of `count`."""
+    buckets = (_buckets(entries["fingerprint"], count) - first).astype(np.uint16)  # which makes it a radix sort
+    content = entries.take(np.argsort(buckets, kind="stable")).tobytes()
+    edges = offsets_of(np.bincount(buckets, minlength=stop - first)) * _ENTRY.itemsize
+    return dict(enumerate((content[start:end] for start, end in pairwise(edges.tolist())), int(first)))
+
+
+def _leading(fingerprints: Array) -> Array:
+    """Gives the first three bytes, as a number."""
+    leading: Array = fingerprints.view([("first", "<u4"), ("rest", "V8")])["first"] & (_SPACE - 1)
+    return leading
 
 
 def _buckets(fingerprints: Array, count: int) -> Array:
     """As `sequence_of` in `lua/common.lua` does, it scales the first three bytes."""
-    leading = np.ascontiguousarray(fingerprints).view("<u4")[::3] & 0xFFFFFF
-    buckets: Array = (leading.astype(np.int64) * count) >> 24
-    return buckets
+    return _leading(fingerprints).astype(np.int64) * count // _SPACE
 
 
-def _firsts(fingerprints: Array) -> Array:
-    return np.flatnonzero(_first_equals(fingerprints) == np.arange(len(fingerprints)))
-
-
-def _first_equals(fingerprints: Array) -> Array:
-    """Gives the place of the first fingerprint that equals each one.
-
-    It sorts words that hold a fingerprint's leading bits and its place, which is several times as quick as hashing.
-    """
-    firsts, mask = np.arange(len(fingerprints)), (1 << len(fingerprints).bit_length()) - 1
-    halves = np.ascontiguousarray(fingerprints).view([("high", "<i8"), ("low", "<i4")])
-    words = np.sort(halves["high"] & ~mask | firsts)
-    repeats = np.flatnonzero((words[1:] ^ words[:-1]) & ~mask == 0) + 1
-    if len(repeats):
-        leaders = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-1) > 1, repeats - 1, 0))
-        firsts[words[repeats] & mask] = words[leaders] & mask
-        found = halves.take(firsts)
-        unlike = np.flatnonzero((found["high"] != halves["high"]) | (found["low"] != halves["low"]))
-        firsts[unlike] = unlike[_first_equals(fingerprints[unlike])]  # they share only their leading bits
-    return firsts
+def _places_between(fingerprints: Array, edges: Array) -> Iterator[Array]:
+    """Gives, for each two neighbouring edges, the places of the fingerprints whose first bytes lie between them."""
+    words = _leading(fingerprints).astype(np.int64) << 32
+    words |= np.arange(len(words))
+    words.sort()
+    return (words[start:stop] & 0xFFFFFFFF for start, stop in pairwise(np.searchsorted(words, edges << 32)))

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from nearkin import logs
-from nearkin.documents.intake import Intake
+from nearkin.documents.intake import Intake, KeptIntake
 from nearkin.documents.results import Results
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.jobs import Job, JobList, JobListQuery, JobParameters
-from nearkin.store.batches import Batch, Snapshot, decode_batches, draft_documents
+from nearkin.store.batches import Batch, Snapshot, decode_batches, draft_intake
 from nearkin.store.blobs import BlobGoneError, BlobRef, drafting
 from nearkin.store.collections import State
 from nearkin.store.connection import Idempotency, Store, key, milliseconds
@@ -36,12 +36,12 @@ SMALL_BYTES = 256 << 10
 @dataclass(frozen=True)
 class Submission:
     parameters: JobParameters
-    intake: Intake | None
+    intake: Intake | KeptIntake | None
     """None for a job on a collection, or on an earlier job's documents."""
     against_fields: list[str] | None = None
     seen: Sequence[State] = ()
     """The collections as they were when the parameters were checked against them."""
-    against_intake: Intake | None = None
+    against_intake: Intake | KeptIntake | None = None
     """The other side of `against`, if that was uploaded. It takes the place of any collection."""
     from_job: str | None = None
     """The earlier job whose own documents this one reads."""
@@ -92,7 +92,7 @@ class Jobs:
             if intake is None:
                 store.require_room(0)
             drafted = {
-                side: as_json(draft_documents(draft, sent.documents))
+                side: as_json(draft_intake(draft, sent))
                 for side, sent in (("batches", intake), ("against", submission.against_intake))
                 if sent is not None
             }

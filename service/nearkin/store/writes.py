@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 from redis import RedisError
 
-from nearkin.documents.intake import Intake
+from nearkin.documents.fingerprints import distinct_places, fingerprints_of
+from nearkin.documents.intake import Intake, KeptIntake
 from nearkin.engine.arrays import Array
 from nearkin.schema.errors import Code, Problem
-from nearkin.store.batches import Batch, draft_deaths, draft_documents
+from nearkin.store.batches import Batch, draft_deaths, draft_intake
 from nearkin.store.blobs import BlobGoneError, Draft, drafting
 from nearkin.store.collections import no_collection
 from nearkin.store.connection import Idempotency, Store, milliseconds
-from nearkin.store.fingerprints import fingerprints_of
-from nearkin.store.ids import FEW_IDS, IdIndex, distinct, entries_of
+from nearkin.store.ids import FEW_IDS, IdIndex, entries_of
 from nearkin.store.records import as_json, new_id
 
 LONGEST_LEASE_SECONDS = 60
@@ -43,20 +43,20 @@ class Writer:
     """Lookups may then pass over a large write, until `LiveIndexes.absorb` is called."""
 
     def write(
-        self, intake: Intake, id_field: str | bool | None, has_room: bool = False, **options: Any
+        self, intake: Intake | KeptIntake, id_field: str | bool | None, has_room: bool = False, **options: Any
     ) -> dict[str, Any]:
         """`options` are those of `lua/documents_write.lua`. With `has_room`, the caller has made sure of that."""
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
         arguments = options | {"settings": settings, "uuid": new_id(), "token": new_id()}
         with drafting(self.store, is_new_work=not has_room) as draft:
-            if len(intake) <= FEW_IDS:
-                batches, ids = draft_documents(draft, intake.documents), fingerprints_of(intake.documents.id_keys())
+            if isinstance(intake, Intake) and len(intake) <= FEW_IDS:
+                batches, ids = draft_intake(draft, intake), intake.fingerprints
                 answer = self._run("documents_write", ids.tobytes(), draft.take_chunk(), batches=batches, **arguments)
             else:
                 with ThreadPoolExecutor(1) as aside:  # the ids are looked up while the disk is waited for
                     drafted = aside.submit(_flushed, draft, intake)
-                    answer = self._change_many(fingerprints_of(intake.documents.id_keys()), drafted, arguments)
+                    answer = self._change_many(intake.fingerprints, drafted, arguments)
             draft.is_held = not answer.keys() & {"repeated", "repetitions"}
         return answer
 
@@ -67,7 +67,7 @@ class Writer:
         if len(ids) <= FEW_IDS:
             answer = self._run("documents_delete", ids.tobytes(), **arguments)
         else:
-            answer = self._change_many(distinct(ids), None, arguments)
+            answer = self._change_many(ids.take(distinct_places(ids)), None, arguments)
         if not answer:
             raise no_collection(self.name)
         return answer
@@ -136,7 +136,7 @@ class Writer:
         raise Problem(Code.UNAVAILABLE, "Other writes kept this collection busy. Nothing was stored. Try again.")
 
 
-def _flushed(draft: Draft, intake: Intake) -> list[Batch]:
-    batches = draft_documents(draft, intake.documents)
+def _flushed(draft: Draft, intake: Intake | KeptIntake) -> list[Batch]:
+    batches = draft_intake(draft, intake)
     draft.flush()
     return batches

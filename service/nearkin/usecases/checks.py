@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from nearkin.documents.intake import take_in
-from nearkin.formats.records import Records
+from nearkin.formats.pieces import RecordPieces
 from nearkin.live import checking
 from nearkin.live.indexes import LiveIndexes
 from nearkin.schema.collections import with_stored_fields
@@ -17,15 +17,16 @@ from nearkin.usecases.documents import for_keeping, stored_field_names
 MOST_CHECKED = 100_000
 
 
-def check_documents(writer: Writer, indexes: LiveIndexes, options: CheckOptions, read: Callable[[], Records]) -> str:
+def check_documents(
+    writer: Writer, indexes: LiveIndexes, options: CheckOptions, read: Callable[[], RecordPieces]
+) -> str:
     """Gives the rows as JSON. A repeated request that adds gets the rows of its first run."""
     if options.add and (first := writer.store.first_answer(writer.idempotency)):
         indexes.absorb(writer.name)  # the first run may have been cut short before it did
         return str(first["note"])
     collections, name = Collections(writer.store), writer.name
-    records, usual, known = read(), collections.settings(name), stored_field_names(collections, name)
-    if len(records) > MOST_CHECKED:
-        raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")
+    records = read().whole(_check_count)
+    usual, known = collections.settings(name), stored_field_names(collections, name)
     if not options.add:
         return as_json(checking.check(indexes.current(name), take_in(records, options, usual, known=known), options)[0])
 
@@ -43,3 +44,8 @@ def check_documents(writer: Writer, indexes: LiveIndexes, options: CheckOptions,
     rows = writer.undisturbed(check_and_add)
     indexes.absorb(name)
     return rows
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_CHECKED:
+        raise Problem(Code.TOO_LARGE, f"A check takes {MOST_CHECKED:,} documents. Run a duplicates job with `against`.")

@@ -8,49 +8,63 @@ import msgspec
 import pyarrow as pa
 
 from nearkin.documents.fields import key_for
-from nearkin.documents.intake import Intake, take_in
+from nearkin.documents.intake import Intake, take_in_pieces
 from nearkin.documents.named_fields import require_named
 from nearkin.documents.patching import patched
 from nearkin.documents.preparation import FIRST_DOCUMENTS, chunks_of, known_fields
+from nearkin.documents.survey import Survey
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
 from nearkin.formats.columns import without_categories
 from nearkin.formats.json_text import TEXT, joined, whole
-from nearkin.formats.records import Records
 from nearkin.schema.collections import Removal, Removed, WriteOptions, check_name, with_stored_fields
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import fields_of, parse_filter
+from nearkin.store.batches import draft_piece
+from nearkin.store.blobs import drafting
 from nearkin.store.collections import Collections
+from nearkin.store.connection import Idempotency
 from nearkin.store.records import new_id
 from nearkin.store.writes import Writer
 
 
-def add_documents(writer: Writer, options: WriteOptions, read: Callable[[FieldChoice], Records]) -> dict[str, Any]:
-    """Adds or replaces by id, all or none. Gives the counts, and the ids if it made any."""
+def add_documents(
+    writer: Writer,
+    options: WriteOptions,
+    read: Callable[[FieldChoice], Survey],
+    idempotency: Callable[[], Idempotency | None],
+) -> dict[str, Any]:
+    """Adds or replaces by id, all or none. Gives the counts, and the ids if it made any.
+
+    `idempotency` is asked for last, since it depends on all of the request.
+    """
     collections = Collections(writer.store)
     stored = collections.find(check_name(writer.name))
     # What `*` stands for is known only from the documents, and is compared with the stored fields after those are read.
     all_text = options.text_fields if ALL_TEXT in (options.text_fields or []) else None
     named = options.model_copy(update={"text_fields": None}) if all_text else options
-    choice = with_stored_fields(named, stored, may_differ=options.replace_all)
-    # A repeated request must name the same generated ids.
-    prefix = writer.store.first_answer(writer.idempotency).get("note") or new_id()[:16]
-    intake = take_in(
-        read(choice),
-        choice.model_copy(update={"text_fields": all_text}) if all_text else choice,
-        id_prefix=prefix,
-        is_stored_choice=not options.text_fields,
-        known=stored_field_names(collections, writer.name),
-    )
-    if all_text and choice.text_fields and not options.replace_all:
-        intake = _under_stored_fields(intake, choice.text_fields)
-
-    answer = writer.write(for_keeping(intake), choice.id_field, replace_all=options.replace_all, note=prefix)
+    choice, prefix = with_stored_fields(named, stored, may_differ=options.replace_all), new_id()[:16]
+    with drafting(writer.store, is_new_work=True) as draft:
+        intake = take_in_pieces(
+            read(choice),
+            lambda documents: draft_piece(draft, _without_categories(documents)),
+            choice.model_copy(update={"text_fields": all_text}) if all_text else choice,
+            id_prefix=prefix,
+            is_stored_choice=not options.text_fields,
+            known=stored_field_names(collections, writer.name),
+        )
+        if all_text and choice.text_fields and not options.replace_all:
+            intake = replace(intake, text_fields=_under_stored_fields(intake.text_fields, choice.text_fields))
+        if isinstance(intake, Intake):
+            intake = for_keeping(intake)
+        writer = replace(writer, idempotency=idempotency())
+        answer = writer.write(intake, choice.id_field, replace_all=options.replace_all, note=prefix)
     if intake.unnamed.any() and "ids" not in answer:
-        ids = joined(intake.documents.ids().storage, ",")
-        # The prefixes differ only if a twin of this request got there first.
-        answer["ids"] = b"[%b]" % ids.replace(prefix.encode(), answer["note"].encode())
+        ids = intake.documents.table["id"] if isinstance(intake, Intake) else intake.ids
+        # A repeated request must name the ids that its first run made.
+        parts = (joined(some, ",").replace(prefix.encode(), answer["note"].encode()) for some in ids.chunks)
+        answer["ids"] = b"".join([b"[", b",".join(filter(None, parts)), b"]"])
     return written(answer)
 
 
@@ -61,20 +75,23 @@ def written(answer: dict[str, Any]) -> dict[str, Any]:
 
 
 def for_keeping(intake: Intake) -> Intake:
+    return replace(intake, documents=_without_categories(intake.documents))
+
+
+def _without_categories(documents: Documents) -> Documents:
     """Takes the rows' categories out of the metadata, where they would outlive a deleted row."""
-    documents = intake.documents
-    return replace(intake, documents=documents.with_rows(without_categories(documents.table["document"])))
+    return documents.with_rows(without_categories(documents.table["document"]))
 
 
-def _under_stored_fields(intake: Intake, stored: list[str]) -> Intake:
+def _under_stored_fields(found: list[str] | None, stored: list[str]) -> list[str] | None:
     """A later upload with `*` may lack some of the collection's text fields, but may not bring others."""
-    if ALL_TEXT in stored or not intake.text_fields:
-        return intake
+    if ALL_TEXT in stored or not found:
+        return found
     names = [field.name for field in TextField.parse_all(stored)]
-    if new := [field.name for field in TextField.parse_all(intake.text_fields) if not key_for(field.name, names)]:
+    if new := [field.name for field in TextField.parse_all(found) if not key_for(field.name, names)]:
         detail = f"The collection's is {shown(stored)}, and {shown(ALL_TEXT)} would add {listed(new)}."
         raise Problem(Code.CONFLICT, f"`text_fields`: {detail} Leave it out, or change that with a PUT.")
-    return replace(intake, text_fields=stored)
+    return stored
 
 
 def change_document(writer: Writer, id: str, changes: dict[str, msgspec.Raw]) -> bytes:

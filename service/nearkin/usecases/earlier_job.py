@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from nearkin.documents.fields import key_for
+from nearkin.documents.survey import Survey
 from nearkin.documents.table import Documents
 from nearkin.formats.records import Records, chunks_in
 from nearkin.schema.collections import Collection
@@ -15,7 +16,7 @@ from nearkin.schema.vectorizer import Vectorizer
 from nearkin.usecases.catalog import EarlierJob, StoredDocuments
 
 
-def documents_of(earlier: EarlierJob, job: JobParameters) -> tuple[JobParameters, StoredDocuments | Records]:
+def documents_of(earlier: EarlierJob, job: JobParameters) -> tuple[JobParameters, StoredDocuments | Survey]:
     """Shares the documents, as those of a collection, unless they must be taken in anew to get other ids."""
     before = earlier.parameters
     # The field that the new job learns, or groups by, must not be a part of its text.
@@ -25,7 +26,7 @@ def documents_of(earlier: EarlierJob, job: JobParameters) -> tuple[JobParameters
     text_fields = job.text_fields or (None if job.reads_model() else inherited or None)  # a model brings its own
     job = job.model_copy(update={"id_field": id_field, "text_fields": text_fields})
     if id_field != before.id_field or not (text_fields or inherited):
-        return job, records_in(earlier.pieces())
+        return job, Survey(records_in(earlier.pieces()))
     settings: dict[str, Any] = {"id_field": id_field, "text_fields": inherited, "vectorizer": Vectorizer()}
     return job, StoredDocuments(Collection.model_construct(documents=earlier.documents, **settings), earlier.pieces)
 

@@ -5,8 +5,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from nearkin.documents.against import against_collection, against_file, naming_other_side
-from nearkin.documents.intake import Intake
+from nearkin.documents.intake import Intake, Keep, KeptIntake
 from nearkin.documents.preparation import Counterpart, prepare, prepare_on_collection
+from nearkin.documents.survey import Survey
+from nearkin.formats.pieces import RecordPieces
 from nearkin.formats.records import Records
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, shown
@@ -22,23 +24,25 @@ class OtherSide(NamedTuple):
     """The documents that are sent as `against`."""
 
     filename: str | None
-    read: Callable[[FieldChoice], Records]
+    read: Callable[[FieldChoice], Records | RecordPieces]
 
 
 class JobRequest(NamedTuple):
     """Its documents are read only once its parameters have passed."""
 
     job: JobParameters
-    read_documents: Callable[[], Records] | None
+    read_documents: Callable[[], Records | RecordPieces] | None
     against: OtherSide | None = None
+    keep: Keep | None = None
+    """For documents that are read in several pieces."""
 
 
 class PreparedJob(NamedTuple):
     job: JobParameters
     """With all that the documents, a collection or a model decide filled in."""
-    intake: Intake | None
+    intake: Intake | KeptIntake | None
     """None where the documents are stored already."""
-    against_intake: Intake | None
+    against_intake: Intake | KeptIntake | None
 
     @property
     def against_fields(self) -> list[str] | None:
@@ -54,20 +58,24 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
     if isinstance(job, MatchingJob) and job.against and not request.against:
         job, counterpart = against_collection(job, *catalog.collection(job.against))
 
-    own: Records | StoredDocuments
+    own: Survey | StoredDocuments
     if request.read_documents:
-        own = request.read_documents()
+        own = Survey(request.read_documents())
     elif job.from_job:
         job, own = documents_of(catalog.job(job.from_job), job)
     else:
         own = catalog.collection(str(job.collection))
 
     if isinstance(job, MatchingJob) and request.against:
-        first = own if isinstance(own, Records) else records_in(islice(filter(len, own.pieces()), _FIRST_PIECES))
+        if isinstance(own, Survey):
+            (first := own).pieces.count()  # a fault in these is not one of the other side
+        else:
+            first = Survey(records_in(islice(filter(len, own.pieces()), _FIRST_PIECES)))
         with naming_other_side(shown(file, 200) if (file := request.against.filename) else "the other side"):
-            job, counterpart, against_intake = against_file(job, request.against.read(job.against_columns()), first)
-    if isinstance(own, Records):
-        return PreparedJob(*prepare(job, own, counterpart), against_intake)
+            other = Survey(request.against.read(job.against_columns()))
+            job, counterpart, against_intake = against_file(job, other, first, request.keep)
+    if isinstance(own, Survey):
+        return PreparedJob(*prepare(job, own, counterpart, request.keep), against_intake)
     return PreparedJob(prepare_on_collection(job, *own, counterpart), None, against_intake)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.model import Model
 from nearkin.analyses.run import analyse
+from nearkin.documents.intake import KeptIntake
 from nearkin.documents.partitions import in_partitions, whole_table
 from nearkin.documents.results import Results
 from nearkin.documents.rows import batches_of
@@ -35,6 +36,8 @@ class LoadedJob(NamedTuple):
 def load_job(request: JobRequest, catalog: Catalog) -> LoadedJob:
     model = catalog.load_model(name) if (name := request.job.reads_model()) else None
     prepared = prepare_job(request, catalog, model.about if model else None)
+    assert not isinstance(prepared.intake, KeptIntake)
+    assert not isinstance(prepared.against_intake, KeptIntake)
     if prepared.intake is None:
         documents = Documents.concat(catalog.job(str(prepared.job.from_job)).pieces())
     else:

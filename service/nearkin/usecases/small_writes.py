@@ -52,13 +52,15 @@ class SmallWrites:
         self._store, self._groups = store, GroupCommit[_Write, Answer]()
         self._has_room_until = 0.0
 
-    def add(self, name: str, options: WriteOptions, upload: Upload, idempotency: Idempotency | None) -> Answer:
+    def add(
+        self, name: str, options: WriteOptions, content: bytes, upload: Upload, idempotency: Idempotency | None
+    ) -> Answer:
         """Answers as `add_documents` does, or stores nothing and gives None."""
-        settings, rows = self._store.settings, _json_rows(upload)
+        settings, rows = self._store.settings, _json_rows(content, upload)
         is_usual = not (options.replace_all or options.encoding or options.sheet is not None)
         if not (is_usual and 0 < len(rows) <= min(_MOST_ROWS, settings.max_documents)):
             return None
-        check_separators(upload.content, settings.max_unpacked_bytes)
+        check_separators(content, settings.max_unpacked_bytes)
         key = (name, options.id_field, *(options.text_fields or []))
         return self._groups.submit(key, _Write(rows, idempotency), partial(self._commit, name, options))
 
@@ -99,9 +101,8 @@ class SmallWrites:
         return list(map(written, answer.get("answers", []))), set(answer.get("repetitions", []))
 
 
-def _json_rows(upload: Upload) -> list[bytes]:
+def _json_rows(content: bytes, upload: Upload) -> list[bytes]:
     """Gives none unless the upload is plainly a small JSON array, or NDJSON, in UTF-8 and with each row on one line."""
-    content = upload.content
     if len(content) > SMALL_BYTES or upload.filename or (upload.encoding or "utf-8").lower() != "utf-8":
         return []
     with suppress(UnicodeError, msgspec.DecodeError, RecursionError):

@@ -16,7 +16,8 @@ from nearkin.api.file_preview import preview_of
 from nearkin.api.guards import bearer_key, check_access, has_site_key
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
-from nearkin.api.uploads import query_values, read_sent
+from nearkin.api.uploads import query_values, receiving
+from nearkin.documents.survey import Survey
 from nearkin.reports import charts
 from nearkin.reports.excerpts import excerpts_of
 from nearkin.schema.documents import FileOptions
@@ -97,11 +98,12 @@ def model_page(name: str) -> Page:
 @route("POST", "/console/columns", Access.READ, file_options=[FileOptions])
 def preview_columns() -> Response:
     """Nothing is stored."""
-    sent = read_sent()
-    try:
-        preview = preview_of(sent.records(FileOptions.parse(sent.options, typed=False), ()))
-    except Problem as problem:
-        return _html("columns.html", {"problem": problem})
+    with receiving() as sent:
+        sent.wait()
+        try:
+            preview = preview_of(Survey(sent.records(FileOptions.parse(sent.options, typed=False), ())))
+        except Problem as problem:
+            return _html("columns.html", {"problem": problem})
     return _html("columns.html", {"problem": None, **preview._asdict()})
 
 

@@ -12,12 +12,12 @@ from flask import Response
 from nearkin.api.responses import download, json_response, no_content, page_response, require_whole
 from nearkin.api.routing import route
 from nearkin.api.service import service
-from nearkin.api.uploads import read_json, read_sent
+from nearkin.api.uploads import read_json, receiving
 from nearkin.documents.attachment import document_rows
+from nearkin.documents.survey import Survey
 from nearkin.documents.table import Documents
 from nearkin.formats.json_fields import array_items
 from nearkin.formats.reading import decode_json
-from nearkin.formats.records import Records
 from nearkin.formats.writing import write_table
 from nearkin.schema.collections import Removal, Removed, WriteOptions, Written
 from nearkin.schema.documents import FieldChoice
@@ -38,18 +38,20 @@ from nearkin.usecases.documents import add_documents, change_document, remove_do
 )
 def write_documents(name: str) -> Response:
     """Add documents, or replace those with the same id: all or none. This creates the collection."""
-    current, sent = service(), read_sent()
-    options, means_empty = WriteOptions.parse(sent.options, typed=False), sent.is_empty_array()
-    if answer := current.small_writes.add(name, options, sent.files["file"], sent.idempotency):
-        return json_response(answer)
+    current = service()
+    with receiving() as sent:
+        options, small = WriteOptions.parse(sent.options, typed=False), sent.small_body()
+        upload = sent.files["file"].upload
+        if small and (answer := current.small_writes.add(name, options, small, upload, sent.idempotency())):
+            return json_response(answer)
 
-    def read(choice: FieldChoice) -> Records:
-        records = sent.records(options, choice.field_names())
-        if options.replace_all and not records and not means_empty:
-            raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
-        return records
+        def read(choice: FieldChoice) -> Survey:
+            records = Survey(sent.records(options, choice.field_names()))
+            if options.replace_all and records.is_empty() and not sent.is_empty_array():
+                raise Problem(Code.INVALID_FILE, "The file has no documents. To empty the collection, send [].")
+            return records
 
-    answer = add_documents(Writer(current.store, name, sent.idempotency, answers_late=True), options, read)
+        answer = add_documents(Writer(current.store, name, answers_late=True), options, read, sent.idempotency)
     current.indexes.absorb(name)
     return json_response(answer)
 
@@ -107,10 +109,10 @@ def patch_document(name: str, id: str) -> Response:
 )
 def delete_documents(name: str) -> Response:
     """Remove the documents that have these ids, or that pass a filter."""
-    sent = read_sent()
-    writer = Writer(service().store, name, sent.idempotency)
-    body = decode_json(sent.take().content, dict[str, msgspec.Raw])
-    if bytes((ids := memoryview(body.get("ids", b"")))[:1]) == b"[":  # counted before they become Python objects
-        service().settings.check_deleted_ids(len(array_items(ids)))
-    removal = Removal.parse({name: decode_json(bytes(value), Any) for name, value in body.items()})
-    return json_response(remove_documents(writer, removal))
+    with receiving() as sent:
+        writer = Writer(service().store, name, sent.idempotency())
+        body = sent.json(dict[str, msgspec.Raw])
+        if bytes((ids := memoryview(body.get("ids", b"")))[:1]) == b"[":  # counted before they become Python objects
+            service().settings.check_deleted_ids(len(array_items(ids)))
+        removal = Removal.parse({name: decode_json(bytes(value), Any) for name, value in body.items()})
+        return json_response(remove_documents(writer, removal))

@@ -13,7 +13,7 @@ from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.submission import submit
-from nearkin.api.uploads import DOCUMENTS, read_sent
+from nearkin.api.uploads import DOCUMENTS, receiving
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.jobs import Job, JobList, JobListQuery
@@ -40,7 +40,8 @@ def submit_job() -> Response:
     the query string, or a form with `file`. In a form, `against` may be a second file. The answer is 202, or 200 if
     `Prefer: wait` saw the job end.
     """
-    job_id = submit(read_sent(takes_against=True))
+    with receiving(takes_against=True) as sent:
+        job_id = submit(sent)
     logs.job_id.set(job_id)
     response = _job_response(job_id, unfinished_status=202)
     response.headers["Location"] = f"/v1/jobs/{job_id}"

@@ -13,7 +13,7 @@ from nearkin.api.responses import json_response
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
 from nearkin.api.site_limits import check_site_limits, read_site_json
-from nearkin.api.uploads import DOCUMENTS, read_json, read_sent
+from nearkin.api.uploads import DOCUMENTS, read_json, receiving
 from nearkin.live import lookups
 from nearkin.live.collection import LiveCollection
 from nearkin.schema.documents import FileOptions
@@ -76,15 +76,16 @@ def search(name: str) -> Response:
 )
 def check_documents(name: str) -> Response:
     """Say which documents the collection has already. With `add`, store the others."""
-    current, sent = service(), read_sent()
-    options, read_records = sent.parameters_and_documents(CheckOptions.parse)
-    if options.add:
-        check_access(Access.WRITE, current.settings)
-    if read_records is None:
-        raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
-    writer = Writer(current.store, name, sent.idempotency, answers_late=True)
-    rows = checks.check_documents(writer, current.indexes, options, read_records)
-    return json_response({"rows": msgspec.Raw(rows)})
+    current = service()
+    with receiving() as sent:
+        options, read_records = sent.parameters_and_documents(CheckOptions.parse)
+        if options.add:
+            check_access(Access.WRITE, current.settings)
+        if read_records is None:
+            raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
+        writer = Writer(current.store, name, sent.idempotency(), answers_late=True)
+        rows = checks.check_documents(writer, current.indexes, options, read_records)
+        return json_response({"rows": msgspec.Raw(rows)})
 
 
 def _answer(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Asked], Any]) -> Response:

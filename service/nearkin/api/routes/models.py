@@ -6,7 +6,7 @@ from nearkin.api.catalog import StoreCatalog
 from nearkin.api.responses import json_array, json_response, no_content
 from nearkin.api.routing import Access, route
 from nearkin.api.service import service
-from nearkin.api.uploads import read_json, read_sent
+from nearkin.api.uploads import read_json, receiving
 from nearkin.schema.clusters import ClusteringChange
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
@@ -50,9 +50,10 @@ def delete_model(name: str) -> Response:
 )
 def predict(name: str) -> Response:
     """Predict a number, a class or a cluster for each document, at once."""
-    asked, read_records = read_sent().parameters_and_documents(Prediction.parse)
-    if read_records is None:
-        raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send a list of strings or objects.")
-    results = models.predict_at_once(StoreCatalog(service()), name, asked, read_records())
-    rows = json_array(results.pages(MAIN_TABLE, None) if results else [])
-    return json_response({"rows": rows} | ({"warnings": results.warnings} if results and results.warnings else {}))
+    with receiving() as sent:
+        asked, read_records = sent.parameters_and_documents(Prediction.parse)
+        if read_records is None:
+            raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send a list of strings or objects.")
+        results = models.predict_at_once(StoreCatalog(service()), name, asked, read_records())
+        rows = json_array(results.pages(MAIN_TABLE, None) if results else [])
+        return json_response({"rows": rows} | ({"warnings": results.warnings} if results and results.warnings else {}))

@@ -91,8 +91,9 @@ local function all_drafted(refs)
     local name = key('blob', ref.blob)
     local function lacks(field) return redis.call('HEXISTS', name, field) == 0 end
     if (ref.start and lacks('filed')) or (lists_dead({ref}) and lacks(dead_field(ref))) then return false end
-    for chunk = 0, ref.chunks - 1 do
-      if lacks(chunk) then return false end
+    if ref.chunks > 0 then -- they are counted, since a run of ids has thousands
+      local others = redis.call('HEXISTS', name, 'holders') + redis.call('HEXISTS', name, 'dead')
+      if redis.call('HLEN', name) - others < ref.chunks then return false end
     end
   end
   return true
