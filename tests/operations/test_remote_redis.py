@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from redis import Redis, RedisError
 
-from tests.service import eventually, free_port, refused, running_api, running_worker
+from tests.service import eventually, free_port, nearkin, running_api, running_worker
 
 
 @contextmanager
@@ -31,8 +31,9 @@ def test_a_password_and_tls(kernels, tmp_path):
     with server(tmp_path / "redis", ["port 0", "requirepass p@ss", *tls]):
         with running_worker(url, 1, 1), running_api(url) as api:
             assert len(api.rows(api.run("neighbors", ["a", "b"]))) == 2
-        with running_api(untrusting) as api:
-            refused(api.get("/v1/jobs"), 503, "unavailable")
+        for wrong, mention in ((untrusting, "certificate is not trusted"), (url.replace("/3?", "/99?"), "no database")):
+            ran = nearkin("api", "--port", free_port(), redis_url=wrong)
+            assert (ran.returncode, mention in ran.stderr, "p%40ss" in ran.stderr) == (1, True, False)
 
 
 def test_work_goes_on_after_sentinel_fails_over(kernels, tmp_path):

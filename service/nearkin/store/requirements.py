@@ -18,6 +18,7 @@ _OUTSIDE_SCRIPTS = "BRPOP EVALSHA HSCAN LPUSH PING SPOP XREAD ZREVRANGEBYSCORE"
 """The commands that Python or Celery sends, and no script does."""
 _KEYS = ("nearkin:jobs", "nearkin:collections")
 _ACL_ADVICE = "Give its user `~nearkin:* +@all -@dangerous +info +bgrewriteaof`."
+_CLUSTER_ERRORS = (exceptions.AskError, exceptions.ClusterCrossSlotError, exceptions.ClusterError)
 _NEEDS = "Nearkin needs one writable server of Redis 7 or later, or of Valkey."
 
 
@@ -58,12 +59,14 @@ def lasting_fault(error: RedisError) -> str | None:
     words = str(error)
     if isinstance(error, exceptions.AuthenticationError):
         return "Redis refuses the user or the password in NEARKIN_REDIS_URL."
-    if isinstance(error, exceptions.ClusterError | exceptions.ClusterCrossSlotError | exceptions.AskError) or (
-        "cluster mode" in words
-    ):
-        return f"Redis is a cluster. {_NEEDS}"
+    if "CERTIFICATE_VERIFY_FAILED" in words:
+        return "Redis's certificate is not trusted. Name its authority in NEARKIN_REDIS_URL, as `?ssl_ca_certs=FILE`."
+    if "DB index is out of range" in words:
+        return "Redis has no database of the number that NEARKIN_REDIS_URL gives."
     if isinstance(error, exceptions.ReadOnlyError | exceptions.MasterDownError) or "READONLY" in words:
         return f"Redis is a read-only replica. {_NEEDS}"
+    if isinstance(error, _CLUSTER_ERRORS) or "cluster mode" in words:
+        return f"Redis is a cluster. {_NEEDS}"
     if re.search("unexpected symbol near '#'|unknown command .HELLO", words):
         return f"Redis is older than version 7. {_NEEDS}"
     if is_forbidden(error):
