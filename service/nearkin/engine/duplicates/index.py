@@ -1,11 +1,13 @@
 """An index of rows' prefixes, and the search for a row's matches in it.
 
 Two bounds come before an exact score. What the prefixes share rules out long rows, and signatures rule out short ones.
+Each posting has its row's signature, so that most rows are ruled out without a look anywhere else in memory.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.compiler import inlined, kernel, routine
@@ -19,20 +21,20 @@ from nearkin.engine.duplicates.prefixes import (
     signature_bit,
     tail_level,
 )
-from nearkin.engine.machine import count_ones, prefetch, trailing_zeros
+from nearkin.engine.machine import count_ones, prefetch
 from nearkin.engine.score import Vectors, row_of, score_rows
 from nearkin.engine.selection import document_frequencies
 from nearkin.engine.spilling import large_array
 from nearkin.engine.team import ALONE
-from nearkin.engine.text.vocabulary import mixed
 
-_POSTING = np.dtype([("outline", np.int64), ("weight", np.float32), ("row", np.int32)])
+_POSTING = np.dtype([("signature", np.uint64), ("outline", np.int64), ("weight", np.float32), ("row", np.int32)])
 _LIST = np.dtype([("start", np.int64), ("stop", np.int64), ("most_remaining", np.float64)])
 _PLANES, _UNITS = 5, 128
-_SUM = np.dtype([("row", np.int32), ("total", np.float32)])
-_SLOTS_PER_POSTING, _SCATTER = 4, 0x9E3779B1
+_MOST_SCREENED_SLACK, _MOST_SCREENED_TERMS = _UNITS * 3 // 8, 512
+"""Under a lower threshold, or for a longer row, signatures rule out too few postings to be worth trying first."""
+UNSCREENED = -1
 _TOUCHED = np.float32(2.5)
-"""A sum starts from this, so that even one with negative weights is never 0, which marks a free slot."""
+"""A sum starts from this, so that even one with negative weights is never 0."""
 _ROUNDING = 2.0**-21
 """More than one step of such a sum can lose."""
 
@@ -58,13 +60,13 @@ class Probe(NamedTuple):
 
     rows: Array
     scores: Array
-    sums: Array  # _SUM: a hash table by row, with totals of zero between searches
-    slots: Array  # those of `sums` that are taken
-    outlines: Array  # beside `slots`
+    outlines: Array  # of the `rows`
+    sums: Array  # by row, and zeros between searches
     scratch: Array
     remaining: Array
     bit_masses: Array
     planes: Array
+    places: Array  # in one list of postings
 
     @classmethod
     def of(cls, vectors: Vectors) -> "Probe":
@@ -72,13 +74,13 @@ class Probe(NamedTuple):
         return cls(
             rows=np.empty(room, np.int32),
             scores=np.empty(room),
-            sums=np.zeros(1 << room.bit_length(), _SUM),
-            slots=np.empty(room, np.uint32),
             outlines=np.empty(room, np.int64),
+            sums=np.zeros(room, np.float32),
             scratch=np.zeros(vectors.width),
             remaining=np.empty(LEVELS + 1, np.int64),
             bit_masses=np.empty(64),
             planes=np.empty(_PLANES, np.uint64),
+            places=np.empty(room, np.uint32),
         )
 
 
@@ -87,6 +89,7 @@ def add_posting(index: Index, prefixes: Prefixes, row: int, entry: int) -> None:
     own = index.lists[prefixes.matrix.terms[entry]]
     posting = index.postings[own.stop]
     posting.outline, posting.weight, posting.row = prefixes.outlines[row], prefixes.matrix.values[entry], row
+    posting.signature = prefixes.signatures[row]
     own.stop += 1
     own.most_remaining = max(own.most_remaining, prefixes.remaining[entry])
 
@@ -120,64 +123,63 @@ def _reach(row: int, least: float, prefixes: Prefixes, index: Index) -> int:
 
 
 @inlined
-def _table_bits(terms: Array, index: Index, probe: Probe) -> int:
-    """Sizes the table of sums to one search. A slot for each of millions of rows would miss the cache every time."""
-    postings, bits = 0, 6
-    for term in terms:
-        postings += index.lists[term].stop - index.lists[term].start
-    while 1 << bits < postings * _SLOTS_PER_POSTING:
-        bits += 1
-    return min(bits, int(trailing_zeros(len(probe.sums))))
+def _unmatched(signature: np.uint64, planes: Any) -> int:
+    """Gives, in _UNITS, the row's mass under the bits that another's signature lacks. That cannot be matched."""
+    unmatched = 0
+    for plane in range(_PLANES):
+        unmatched += count_ones(planes[plane] & ~signature) << plane
+    return unmatched
 
 
 @inlined
-def _slot_of(row: int, bits: int, sums: Array) -> np.uint64:
-    """Finds the row's slot or a free one, by double hashing. Neighbouring rows get neighbouring slots."""
-    mask, stride = np.uint64((1 << bits) - 1), np.uint64((row >> bits) * _SCATTER)
-    slot = np.uint64(row) + stride & mask
-    while (sums[slot].total != 0) & (sums[slot].row != row):
-        slot = slot + (mixed(np.uint64(row)) >> np.uint64(32) | np.uint64(1)) & mask
-    return slot
-
-
-@inlined
-def sum_prefixes(row: int, reach: int, prefixes: Prefixes, index: Index, probe: Probe) -> int:
-    """Adds up the products with the earlier rows' prefixes. Gives the number of `probe.slots` that have a sum."""
-    terms, weights = row_of(prefixes.matrix, row)
-    count, bits = np.uintp(0), _table_bits(terms, index, probe)
-    for entry, term in enumerate(terms):
-        own, weight = index.lists[term], weights[entry]
-        for posting in index.postings[own.start : own.stop if prefixes.levels[term] < reach else 0]:
-            if posting.row >= row:
-                break
-            slot = _slot_of(posting.row, bits, probe.sums)
-            found = probe.sums[slot]
-            before = found.total
-            if before == 0:
-                probe.slots[count], probe.outlines[count] = slot, posting.outline
-                found.row, before, count = posting.row, _TOUCHED, count + np.uintp(1)
-            found.total = before + weight * posting.weight
+def _screen(postings: Array, row: int, slack: int, probe: Probe) -> int:
+    """Starts `probe.places` with the earlier rows' postings whose signatures fit, and gives their number."""
+    count, planes = np.uintp(0), to_fixed_tuple(probe.planes, _PLANES)  # a tuple stays in registers
+    for place in range(np.uintp(len(postings))):
+        posting = postings[place]
+        if posting.row >= row:
+            break
+        probe.places[count] = place
+        count += np.uintp(_unmatched(posting.signature, planes) <= slack)
     return int(np.intp(count))
 
 
 @inlined
-def take_sum(place: int, probe: Probe) -> tuple[int, float]:
-    """Gives a row and its sum, and frees their slot."""
-    found = probe.sums[probe.slots[place]]
-    total, found.total = found.total, 0
-    return found.row, total
+def sum_prefixes(row: int, reach: int, slack: int, prefixes: Prefixes, index: Index, probe: Probe) -> int:
+    """Adds up the products with the earlier rows' prefixes. Gives the number of rows that have a sum.
+
+    Unless `slack` is UNSCREENED, it leaves out the rows whose signatures leave more than that unmatched.
+    """
+    terms, weights = row_of(prefixes.matrix, row)
+    count = np.uintp(0)
+    for entry, term in enumerate(terms):
+        own, weight = index.lists[term], weights[entry]
+        postings = index.postings[own.start : own.stop if prefixes.levels[term] < reach else 0]
+        for place in range(len(postings) if slack == UNSCREENED else _screen(postings, row, slack, probe)):
+            posting = postings[np.uint32(place if slack == UNSCREENED else probe.places[np.uintp(place)])]
+            if posting.row >= row:
+                break
+            other = np.uint32(posting.row)
+            before = probe.sums[other]
+            if before == 0:
+                probe.rows[count], probe.outlines[count], before = other, posting.outline, _TOUCHED
+                count += np.uintp(1)
+            probe.sums[other] = before + weight * posting.weight
+    return int(np.intp(count))
 
 
 @inlined
 def _within_reach(row: int, reach: int, touched: int, threshold: float, vectors: Vectors, probe: Probe) -> int:
-    """Keeps the rows whose sum the tails could still lift to the threshold."""
+    """Keeps the rows whose sum the tails could still lift to the threshold, and leaves the sums zero."""
     wanted = threshold + _TOUCHED - _ROUNDING * (len(row_of(vectors.matrix, row)[0]) + 4)
     count, scale = np.uintp(0), 1 / vectors.squares[row]
     for place in range(touched):
-        (probe.rows[count], total), outline = take_sum(place, probe), probe.outlines[place]
-        missing, level = wanted - total, min(reach, tail_level(outline))
-        most = probe.remaining[np.uintp(level)] * scale * most_remaining(outline, level)
-        count += np.uintp(missing * abs(missing) <= most)
+        other, outline = np.uint32(probe.rows[place]), probe.outlines[place]
+        missing, probe.sums[other] = wanted - probe.sums[other], 0
+        level = min(reach, tail_level(outline))
+        if missing * abs(missing) <= probe.remaining[np.uintp(level)] * scale * most_remaining(outline, level):
+            probe.rows[count] = other
+            count += np.uintp(1)
     return int(np.intp(count))
 
 
@@ -197,15 +199,11 @@ def _weigh_signature(terms: Array, weights: Array, probe: Probe) -> None:
 
 
 @inlined
-def _with_fitting_signatures(nominated: int, least: float, prefixes: Prefixes, probe: Probe) -> int:
-    """Mass under a bit that the other row lacks cannot be matched."""
+def _with_fitting_signatures(nominated: int, slack: int, prefixes: Prefixes, probe: Probe) -> int:
     count = np.uintp(0)
     for other in probe.rows[:nominated]:
-        lacking, unmatched = ~prefixes.signatures[np.uint32(other)], 0
-        for plane in range(_PLANES):
-            unmatched += count_ones(probe.planes[plane] & lacking) << plane
         probe.rows[count] = other
-        count += np.uintp(1 - unmatched / _UNITS + _ROUNDING >= least)
+        count += np.uintp(_unmatched(prefixes.signatures[np.uint32(other)], probe.planes) <= slack)
     return int(np.intp(count))
 
 
@@ -214,14 +212,17 @@ def find_matches(row: int, threshold: float, vectors: Vectors, prefixes: Prefixe
     """Counts the earlier indexed rows that score at least the threshold with this one."""
     terms, weights = row_of(vectors.matrix, row)
     least = least_mass(threshold)
-    reach = _reach(row, least, prefixes, index)
-    nominated = sum_prefixes(row, reach, prefixes, index, probe)
+    reach, slack = _reach(row, least, prefixes, index), int((1 - least + _ROUNDING) * _UNITS)
+    screens = slack <= _MOST_SCREENED_SLACK and len(terms) <= _MOST_SCREENED_TERMS
+    if screens:
+        _weigh_signature(terms, weights, probe)
+    nominated = sum_prefixes(row, reach, slack if screens else UNSCREENED, prefixes, index, probe)
     if nominated:
         measure_levels(terms, weights, prefixes.levels, probe.remaining)
         nominated = _within_reach(row, reach, nominated, threshold, vectors, probe)
-    if nominated:
+    if nominated and not screens:
         _weigh_signature(terms, weights, probe)
-        nominated = _with_fitting_signatures(nominated, least, prefixes, probe)
+        nominated = _with_fitting_signatures(nominated, slack, prefixes, probe)
     return keep_matching(row, nominated, threshold, vectors, probe)
 
 

@@ -14,6 +14,7 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.dense import AnyVectors
 from nearkin.engine.duplicates.index import (
+    UNSCREENED,
     Index,
     Probe,
     add_posting,
@@ -21,7 +22,6 @@ from nearkin.engine.duplicates.index import (
     insert,
     keep_matching,
     sum_prefixes,
-    take_sum,
 )
 from nearkin.engine.duplicates.prefixes import LEVELS, Prefixes
 from nearkin.engine.identical import first_equals
@@ -186,8 +186,8 @@ def _insert_variant(search: _Search, row: int) -> None:
 def _nominate_variants(row: int, prefixes: Prefixes, variants: Index, probe: Probe) -> int:
     """Starts `probe.rows` with the variants that share the most weight with the row's prefix."""
     count = 0
-    for touched in range(sum_prefixes(row, LEVELS, prefixes, variants, probe)):
-        (other, total), place = take_sum(touched, probe), count
+    for other in probe.rows[: sum_prefixes(row, LEVELS, UNSCREENED, prefixes, variants, probe)]:
+        total, place, probe.sums[other] = probe.sums[other], count, 0
         while place and probe.scores[place - 1] < total:
             if place < MOST_CONFLICTS:
                 probe.rows[place], probe.scores[place] = probe.rows[place - 1], probe.scores[place - 1]
