@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,8 +15,7 @@ from nearkin.documents.fields import Document, decode_document, field_values, te
 from nearkin.documents.intake import Intake
 from nearkin.documents.left_out import disagreeing_fields, texts_to_verify, verified_texts
 from nearkin.engine.arrays import Array
-from nearkin.engine.duplicates.keeping import KEPT, Matches, Verifier, keep_firsts
-from nearkin.engine.duplicates.prefixes import prefixes_of
+from nearkin.engine.duplicates.keeping import KEPT, Matches
 from nearkin.engine.join import blocked
 from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE
@@ -28,6 +28,7 @@ from nearkin.engine.verification.wording import Wording, read_wording
 from nearkin.formats.json_text import TEXT
 from nearkin.live.collection import LiveCollection
 from nearkin.live.fields import bytes_at
+from nearkin.live.repeats import match_repeats
 from nearkin.live.sealed import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
@@ -126,23 +127,21 @@ class _Request:
             row["similar"] = [{"id": self._live.documents.id(each.row), "score": each.score} for each in closest]
 
     def match_with_each_other(self) -> None:
-        threshold, everyone, matches = self._options.threshold, np.arange(len(self.rows)), self._matches
-        vectors = blocked(self._vectors, group_numbers(self._groups))
-        verifier = Verifier.none()
-        if self._verifies:
-            texts = verified_texts(self._sent, self._fields, self._id_field)
-            verifier = Verifier.of(self._read(texts), everyone, vectors)
-        prefixes = prefixes_of(vectors, threshold, self._team)
-        rivals = keep_firsts(vectors, prefixes, threshold, everyone >= 0, verifier, matches, ALONE)
+        options, matches = self._options, self._matches
+        vectors = blocked(self._vectors, group_numbers(self._groups)) if options.within else self._vectors
+
+        def read(places: Array) -> Wording:
+            return self._read(verified_texts(self._sent.take(places), self._fields, self._id_field))
+
+        conflicts = match_repeats(vectors, options.threshold, matches, read if self._verifies else None, self._team)
         for place in np.flatnonzero(matches.duplicate_of >= 0).tolist():
             original = matches.duplicate_of[place]
             fields = self._disagreeing(self._document(place), self._document(original))
             self._set_match(place, self.rows[original]["id"], float(matches.scores[place]), fields)
-        if len(places := np.flatnonzero(rivals.rows != KEPT)):
-            review = review_pairs(verifier.wording, rivals.rows[places], places, threshold, ALONE)
-            for place, details in zip(places.tolist(), _by_pair(review).values(), strict=True):
-                other = self.rows[rivals.rows[place]]["id"]
-                self._add_conflict(place, other, float(rivals.scores[place]), details)
+        if conflicts:
+            columns = (column.tolist() for column in conflicts[:3])
+            for place, rival, score, details in zip(*columns, _by_pair(conflicts.review).values(), strict=True):
+                self._add_conflict(place, self.rows[rival]["id"], score, details)
         if self._options.k:
             self._list_similar_in_request(vectors)
 
@@ -156,18 +155,28 @@ class _Request:
             row["similar"] = sorted(row["similar"] + earlier, key=lambda each: -each["score"])[:k]
 
     def _nominees(self, place: int, min_score: float, pool: int, hits: Array | None = None) -> Iterator[_Nominee]:
-        """Gives the stored documents of the same group, the closest first. `hits` are the best `pool`, if known."""
-        live, group, within, looked_at = self._live, self._groups[place], self._options.within, 0
+        """Gives the stored documents of the same group, the closest first. `hits` are the best `pool` of all groups."""
+        live, group, within, given = self._live, self._groups[place], self._options.within, 0
         own_row = int(self._own_rows[place])
         while group is not None:
+            is_filtered = hits is None or not within
             if hits is None:
-                hits = live.index.best(query_at(live.index, self._vectors, place), COSINE, pool, min_score)
-            for row, score, _ in hits.tolist()[looked_at:]:
-                if row != own_row and (not within or _groups([live.documents.document(row)], within) == [group]):
-                    yield _Nominee(place, row, score)
+                query, passing = query_at(live.index, self._vectors, place), self._stored_in_group(place)
+                hits = live.index.best(query, COSINE, pool, min_score, passing)
+            for row, score, _ in hits[given:].tolist():
+                if is_filtered or _groups([live.documents.document(row)], within or []) == [group]:
+                    given += 1
+                    if row != own_row:
+                        yield _Nominee(place, row, score)
             if len(hits) < pool:
                 break
-            looked_at, pool, hits = pool, pool * 16, None
+            pool, hits = pool * 16 if is_filtered else pool, None
+
+    def _stored_in_group(self, place: int) -> Array | None:
+        if not (within := self._options.within):
+            return None
+        document, stored = self._document(place), self._live.documents
+        return reduce(np.logical_and, [stored.in_group(name, field_values([document], name)[0]) for name in within])
 
     def _copies(self, place: int, twin: int) -> Iterator[_Nominee]:
         """Gives the stored document with the same words, if any, among however many have the same vector as `twin`."""

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache
 
-from nearkin.documents.columns import Column, holding, matching
+from nearkin.documents.columns import Column, group_keys, holding, matching
+from nearkin.documents.field_columns import distinct_values
 from nearkin.documents.fields import Document, decode_document, decode_verbatim
 from nearkin.documents.named_fields import require_named
 from nearkin.documents.table import Documents
@@ -31,6 +32,11 @@ _TAIL_STEP = 256
 _NAMES_SAMPLE = 500
 
 
+class _Groups(NamedTuple):
+    numbers: dict[str | None, int]
+    of_rows: Array
+
+
 class LiveDocuments:
     """Rows are only ever appended, so what is computed for a range of them stays true for the successors."""
 
@@ -40,6 +46,7 @@ class LiveDocuments:
         self._sealed_columns: LRUCache[str, Column] = LRUCache(32)
         self._tail_columns: LRUCache[tuple[str, int, int], Column] = LRUCache(128)
         self._masks: LRUCache[tuple[str, int, int], Array] = LRUCache(48)
+        self._groupings: LRUCache[tuple[str, int, int], _Groups] = LRUCache(24)
         self._holders: LRUCache[NamedField, int] = LRUCache(1024)
 
     @property
@@ -94,13 +101,21 @@ class LiveDocuments:
         """Reading a field of every document takes a while, so one thread does it for all."""
         for name in names - self.fields_in_use:
             with self._reading:
-                self._sealed_column(name)
+                self._column(name, 0, self._sealed_rows)
 
     def passing(self, condition: Condition) -> Array:
         masks, spelling = [], repr(condition)
         for start, stop in self._ranges():
             test = partial(matching, condition, partial(self._column, start=start, stop=stop), stop - start)
             masks.append(self._cached(self._masks, (spelling, start, stop), test) if len(spelling) < 10_000 else test())
+        return np.concatenate(masks)
+
+    def in_group(self, name: str, value: Any) -> Array:
+        """Says for each row whether its field equals this value, as `within` sees it."""
+        (key,), masks = group_keys([[value]]), []
+        for start, stop in self._ranges():
+            groups = self._cached(self._groupings, (name, start, stop), partial(self._groups, name, start, stop))
+            masks.append(groups.of_rows == groups.numbers.get(key, -1))
         return np.concatenate(masks)
 
     def times(self, name: str) -> Array:
@@ -121,18 +136,21 @@ class LiveDocuments:
 
     def _column(self, name: str, start: int, stop: int) -> Column:
         if stop <= self._sealed_rows:
-            return self._sealed_column(name)
-        return self._tail_column(name, start - self._sealed_rows, stop - self._sealed_rows)
+            return self._cached(self._sealed_columns, name, lambda: Column(self._read(name, start, stop)).prepared())
+        return self._cached(self._tail_columns, (name, start, stop), lambda: Column(self._read(name, start, stop)))
 
-    def _sealed_column(self, name: str) -> Column:
-        return self._cached(self._sealed_columns, name, lambda: Column(self._sealed.table().column(name)).prepared())
+    def _groups(self, name: str, start: int, stop: int) -> _Groups:
+        values, places = distinct_values(self._read(name, start, stop))
+        numbers: dict[str | None, int] = {}
+        codes = np.array([numbers.setdefault(key, len(numbers)) for key in group_keys([values])], np.int32)
+        return _Groups(numbers, codes[places])
 
-    def _tail_column(self, name: str, start: int, stop: int) -> Column:
-        def read() -> Column:
-            data, offsets = self.tail.documents
-            return Column(_documents(Strings(data, offsets[start : stop + 1]).arrow().view(RAW_JSON)).column(name))
-
-        return self._cached(self._tail_columns, (name, start, stop), read)
+    def _read(self, name: str, start: int, stop: int) -> pa.Array:
+        if stop <= self._sealed_rows:
+            return self._sealed.table().column(name)
+        data, offsets = self.tail.documents
+        rows = Strings(data, offsets[start - self._sealed_rows : stop - self._sealed_rows + 1])
+        return _documents(rows.arrow().view(RAW_JSON)).column(name)
 
     def _cached(self, cache: LRUCache[Key, Value], key: Key, compute: Callable[[], Value]) -> Value:
         """The lock guards only the cache's own order. Two threads may compute the same value."""
