@@ -3,7 +3,6 @@
 import argparse
 import os
 import random
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -72,8 +71,9 @@ class InFolder:
         """Does nothing unless the folder is on a disk of its own."""
         if self.path.parent.is_mount():
             filler = self.path.with_name("filler")
-            with filler.open("wb") as file:
-                os.posix_fallocate(file.fileno(), 0, max(1, shutil.disk_usage(filler).free - (4 << 20)))
+            with suppress(OSError), filler.open("wb", buffering=0) as file:
+                while file.write(bytes(1 << 20)):
+                    pass
             time.sleep(seconds)
             filler.unlink()
 

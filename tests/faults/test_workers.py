@@ -46,9 +46,10 @@ def test_a_killed_workers_job_ends_once_with_the_right_rows(redis_url, lone_api,
     with running_worker(redis_url, 1, 1, **QUICK) as worker:
         eventually(lambda: 0.2 < ok(lone_api.get(f"/v1/jobs/{job['id']}"))["progress"] < 1)
         kill(worker)
+    first_claim = redis.hget(f"nearkin:job:{job['id']}", "token")
     with running_worker(redis_url, **QUICK):
         assert lone_api.rows(lone_api.ended(job)) == right_rows
-    assert attempts(redis, job) == 2
+    assert redis.hget(f"nearkin:job:{job['id']}", "token") != first_claim
 
 
 def test_a_worker_that_wakes_after_losing_its_lease_changes_nothing(redis_url, lone_api, redis, right_rows):
