@@ -1,13 +1,15 @@
 import tracemalloc
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import cosine_similarity
 
 from nearkin.documents.rows import SLICE_BYTES, batches_of, slices_to_store
-from nearkin.engine.arrays import as_matrix, stack
+from nearkin.engine.arrays import Matrix, as_matrix, as_scipy, offsets_of, stack
 from nearkin.engine.dense import DenseVectors
 from nearkin.engine.encoder import Encoder
 from nearkin.engine.join import Join
@@ -103,35 +105,47 @@ def test_one_document_works_and_empty_ones_keep_their_rows():
 
 def test_60000_templated_rows_end_in_bounded_memory():
     tracemalloc.start()
-    rows = run("neighbors", [f"ticket {number}" for number in range(60_000)], k=3).rows
+    found = neighbors_in(analysed("neighbors", [f"ticket {number}" for number in range(60_000)], k=3))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [[each["id"] for each in rows[row]["neighbors"]] for row in (1, -1)] == [[0, 2, 3], [0, 1, 2]]
+    assert [found.row(row).terms.tolist() for row in (1, 59_999)] == [[0, 2, 3], [0, 1, 2]]
     assert peak < 200e6
+
+
+def neighbors_in(result):
+    """Reads a large result without turning it into JSON."""
+    lists = result.tables["rows"]["neighbors"]
+    entries = [chunk.flatten() for chunk in lists.chunks]
+    others = np.concatenate([each.field("id").indices for each in entries])
+    scores = np.concatenate([each.field("score") for each in entries])
+    return Matrix(offsets_of(pc.list_value_length(lists).to_numpy()), others, scores)
 
 
 def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exact(monkeypatch):
     texts = zipf_texts(40_000, 30, vocabulary=50_000)
-    exact, quick = (run("neighbors", texts, k=5, recall=recall) for recall in (1, 0.7))
-    hits = total = 0
-    for true, found in zip(neighbor_pairs(exact.rows), neighbor_pairs(quick.rows), strict=True):
-        better = [pair for pair in found if pair[1] > true[-1][1]]
-        assert better == [pair for pair in true if pair in better]
-        hits, total = hits + sum(score >= true[-1][1] for _, score in found), total + len(true)
-    assert 0.7 <= hits / total < 1
-    assert quick.summary["recall"] == pytest.approx(hits / total, abs=0.02)
+    results = [analysed("neighbors", texts, k=5, recall=recall) for recall in (1, 0.7)]
+    (exact, quick), reached = map(neighbors_in, results), results[1].summary["recall"]
+    lowest = np.repeat(exact.values[exact.offsets[1:] - 1], np.diff(quick.offsets))
+    better = csr_array((quick.values * (quick.values > lowest), quick.terms, quick.offsets), (len(texts),) * 2)
+    assert (as_scipy(exact, len(texts)).multiply(better > 0) != better).nnz == 0
+    recall = (quick.values >= lowest).sum() / len(exact.values)
+    assert 0.7 <= recall < 1
+    assert reached == pytest.approx(recall, abs=0.02)
+
     monkeypatch.setattr(heavy_first, "PARTITION_POSTINGS", 200_000)
     with partitions_of(1 << 20):
-        assert run("neighbors", texts, stages=among_workers(), k=5, recall=0.7) == quick
+        shared = analysed("neighbors", texts, stages=among_workers(), k=5, recall=0.7)
+    assert shared.summary == results[1].summary
+    assert all(map(np.array_equal, neighbors_in(shared), quick))
 
 
 def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
     texts = zipf_texts(60_000, 8, vocabulary=50_000) + zipf_texts(400, 600, vocabulary=50_000)
-    exact, quick = (run("neighbors", texts, k=3, recall=recall, vectorizer=SKLEARN) for recall in (1, 0.6))
-    assert quick.summary["recall"] < 1
-    pairs = list(zip(neighbor_pairs(exact.rows[-400:]), neighbor_pairs(quick.rows[-400:]), strict=True))
-    assert sum(len({*true} & {*found}) for true, found in pairs) > 0.8 * 3 * 400
-    assert all(len({other for other, _ in found}) == len(found) for _, found in pairs)
+    results = [analysed("neighbors", texts, k=3, recall=recall, vectorizer=SKLEARN) for recall in (1, 0.6)]
+    assert results[1].summary["recall"] < 1
+    exact, quick = ([found.row(row).terms for row in range(60_000, 60_400)] for found in map(neighbors_in, results))
+    assert sum(len({*true} & {*found}) for true, found in zip(exact, quick, strict=True)) > 0.8 * 3 * 400
+    assert all(len({*found}) == len(found) for found in quick)
 
 
 def test_a_large_budget_finds_the_exact_neighbours_among_other_documents():

@@ -12,6 +12,7 @@ from nearkin.engine.arrays import Array, Matrix, as_matrix
 from nearkin.engine.compiler import compiled_as, routine
 from nearkin.engine.lanes import LANES
 from nearkin.engine.score import Vectors, clear, fixed, rounded_cosine, score, spread, unit_vectors
+from nearkin.engine.spilling import large_array
 from nearkin.engine.team import ALONE, Team
 
 _SAMPLE = 256
@@ -51,7 +52,7 @@ class Estimates(NamedTuple):
         dimensions = vectors.values.shape[1]
         head = dimensions if head is None else head
         bands = np.arange(0, dimensions - head, _BAND)
-        values = np.empty((len(rows), head + len(bands)), np.float32)
+        values = large_array((len(rows), head + len(bands)), np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
             exact, own = vectors.values[rows[start : start + _BLOCK_ROWS]], values[start : start + _BLOCK_ROWS]
             own[:, :head], own[:, head:] = exact[:, :head], np.sqrt(np.add.reduceat(exact[:, head:] ** 2, bands, 1))

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import kernel
+from nearkin.engine.spilling import large_array
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.vectorizer import Vectorizer
@@ -76,7 +77,7 @@ def submatrix(matrix: Matrix, rows: Array, numbering: Array, team: Team, dtype: 
     offsets = np.zeros_like(spans)
     team.share(lambda start, stop: _count_kept(matrix, rows, start, stop, numbering, offsets), spans)
     np.cumsum(offsets, out=offsets)
-    part = Matrix(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], dtype))
+    part = Matrix(offsets, large_array(offsets[-1], np.int32), large_array(offsets[-1], dtype))
     team.share(lambda start, stop: _copy_kept(matrix, rows, start, stop, numbering, part), spans)
     return part
 

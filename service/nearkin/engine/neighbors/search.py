@@ -47,7 +47,13 @@ def nearest_neighbors(
     if not join.is_self_join and len(join.queries) <= FEW_QUERIES:
         queries = np.arange(len(join.queries))
         return by_partition(join, [Deferred(neighbors_of(join, queries, wanted, stages))], np.zeros(1, int), queries)
-    return _search_whole(join, wanted, stages, stripe_rows)
+    # Each worker will hold all the vectors, which costs little beside comparing so many pairs.
+    terms = terms_of(join)
+    firsts = first_identical(join.vectors, stages.during(0, 0.01), terms.compared() if terms else None)
+    chosen, stages = representatives(firsts[: len(join.corpus)], wanted.k), stages.during(0.01, 1)
+    if join.is_self_join:
+        return _among_each_other(join, terms, chosen, wanted, stages, stripe_rows)
+    return _in_large_corpus(join, terms, representing(chosen), wanted, stages)
 
 
 def neighbors_of(join: Join, queries: Array, wanted: Wanted, stages: Stages) -> Found:
@@ -87,36 +93,37 @@ def _corpus_partitions(join: Join) -> int:
     return int(np.searchsorted(join.vectors.starts, len(join.corpus)))
 
 
-def _search_whole(join: Join, wanted: Wanted, stages: Stages, stripe_rows: int) -> list[Deferred[Matrix]]:
-    """Has each worker hold all the vectors, which costs little beside comparing so many pairs."""
-    terms = terms_of(join)
-    firsts = first_identical(join.vectors, stages.during(0, 0.01), terms.compared() if terms else None)
-    chosen, stages = representatives(firsts[: len(join.corpus)], wanted.k), stages.during(0.01, 1)
+def _among_each_other(
+    join: Join, terms: Terms | None, chosen: Array, wanted: Wanted, stages: Stages, stripe_rows: int
+) -> list[Deferred[Matrix]]:
+    """Searches for the rows that are `chosen` to stand for all."""
     rows = representing(chosen)
-    candidates = range(len(rows))
-    if join.is_self_join:
-        wanted, first_query, stripes = (
-            wanted._replace(k=min(wanted.k, len(rows))),
-            0,
-            stripes_of(len(rows), stripe_rows),
-        )
-        asked = np.searchsorted(rows, chosen)
-    else:
-        first_query, rows = len(rows), np.append(rows, np.arange(join.queries.start, join.queries.stop))
-        asked = np.arange(first_query, len(rows))
-        count = min(len(asked) * first_query // PARTITION_PAIRS, -(-len(asked) // BLOCK), _MOST_PARTITIONS)
-        stripes = cut(range(first_query, len(rows)), count or 1)
-
-    scan = Broadcast[Scan](_scan_of_whole, join.vectors.whole, terms, rows, first_query)
-    if join.is_self_join and len(stripes) > 1:
+    scan = Broadcast[Scan](_scan_of_whole, join.vectors.whole, terms, rows, 0)
+    wanted, stripes = wanted._replace(k=min(wanted.k, len(rows))), stripes_of(len(rows), stripe_rows)
+    if len(stripes) > 1:
         answers = search_triangle(scan, stripes, wanted, stages)
     else:
-        answers = stages.map(partial(_searched, scan, candidates, wanted), stripes)
-    lines = np.empty(len(rows), np.int64)
-    lines[np.concatenate([each.order for each in answers])] = np.arange(len(rows) - first_query)
+        answers = stages.map(partial(_searched, scan, stripes[0], wanted), stripes)
+    return _in_input_order(join, answers, np.searchsorted(rows, chosen))
+
+
+def _in_large_corpus(
+    join: Join, terms: Terms | None, candidates: Array, wanted: Wanted, stages: Stages
+) -> list[Deferred[Matrix]]:
+    rows = np.append(candidates, np.arange(join.queries.start, join.queries.stop))
+    scan = Broadcast[Scan](_scan_of_whole, join.vectors.whole, terms, rows, len(candidates))
+    queries = range(len(candidates), len(rows))
+    count = min(len(queries) * len(candidates) // PARTITION_PAIRS, len(queries) // BLOCK, _MOST_PARTITIONS)
+    answers = stages.map(partial(_searched, scan, range(len(candidates)), wanted), cut(queries, count or 1))
+    return _in_input_order(join, answers, slice(None))
+
+
+def _in_input_order(join: Join, answers: list[Answers], standing_for: Array | slice) -> list[Deferred[Matrix]]:
+    """`standing_for` has, for each query, which of the searched ones has its neighbours."""
+    lines = np.argsort(np.concatenate([each.order for each in answers]), kind="stable")
+    edges = offsets_of(np.array([len(each.order) for each in answers]))
     # A representative may be in any stripe, so a worker keeps those that it has read.
-    found = [Broadcast(loaded, each.found) for each in answers]
-    return by_partition(join, found, offsets_of(np.array(list(map(len, stripes)))), lines[asked])
+    return by_partition(join, [Broadcast(loaded, each.found) for each in answers], edges, lines[standing_for])
 
 
 @task

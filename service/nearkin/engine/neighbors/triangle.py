@@ -1,7 +1,7 @@
 """Shares the lower triangle of all pairs among workers.
 
 The rows are cut into *stripes*, and a partition compares two of them. With no floors, it would nominate k neighbours
-for each of its rows. So there are a few rounds, each of which about triples the rows that a row has met. Between them,
+for each of its rows. So there are a few rounds, each of which at least doubles the rows that a row has met. Between them,
 a stripe's nominations are merged, and its k-th best scores become the floors of the next round.
 """
 
@@ -20,7 +20,7 @@ from nearkin.engine.team import Team
 
 STRIPE_ROWS = 11_000
 """At the least. Two such stripes take about 0.15 s to compare."""
-_ENOUGH_STRIPES, _MOST_STRIPES = 16, 64
+_FEWEST_STRIPES, _ENOUGH_STRIPES, _MOST_STRIPES = 4, 16, 64
 
 
 class Answers(NamedTuple):
@@ -40,30 +40,45 @@ class _Stripe(NamedTuple):
     nominations: list[Deferred[Array]]
 
 
+class _Pairing(NamedTuple):
+    earlier: int
+    later: int
+    places: range  # of the later stripe
+
+
 def stripes_of(rows: int, least: int) -> list[range]:
     """Gives a power of two of them, which comes out even on most numbers of threads, and one for a small job."""
     most = max(min(rows // least, _ENOUGH_STRIPES), min(rows // (2 * least), _MOST_STRIPES))
-    return cut(range(rows), 1 << most.bit_length() - 1 if most >= 4 else 1)
+    return cut(range(rows), 2 ** (most.bit_length() - 1) if most >= _FEWEST_STRIPES else 1)
 
 
 def search_triangle(scan: Broadcast[Scan], places: list[range], wanted: Wanted, stages: Stages) -> list[Answers]:
+    """Takes the places of each stripe, and gives its answers."""
     count = len(places)
     stripes = stages.during(0, 1 / count).map(partial(_compared_within, scan, wanted), places)
-    # The stripes stand in a circle, and each round has the pairs at some distances, so all stripes gain alike.
-    distances = [*(1 << step for step in range(max(count // 4, 1).bit_length())), count // 2 + 1]
+    distances = [*(2**step for step in range(max(count // 4, 1).bit_length())), count // 2 + 1]
     for near, far in pairwise(distances):
         start, end = (2 * near - 1) / count, min((2 * far - 1) / count, 1)
         if near > 1:
             stripes = stages.during(start, start).map(partial(_merged, scan, wanted), stripes)
-        pairs = [(a, b) for b in range(count) for a in range(b) if near <= min(b - a, count + a - b) < far]
+        pairings = [pairing for distance in range(near, far) for pairing in _pairings(places, distance)]
         bare = [stripe._replace(nominations=[]) for stripe in stripes]
-        nominated = stages.during(start, end).map(
-            partial(_compared, scan, wanted), [(bare[a], bare[b]) for a, b in pairs]
-        )
-        for pair, both in zip(pairs, nominated, strict=True):
-            for number, nominations in zip(pair, both, strict=True):
-                stripes[number] = stripes[number]._replace(nominations=[*stripes[number].nominations, nominations])
+        partitions = [(bare[earlier], bare[later], own) for earlier, later, own in pairings]
+        nominated = stages.during(start, end).map(partial(_compared, scan, wanted), partitions)
+        for pairing, (of_earlier, of_later) in zip(pairings, nominated, strict=True):
+            stripes[pairing.earlier].nominations.append(of_earlier)
+            stripes[pairing.later].nominations.append(of_later)
+        del nominated, of_earlier, of_later  # or a process that stores nothing would hold two rounds
     return stages.during(1, 1).map(partial(_settled, scan, wanted), stripes)
+
+
+def _pairings(places: list[range], distance: int) -> list[_Pairing]:
+    """Pairs each stripe with the one that is so far ahead in a circle. Two that face each other take half each."""
+    count = len(places)
+    if 2 * distance == count:
+        return [_Pairing(a, a + distance, half) for a in range(distance) for half in cut(places[a + distance], 2)]
+    pairs = (sorted((number, (number + distance) % count)) for number in range(count))
+    return [_Pairing(earlier, later, places[later]) for earlier, later in pairs]
 
 
 @task
@@ -75,11 +90,12 @@ def _compared_within(scan: Broadcast[Scan], wanted: Wanted, places: range, team:
 
 @task
 def _compared(
-    scan: Broadcast[Scan], wanted: Wanted, pair: tuple[_Stripe, _Stripe], team: Team
-) -> list[Deferred[Array]]:
-    heaps = _heaps_for(scan.get(team), wanted, *pair)
-    compare(scan.get(), pair[0].places, pair[1].places, heaps, team)
-    return [Deferred(nominations_in(heaps, stripe.places)) for stripe in pair]
+    scan: Broadcast[Scan], wanted: Wanted, partition: tuple[_Stripe, _Stripe, range], team: Team
+) -> tuple[Deferred[Array], Deferred[Array]]:
+    earlier, later, own = partition
+    heaps = _heaps_for(scan.get(team), wanted, earlier, later)
+    compare(scan.get(), earlier.places, own, heaps, team)
+    return Deferred(nominations_in(heaps, earlier.places)), Deferred(nominations_in(heaps, own))
 
 
 @task
