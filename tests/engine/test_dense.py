@@ -8,6 +8,7 @@ from nearkin.engine.arrays import stack
 from nearkin.engine.dense import DenseVectors, Estimates
 from nearkin.engine.duplicates.search import find_duplicates
 from nearkin.engine.join import Join
+from nearkin.engine.neighbors import blocks
 from nearkin.engine.neighbors.search import best_scores, nearest_neighbors
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE, Team
@@ -34,7 +35,8 @@ def planted(seed, corpus, groups):
 
 
 @SHAPES
-def test_neighbours_and_best_scores_equal_brute_force(corpus, groups):
+def test_neighbours_and_best_scores_equal_brute_force(corpus, groups, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 700)
     join, scores = planted(1, corpus, groups)
     found = stack(*(each.get() for each in nearest_neighbors(join, 4, 0.0, Stages(Team(3)))))
     best = -np.sort(-scores, axis=1)[:, :4]

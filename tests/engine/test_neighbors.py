@@ -1,7 +1,7 @@
 import tracemalloc
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,12 +9,12 @@ from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import cosine_similarity
 
 from nearkin.documents.rows import SLICE_BYTES, batches_of, slices_to_store
-from nearkin.engine.arrays import Matrix, as_matrix, as_scipy, offsets_of, stack
+from nearkin.engine.arrays import Matrix, as_matrix, as_scipy, stack
 from nearkin.engine.dense import DenseVectors
 from nearkin.engine.encoder import Encoder
 from nearkin.engine.join import Join
-from nearkin.engine.neighbors import heavy_first, search
-from nearkin.engine.neighbors.approximate import prepare_search
+from nearkin.engine.neighbors import blocks, heavy_first, search
+from nearkin.engine.neighbors.approximate import _first_passing, prepare_search
 from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.neighbors.heaps import Wanted
 from nearkin.engine.neighbors.search import best_scores, nearest_neighbors
@@ -40,8 +40,9 @@ def test_equals_brute_force_where_nearly_everything_ties(texts, k, min_score):
     assert_neighbors(rows, without_self(cosines(texts)), k, min_score)
 
 
-@pytest.mark.parametrize(("count", "words", "k"), [(4500, 12, 10), (2100, 150, 3), (300, 8, 1000)])
-def test_equals_brute_force_across_blocks_on_any_number_of_threads(count, words, k):
+@pytest.mark.parametrize(("count", "words", "k"), [(3000, 12, 10), (1500, 150, 3), (300, 8, 1000)])
+def test_equals_brute_force_across_blocks_on_any_number_of_threads(count, words, k, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 700)
     texts = zipf_texts(count, words)
     rows = run("neighbors", texts, k=k, vectorizer=SKLEARN).rows
     assert_neighbors(rows, without_self(cosines(texts)), k)
@@ -68,6 +69,8 @@ def joined(partitions):
 def test_each_way_to_share_a_search_equals_brute_force(corpus, limits, stage, seed, is_dense, monkeypatch):
     for name, value in limits.items():
         monkeypatch.setattr(search, name, value)
+    monkeypatch.setattr(blocks, "BLOCK", 16)
+    monkeypatch.setattr(blocks, "STRIP", 1)
     random, (k, min_score) = np.random.default_rng(seed), [(1, 0), (5, 0.6), (70, 0)][seed]
     values = random.integers(1, 3, (300, 14)) * (random.random((300, 14)) < 1 / np.arange(2, 16)).astype(float)
     groups = random.integers(seed + 1, size=300)
@@ -80,7 +83,7 @@ def test_each_way_to_share_a_search_equals_brute_force(corpus, limits, stage, se
     rows = [{"neighbors": [{"id": other, "score": score} for other, score in line]} for line in lines]
     assert_neighbors(rows, scores, k, min_score)
     assert stage in dict(stages.scheduler.names)
-    assert all(map(np.array_equal, found, joined(nearest_neighbors(join, k, min_score, Stages(Team(3)), 30))))
+    assert all(map(np.array_equal, found, joined(nearest_neighbors(join, k, min_score, Stages(Team(9)), 40))))
     assert best_scores(join, np.arange(0, len(scores), 3), stages) == pytest.approx(scores[::3].max(axis=1), abs=2e-12)
 
 
@@ -114,11 +117,9 @@ def test_60000_templated_rows_end_in_bounded_memory():
 
 def neighbors_in(result):
     """Reads a large result without turning it into JSON."""
-    lists = result.tables["rows"]["neighbors"]
-    entries = [chunk.flatten() for chunk in lists.chunks]
-    others = np.concatenate([each.field("id").indices for each in entries])
-    scores = np.concatenate([each.field("score") for each in entries])
-    return Matrix(offsets_of(pc.list_value_length(lists).to_numpy()), others, scores)
+    lists = pa.concat_arrays([batch["neighbors"] for batch in batches_of(result.tables["rows"])])
+    ids, scores = lists.flatten().flatten()
+    return Matrix(lists.offsets.to_numpy(), ids.storage.cast(pa.int64()).to_numpy(), scores.to_numpy())
 
 
 def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exact(monkeypatch):
@@ -146,6 +147,18 @@ def test_recall_does_not_leave_out_long_texts_that_share_only_common_words():
     exact, quick = ([found.row(row).terms for row in range(60_000, 60_400)] for found in map(neighbors_in, results))
     assert sum(len({*true} & {*found}) for true, found in zip(exact, quick, strict=True)) > 0.8 * 3 * 400
     assert all(len({*found}) == len(found) for found in quick)
+
+
+@given(st.integers(0, 14), st.integers(0, 14))
+def test_calibration_finds_the_smallest_budget_that_passes_and_tries_none_much_larger(count, smallest):
+    tried = []
+
+    def passes(budget):
+        tried.append(budget)
+        return budget >= smallest
+
+    assert _first_passing(range(count), passes) == min(smallest, count)
+    assert max(tried, default=0) < smallest + 4
 
 
 def test_a_large_budget_finds_the_exact_neighbours_among_other_documents():

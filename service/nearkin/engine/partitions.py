@@ -84,7 +84,7 @@ def stacked(first: AnyVectors, second: AnyVectors) -> AnyVectors:
     """Joins two sets of vectors of one kind."""
     if isinstance(first, Vectors) and isinstance(second, Vectors):
         return Vectors(stack(first.matrix, second.matrix), np.append(first.squares, second.squares), first.width)
-    return DenseVectors(*map(np.concatenate, zip(first, second, strict=True)))
+    return DenseVectors(*(np.concatenate(both) for both in zip(first, second, strict=True)))
 
 
 @task

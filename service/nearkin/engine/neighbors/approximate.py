@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,8 @@ _PARTITION_POSTINGS = 1 << 24
 _MOST_PARTITIONS = 1024
 
 
-class Search(NamedTuple):
+@dataclass(frozen=True)
+class Search:
     """What each worker needs to answer any query within a budget."""
 
     vectors: Vectors

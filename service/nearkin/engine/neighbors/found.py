@@ -30,7 +30,8 @@ class Found(NamedTuple):
     @classmethod
     def merged(cls, searches: Sequence["Found"], k: int) -> "Found":
         """Merges searches for the same queries among different rows."""
-        return searches[0] if len(searches) == 1 else cls.best_of(*map(np.hstack, zip(*searches, strict=True)), k)
+        rows, scores = zip(*searches, strict=True)
+        return cls.best_of(np.hstack(rows), np.hstack(scores), k) if len(searches) > 1 else searches[0]
 
     @classmethod
     def stacked(cls, searches: Iterable["Found"]) -> "Found":

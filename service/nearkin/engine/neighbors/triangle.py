@@ -1,8 +1,8 @@
 """Shares the lower triangle of all pairs among workers.
 
 The rows are cut into *stripes*, and a partition compares two of them. With no floors, it would nominate k neighbours
-for each of its rows. So there are a few rounds, each of which at least doubles the rows that a row has met. Between them,
-a stripe's nominations are merged, and its k-th best scores become the floors of the next round.
+for each of its rows. So there are a few rounds, each of which at least doubles the rows that a row has met. Between
+them, a stripe's nominations are merged, and its k-th best scores become the floors of the next round.
 """
 
 from functools import partial
