@@ -63,7 +63,8 @@ class Broadcast(Computed[Value]):
     def get(self, team: Team = ALONE) -> Value:
         with self._lock:
             if not self._kept:
-                self._kept.append(super().get(team))
+                # The worker's other partitions are waiting for the same value, so their threads are free.
+                self._kept.append(super().get(replace(team, threads=max(team.threads, team.all_threads))))
         return self._kept[0]
 
 
@@ -95,7 +96,7 @@ class Stage(Generic[Partition, Result]):
             self._done += gain
             self.report_left(len(self._shares))
 
-        team = Team(-(-self.threads // (side_by_side or len(self._shares))), report)
+        team = Team(-(-self.threads // (side_by_side or len(self._shares))), report, self.threads)
         with team.in_charge():
             report(0)
             result = self._task(partition, team)

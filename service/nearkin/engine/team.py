@@ -26,6 +26,8 @@ class Team:
     threads: int = 1
     report: Callable[[float], None] = lambda share: None
     """Is told, often and from any thread, what share is done. It may raise to stop the work."""
+    all_threads: int = 0
+    """Those of the whole worker, if this team has only a partition's share of them."""
 
     def during(self, start: float, end: float) -> "Team":
         """The same team, for a step that takes the work from `start` to `end`."""

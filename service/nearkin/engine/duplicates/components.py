@@ -6,7 +6,7 @@ from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.verification.review import MOST_CONFLICTS
 
-_LARGEST_POOL = 1 << 18
+_LARGEST_POOL, _MOST_SHARE = 1 << 17, 0.75
 
 
 class Forest:
@@ -41,8 +41,8 @@ def deal_components(roots: Array, size: int, is_verified: bool) -> Array:
         numbers, own = np.unique(offsets_of(sizes[chosen])[:-1] // most, return_inverse=True)
         partitions[chosen], count = count + own, count + len(numbers)
     dealt = partitions[roots]
-    # A lone partition gets all of a worker's threads, which gains more than sharing the smaller half would.
-    return dealt if np.bincount(dealt).max() * 2 <= len(dealt) else np.zeros_like(dealt)
+    # A lone partition gets all of a worker's threads, which gains more than sharing a small rest would.
+    return dealt if np.bincount(dealt).max() <= _MOST_SHARE * len(dealt) else np.zeros_like(dealt)
 
 
 @inlined

@@ -52,7 +52,8 @@ class Index(NamedTuple):
     def room_for(self, terms: Array) -> Array:
         """Gives the number of prefixes that have each of these terms, whether or not their rows were inserted."""
         starts, is_last = self.lists["start"], terms == len(self.lists) - 1
-        return np.where(is_last, len(self.postings), starts[terms + ~is_last]) - starts[terms]
+        sizes: Array = np.where(is_last, len(self.postings), starts[terms + ~is_last]) - starts[terms]
+        return sizes
 
 
 class Probe(NamedTuple):

@@ -22,8 +22,8 @@ from nearkin.engine.team import Team
 
 Search = SparseSearch | DenseSearch
 
-PAIRS_PER_QUERY = 32
-"""A partition gives up on finding all its pairs when it has so many. That keeps the time for a huge group linear."""
+PAIRS_PER_QUERY = 4
+"""A partition stops finding all its pairs at so many for each of the job's queries. So huge groups take linear time."""
 FEWEST_QUERIES, FEWEST_DENSE_QUERIES, MOST_QUERIES = 2048, 256, 1 << 16
 """Of a partition."""
 _ENOUGH_PARTITIONS, _MOST_DENSE_PRODUCTS = 32, 1 << 32
@@ -50,8 +50,8 @@ def find_pairs(
     join: Join, search: Broadcast[Search], copies: Array, threshold: float, max_pairs: int, stages: Stages
 ) -> Pairing:
     """`copies` has a pair for each row that the search leaves out. The pairs come best first."""
-    shortlist = Broadcast(_shortlist, threshold, max_pairs)
-    found = stages.map(partial(_pair_up, search, shortlist), _query_ranges(join, len(join.queries) - len(copies)))
+    shortlist, queries = Broadcast(_shortlist, threshold, max_pairs), len(join.queries) - len(copies)
+    found = stages.map(partial(_pair_up, search, shortlist, PAIRS_PER_QUERY * queries), _query_ranges(join, queries))
     pairs, links, suspects = zip(Pairing(copies, copies, copies["b"]), *found, strict=True)
     best = best_first(np.concatenate(pairs))[: max_pairs + 1]
     if any(own is None for own in links):
@@ -106,16 +106,22 @@ def _shortlist(threshold: float, max_pairs: int, team: Team) -> Shortlist:
 
 
 @task
-def _pair_up(search: Broadcast[Search], shortlist: Broadcast[Shortlist], places: range, team: Team) -> Pairing:
-    """What a worker's other partitions have found spares this one only pairs that would not be listed anyway."""
-    index, best = search.get(team), shortlist.get()
-    forest, left = Forest(len(index.vectors.squares)), max(best.room, PAIRS_PER_QUERY * len(places))
-    pairs, links, suspects = [_NO_PAIRS], [_NO_PAIRS], [_NO_PAIRS["b"]]
+def _pair_up(
+    search: Broadcast[Search], shortlist: Broadcast[Shortlist], most: int, places: range, team: Team
+) -> Pairing:
+    """What a worker's other partitions have found spares this one only pairs that would not be listed anyway.
+
+    Whether a job is overrun depends on no worker, since the first partition to be so is overrun by its own pairs.
+    """
+    index, best, count = search.get(team), shortlist.get(), 0
+    forest, pairs, links, suspects = Forest(len(index.vectors.squares)), [_NO_PAIRS], [_NO_PAIRS], [_NO_PAIRS["b"]]
     for found in index.find_pairs(places, best.floor, team):
         pairs.append(best.contenders(found))
         best.offer(pairs[-1])
-        if (left := left - len(found)) < 0:
-            best.is_overrun, pairs, left = True, [best.contenders(np.concatenate(pairs))], best.room
+        if (count + len(found)) // best.room > count // best.room:
+            pairs = [best.contenders(np.concatenate(pairs))]
+        if (count := count + len(found)) > max(most, best.room):
+            best.is_overrun = True
         if not best.is_overrun:
             links.append(forest.link(found))
             suspects.append(found["b"][np.diff(found["b"], prepend=-1) != 0])

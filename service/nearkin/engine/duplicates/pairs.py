@@ -31,8 +31,9 @@ class Shortlist:
         return np.inf if not self._max_pairs else score if row <= last_row else round(score + STEP, 12)
 
     def contenders(self, pairs: Array) -> Array:
+        """Leaves out the pairs that are known to be beyond the best."""
         score, last_row = self._last
-        return pairs[(pairs["score"] > score) | (pairs["score"] == score) & (pairs["b"] <= last_row)]
+        return pairs.compress((pairs["score"] > score) | (pairs["score"] == score) & (pairs["b"] <= last_row))
 
     def offer(self, pairs: Array) -> None:
         with self._lock:
@@ -41,8 +42,8 @@ class Shortlist:
             if self._size > self.room:
                 found = best_first(np.concatenate(self._offered))
                 found = found[np.append(True, np.diff(keys_of(found)) != 0)]  # a partition may run here twice
-                self._offered = [found := found[: self._max_pairs + 1]]
-                self._size = len(found)
+                found = found[: self._max_pairs + 1]
+                self._offered, self._size = [found], len(found)
                 if len(found) > self._max_pairs:
                     self._last = float(found[-1]["score"]), int(found[-1]["b"])
 

@@ -25,11 +25,16 @@ class SparseSearch:
         self.vectors, self._prefixes, self._first_query, self._threshold = vectors, prefixes, first_query, threshold
         self._index, self._queries = Index.empty(prefixes), rows[first_query:]
         insert_all(self._index, prefixes, rows[: first_query or None])
+        self._idle: list[tuple[Probe, Array]] = []
+        """Buffers that partitions have done with. Fresh ones would cost a page fault for nearly every early query."""
 
     def find_pairs(self, places: range, floor: Callable[[int], float], team: Team) -> Iterator[Array]:
         """Gives the pairs of these of the queries, some at a time. `floor` has the lowest score that a row needs."""
         vectors, queries = self.vectors, self._queries[places.start : places.stop]
-        probe, pairs = Probe.of(vectors), np.empty(_PAIRS_AT_ONCE + vectors.matrix.rows, PAIR)
+        try:
+            probe, pairs = self._idle.pop()
+        except IndexError:
+            probe, pairs = Probe.of(vectors), np.empty(_PAIRS_AT_ONCE + vectors.matrix.rows, PAIR)
         start = 0
         while start < len(queries) and (least := floor(queries[start])) <= 1:
             team.report(start / len(queries))
@@ -37,6 +42,7 @@ class SparseSearch:
             done, size = _collect_pairs(rows, least, vectors, self._prefixes, self._index, probe, pairs)
             start += done
             yield pairs[:size].copy()
+        self._idle.append((probe, pairs))
 
     def keep_firsts(self, involved: Array, suspects: Array, verifier: Verifier, matches: Matches, team: Team) -> Rivals:
         """Decides on the `involved` rows, which all else knows by their places."""
