@@ -5,11 +5,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import cosine_similarity
 
 from nearkin.documents.rows import SLICE_BYTES, batches_of, slices_to_store
-from nearkin.engine.arrays import Matrix, as_matrix, as_scipy, stack
+from nearkin.engine.arrays import Matrix, as_matrix, stack
 from nearkin.engine.dense import DenseVectors
 from nearkin.engine.encoder import Encoder
 from nearkin.engine.join import Join
@@ -127,8 +126,12 @@ def test_recall_reaches_what_was_asked_says_what_it_reached_and_keeps_scores_exa
     results = [analysed("neighbors", texts, k=5, recall=recall) for recall in (1, 0.7)]
     (exact, quick), reached = map(neighbors_in, results), results[1].summary["recall"]
     lowest = np.repeat(exact.values[exact.offsets[1:] - 1], np.diff(quick.offsets))
-    better = csr_array((quick.values * (quick.values > lowest), quick.terms, quick.offsets), (len(texts),) * 2)
-    assert (as_scipy(exact, len(texts)).multiply(better > 0) != better).nnz == 0
+    true, found = (
+        np.repeat(np.arange(len(texts)), np.diff(each.offsets)) * len(texts) + each.terms for each in (exact, quick)
+    )
+    better = found[quick.values > lowest]
+    assert np.array_equal(true[np.isin(true, better)], better)
+    assert np.array_equal(exact.values[np.isin(true, better)], quick.values[quick.values > lowest])
     recall = (quick.values >= lowest).sum() / len(exact.values)
     assert 0.7 <= recall < 1
     assert reached == pytest.approx(recall, abs=0.02)
