@@ -18,7 +18,7 @@ from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import TermTable, Vocabulary
 from nearkin.formats.overlap import grouped
 from nearkin.formats.records import RAW_JSON
-from nearkin.live.spool import RaggedSpool, Spool, Spools, StringSpool
+from nearkin.live.disk_arrays import DiskArray, DiskRows, DiskStrings, Scratch
 from nearkin.memory import give_memory_back
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
@@ -47,9 +47,9 @@ def corpus_of(texts: list[str] | pa.Array, fields: list[TextField]) -> Corpus:
 def seal(pieces: Iterable[pa.Table], sequence: int, collection: Collection, folder: Path, team: Team) -> Sealed:
     """Reads a partition at a time. All but the postings and the hash tables grows in `folder`, not in memory."""
     fields, options = TextField.parse_all(collection.text_fields), collection.vectorizer
-    with Spools(folder) as spools:
-        sequences, counts = Spool(spools, np.int64), RaggedSpool(spools, np.int32, np.float32)
-        ids, texts, keys, terms = StringSpool(spools), StringSpool(spools), Vocabulary(), Vocabulary()
+    with Scratch(folder) as scratch:
+        sequences, counts = DiskArray(scratch, np.int64), DiskRows(scratch, np.int32, np.float32)
+        ids, texts, keys, terms = DiskStrings(scratch), DiskStrings(scratch), Vocabulary(), Vocabulary()
         for documents in map(Documents.concat, grouped(filter(len, pieces), PARTITION_BYTES)):
             own = count_terms(corpus_of(documents.texts(fields), fields), options, team)
             numbers = terms.add(Tokens.whole(own.vocabulary.terms()))
@@ -58,7 +58,8 @@ def seal(pieces: Iterable[pa.Table], sequence: int, collection: Collection, fold
             ids.append(documents.ids().storage)
             texts.append(documents.json())
             keys.add(Tokens.whole(Strings.of(documents.id_keys()).piece()))
-        id_table = keys.table._replace(slots=Spool(spools, keys.table.slots.dtype).append(keys.table.slots).mapped())
+        slots = DiskArray(scratch, keys.table.slots.dtype).append(keys.table.slots)
+        id_table = keys.table._replace(slots=slots.mapped())
         del keys  # before the postings take their room
         give_memory_back()
         segment = build_segment(Counts(Matrix(*counts.mapped()), terms), options, team)

@@ -14,20 +14,20 @@ from nearkin.engine.text.strings import Strings
 from nearkin.store.disks import require_disk_room
 
 
-class Spools(ExitStack):
-    """Their files have no names, since they hold users' text."""
+class Scratch(ExitStack):
+    """Keeps the arrays' files open. They have no names, since they hold users' text."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.folder = folder
 
 
-class Spool:
-    def __init__(self, spools: Spools, dtype: DTypeLike) -> None:
-        self._file = spools.enter_context(TemporaryFile(dir=spools.folder))  # noqa: SIM115
-        self._folder, self._dtype, self.size = spools.folder, dtype, 0
+class DiskArray:
+    def __init__(self, scratch: Scratch, dtype: DTypeLike) -> None:
+        self._file = scratch.enter_context(TemporaryFile(dir=scratch.folder))  # noqa: SIM115
+        self._folder, self._dtype, self.size = scratch.folder, dtype, 0
 
-    def append(self, array: Array) -> "Spool":
+    def append(self, array: Array) -> "DiskArray":
         require_disk_room(self._folder, array.nbytes)
         self._file.write(array.view(np.uint8).data)
         self.size += len(array)
@@ -40,25 +40,25 @@ class Spool:
         return np.frombuffer(content, self._dtype)
 
 
-class RaggedSpool:
+class DiskRows:
     """Rows of different lengths: their offsets, and some arrays of their entries."""
 
-    def __init__(self, spools: Spools, *dtypes: DTypeLike) -> None:
-        self._offsets = Spool(spools, np.int64).append(np.zeros(1, np.int64))
-        self._entries = [Spool(spools, dtype) for dtype in dtypes]
+    def __init__(self, scratch: Scratch, *dtypes: DTypeLike) -> None:
+        self._offsets = DiskArray(scratch, np.int64).append(np.zeros(1, np.int64))
+        self._entries = [DiskArray(scratch, dtype) for dtype in dtypes]
 
     def append(self, offsets: Array, *entries: Array) -> None:
         self._offsets.append(offsets[1:] - offsets[0] + self._entries[0].size)
-        for spool, array in zip(self._entries, entries, strict=True):
-            spool.append(array[offsets[0] : offsets[-1]])
+        for column, array in zip(self._entries, entries, strict=True):
+            column.append(array[offsets[0] : offsets[-1]])
 
     def mapped(self) -> list[Array]:
-        return [spool.mapped() for spool in (self._offsets, *self._entries)]
+        return [column.mapped() for column in (self._offsets, *self._entries)]
 
 
-class StringSpool:
-    def __init__(self, spools: Spools) -> None:
-        self._rows = RaggedSpool(spools, np.uint8)
+class DiskStrings:
+    def __init__(self, scratch: Scratch) -> None:
+        self._rows = DiskRows(scratch, np.uint8)
 
     def append(self, texts: pa.Array) -> None:
         data, offsets = Strings.of(texts)
