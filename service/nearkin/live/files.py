@@ -78,8 +78,6 @@ class IndexFiles:
             with naming_a_full_disk(self._root):
                 require_disk_room(self._root, _bytes_in(sealed))
                 write_sealed(sealed, draft)
-                with draft.open("rb") as file:
-                    os.fsync(file.fileno())  # or a power cut could leave a whole file of zeros
                 path = draft.rename(folder / f"{self._stem(state)}-{state.sequence}-{state.stamp}.index")
         finally:
             draft.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """A collection as it stood at one sequence, indexed, in one file that every API process maps into memory."""
 
 import mmap
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
@@ -24,6 +25,8 @@ from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
 
 PARTITION_BYTES = 64 << 20
+SYNC_BYTES = 8 << 20
+"""Redis may share the disk. Its own sync would wait for a long one, and every lookup for Redis."""
 _ALIGNMENT = 64
 
 
@@ -67,11 +70,17 @@ def seal(pieces: Iterable[pa.Table], sequence: int, collection: Collection, fold
 
 
 def write_sealed(sealed: Sealed, path: Path) -> None:
-    """As .npy arrays, one after the other."""
+    """Writes .npy arrays, one after the other, and syncs them. Or a power cut could leave a whole file of zeros."""
     with path.open("wb") as file:
         for array in _arrays(sealed):
-            npy.write_array(file, array, version=(2, 0), allow_pickle=False)
+            npy.write_array_header_2_0(file, npy.header_data_from_array_1_0(array))
+            content = array.reshape(-1).view(np.uint8)
+            for start in range(0, len(content), SYNC_BYTES):
+                if file.write(content[start : start + SYNC_BYTES].data) == SYNC_BYTES:
+                    os.fsync(file.fileno())
             file.write(bytes(-file.tell() % _ALIGNMENT))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_sealed(path: Path) -> Sealed:
