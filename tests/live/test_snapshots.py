@@ -125,7 +125,7 @@ def test_a_large_write_is_answered_once_it_is_indexed_and_lookups_go_on_meanwhil
     assert slow_builds.started.wait(30)
     assert (found(post, "red"), found(post, "blue")) == (["old"], [])
     if not replaces_all:
-        post("documents", json=[{"id": "new", "text": "red"}])
+        post("documents", data="id,text\nnew,red", content_type="text/csv")
         assert found(post, "red") == ["new", "old"]
         post("documents/delete", json={"ids": ["old"]})
         assert found(post, "red") == ["new"]

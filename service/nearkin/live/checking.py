@@ -69,7 +69,7 @@ class _Request:
         self._verifies = live.settings.vectorizer.verifies(options.verify)
         self._team, self._sent = Team(usable_cores()), intake.documents
         self._json = Strings.of(self._sent.json())
-        self._groups = self._sent_groups(options.within) if options.within else [""] * len(intake)
+        self._groups = self._sent_groups(options.within)
         self._id_field = options.id_field or live.settings.id_field
         self._disagreeing = disagreeing_fields([self._id_field or "id", *(field.name for field in self._fields)])
         self._twins: dict[int, dict[str, int]] = {}
@@ -217,7 +217,9 @@ class _Request:
         document: Document = decode_document(bytes_at(self._json, place))
         return document
 
-    def _sent_groups(self, within: list[str]) -> list[str | None]:
+    def _sent_groups(self, within: list[str] | None) -> list[str | None]:
+        if within is None:
+            return [""] * len(self._sent)
         return [group for documents in self._sent.decoded() for group in _groups(documents, within)]
 
     def _set_match(self, place: int, other_id: Any, score: float, disagreements: list[str]) -> None:

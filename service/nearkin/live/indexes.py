@@ -15,6 +15,7 @@ from nearkin.live.files import IndexFiles
 from nearkin.store.blobs import BlobGoneError
 from nearkin.store.collections import Collections, Version
 from nearkin.store.connection import Store
+from nearkin.store.ids import FEW_IDS
 
 MOST_INDEXES = 256
 """Each keeps a file open."""
@@ -50,9 +51,9 @@ class LiveIndexes:
                 self._files.mark_in_use(name)
         return live
 
-    def absorb(self, name: str) -> None:
-        """Call this after a write, before it is answered. If it was large, lookups see it only from then on."""
-        if late := self._collections.unanswered(name):
+    def absorb(self, name: str, documents: int) -> None:
+        """Call this before the answer to a write of up to so many documents. Lookups may pass over it until then."""
+        if documents > FEW_IDS and (late := self._collections.unanswered(name)):
             if self._files.was_in_use(name, IN_USE_SECONDS):
                 try:
                     self._current(name, has_all=True)

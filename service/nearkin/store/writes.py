@@ -40,7 +40,7 @@ class Writer:
     idempotency: Idempotency | None = None
     lease: str | None = None
     answers_late: bool = False
-    """Lookups may then pass over a large write, until `LiveIndexes.absorb` is called."""
+    """Lookups may then pass over a write of more than FEW_IDS documents, until `LiveIndexes.absorb` is called."""
 
     def write(
         self, intake: Intake | KeptIntake, id_field: str | bool | None, has_room: bool = False, **options: Any
@@ -49,6 +49,7 @@ class Writer:
         chosen = {"id_field": id_field, "text_fields": intake.text_fields}
         settings = {field: as_json(value) for field, value in chosen.items() if value is not None}
         arguments = options | {"settings": settings, "uuid": new_id(), "token": new_id()}
+        arguments["answers_late"] = self.answers_late and len(intake) > FEW_IDS
         with drafting(self.store, is_new_work=not has_room) as draft:
             if isinstance(intake, Intake) and len(intake) <= FEW_IDS:
                 batches, ids = draft_intake(draft, intake), intake.fingerprints
@@ -122,7 +123,6 @@ class Writer:
             return self._run("documents_delete", **arguments)
 
     def _run(self, script: str, *payloads: bytes, **arguments: Any) -> dict[str, Any]:
-        arguments["answers_late"] = self.answers_late
         deadline, pause = time.monotonic() + LONGEST_LEASE_SECONDS + 5, 0.001
         while time.monotonic() < deadline:
             answer = self.store.run(

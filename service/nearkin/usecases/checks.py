@@ -22,7 +22,7 @@ def check_documents(
 ) -> str:
     """Gives the rows as JSON. A repeated request that adds gets the rows of its first run."""
     if options.add and (first := writer.store.first_answer(writer.idempotency)):
-        indexes.absorb(writer.name)  # the first run may have been cut short before it did
+        indexes.absorb(writer.name, MOST_CHECKED)  # the first run may have been cut short before it did
         return str(first["note"])
     collections, name = Collections(writer.store), writer.name
     records = read().whole(_check_count)
@@ -42,7 +42,7 @@ def check_documents(
         return str(writer.write(added, choice.id_field, expected=live.sequence, note=as_json(rows))["note"])
 
     rows = writer.undisturbed(check_and_add)
-    indexes.absorb(name)
+    indexes.absorb(name, len(intake))
     return rows
 
 

@@ -52,7 +52,7 @@ def write_documents(name: str) -> Response:
             return records
 
         answer = add_documents(Writer(current.store, name, answers_late=True), options, read, sent.idempotency)
-    current.indexes.absorb(name)
+    current.indexes.absorb(name, answer["added"] + answer["replaced"])
     return json_response(answer)
 
 

@@ -47,7 +47,7 @@ end
 if args.looked_up then replaced = apply_looked_up(uuid) end
 stamp_write(args.name, args.token)
 local documents = redis.call('HINCRBY', name, 'documents', written - replaced)
-if args.answers_late and args.looked_up and before_write[1] then -- see live/indexes.py
+if args.answers_late and before_write[1] then -- see live/indexes.py
   local after = redis.call('HMGET', name, 'stamp', 'sequence')
   local late = {first = before_write[2] + 1, last = tonumber(after[2]), stamp_before = before_write[1], stamp = after[1]}
   redis.call('HSET', name, 'unanswered', cjson.encode(late))
