@@ -57,13 +57,9 @@ def prefixes_of(vectors: Vectors, threshold: float, team: Team, levels: Array | 
 
 def stack_prefixes(parts: Iterable[Prefixes], rows: int, entries: int, levels: Array) -> Prefixes:
     """Copies each part as it comes, so that the parts need not all be in memory."""
-    matrix = Matrix(np.zeros(rows + 1, np.int64), large_array(entries, np.int32), large_array(entries, np.float32))
-    remaining, outlines, signatures = (
-        large_array(entries, np.float64),
-        np.empty(rows, np.int64),
-        np.empty(rows, np.uint64),
-    )
-    start = 0
+    remaining, rest = large_array((2, entries), np.float64)  # as one array, it goes to a file sooner
+    matrix = Matrix(np.zeros(rows + 1, np.int64), rest.view(np.int32)[:entries], rest.view(np.float32)[entries:])
+    outlines, signatures, start = np.empty(rows, np.int64), np.empty(rows, np.uint64), 0
     for part in parts:
         stop, first = start + part.matrix.rows, matrix.offsets[start]
         own = slice(first, first + len(part.remaining))
