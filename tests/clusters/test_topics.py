@@ -140,10 +140,10 @@ def test_rows_beyond_the_sample_join_its_clusters_however_they_are_cut(small_sam
 
 
 @pytest.mark.parametrize("algorithm", ["topics", "kmeans"])
-@pytest.mark.parametrize("pattern", ["only{}", "the same only{}"])
-def test_no_cluster_of_a_sample_ends_empty(small_samples, algorithm, pattern):
-    result = run("cluster", [pattern.format(row) for row in range(500)], k=5, algorithm=algorithm)
-    assert set(clusters_in(result)) == set(range(5))
+@pytest.mark.parametrize(("pattern", "k"), [("only{}", 5), ("the same only{}", 5), ("the same only{}", 1)])
+def test_no_cluster_of_a_sample_ends_empty(small_samples, algorithm, pattern, k):
+    result = run("cluster", [pattern.format(row) for row in range(500)], k=k, algorithm=algorithm)
+    assert set(clusters_in(result)) == set(range(k))
 
 
 def test_a_sample_has_a_common_text_at_its_share():

@@ -12,7 +12,7 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.clusters.distinct import Distinct, Drawn, View
-from nearkin.engine.clusters.sums import NO_CLUSTER, FixedPoint, Labelled, cluster_sums, total_of
+from nearkin.engine.clusters.sums import NO_CLUSTER, FixedPoint, Labelled, cluster_sums, loosest, total_of
 from nearkin.engine.stages import Deferred, Stages, task
 from nearkin.engine.team import Team
 
@@ -34,6 +34,8 @@ class _Members(NamedTuple):
 def reassign(distinct: Distinct, sample: Drawn, found: Array, method: Method, stages: Stages) -> Array:
     """Gives each representative's cluster. `found` has those of the sample, of which none is empty, nor will be."""
     k, steps = int(found.max()) + 1, method.rounds + 1
+    if k == 1:
+        return np.zeros(len(distinct), np.int32)
     fixed, labels = FixedPoint.of(k, distinct.vectors.rows), np.full(len(distinct), NO_CLUSTER, np.int32)
     labels[sample.places] = found
     outcomes = stages.during(0, 1 / steps).map(partial(_enrolled, fixed), distinct.labelled(labels, method.view))
@@ -47,11 +49,6 @@ def reassign(distinct: Distinct, sample: Drawn, found: Array, method: Method, st
     labels = np.concatenate([members.labels.get() for members, _ in outcomes])
     _complete(labels, sample, found, k)
     return labels
-
-
-def loosest(sums: Any, sizes: Array) -> int:
-    """Finds the cluster whose rows have least in common. It takes the rows that fit nowhere."""
-    return int(np.argmin(np.where(sizes > 0, np.sqrt(sums.power(2).sum(axis=1)) / np.maximum(sizes, 1), np.inf)))
 
 
 @task

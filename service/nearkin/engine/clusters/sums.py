@@ -22,6 +22,11 @@ def cluster_sums(rows: Any, labels: Array, k: int, copies: Array | None = None) 
     return as_scipy(Matrix(offsets, labels[inside], weights[inside].astype(rows.dtype)), k).T.tocsr() @ rows
 
 
+def loosest(sums: Any, sizes: Array) -> int:
+    """Finds the cluster whose rows have least in common. It takes the rows that fit nowhere."""
+    return int(np.argmin(np.where(sizes > 0, np.sqrt(sums.power(2).sum(axis=1)) / np.maximum(sizes, 1), np.inf)))
+
+
 class FixedPoint(NamedTuple):
     """Sums up `k` clusters as sparse int64 arrays."""
 

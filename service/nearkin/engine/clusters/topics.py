@@ -13,8 +13,7 @@ from nearkin.engine.arrays import Array, as_scipy, from_scipy
 from nearkin.engine.clusters.features import commonest_shared, numbering_in
 from nearkin.engine.clusters.merging import groups_after, merge_order
 from nearkin.engine.clusters.mixture import Mixture, Rows
-from nearkin.engine.clusters.reassigning import loosest
-from nearkin.engine.clusters.sums import NO_CLUSTER, cluster_sums
+from nearkin.engine.clusters.sums import NO_CLUSTER, cluster_sums, loosest
 from nearkin.engine.lanes import OCTET
 from nearkin.engine.selection import DROPPED, document_frequencies, submatrix
 from nearkin.engine.stages import Stages, task

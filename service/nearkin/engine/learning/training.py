@@ -17,7 +17,7 @@ from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.schema.models import Recipe
 
 
-class Final(NamedTuple):
+class FinalFit(NamedTuple):
     """The fit on every document that has a target."""
 
     vectorizer: FittedVectorizer
@@ -49,7 +49,7 @@ def train_recipe(counted: Counted, targets: Targets, split: Split, recipe: Recip
 @task
 def _fit_without(
     counted: Counted, targets: Targets, split: Split, recipe: Recipe, place: int, team: Team
-) -> tuple[tuple[Array, Array], Final | None]:
+) -> tuple[tuple[Array, Array], FinalFit | None]:
     """Gives the predictions and confidences of the rows that it left out."""
     options, training = recipe.vectorizer, split.labelled_rows(without=place)
     sample = Sample(counted, training, split.rows(place), options, team)
@@ -66,4 +66,4 @@ def _fit_without(
     if vectorizer is None:
         return predicted, None
     empty = sum(int((np.diff(matrix.offsets) == 0).sum()) for matrix in (features, others))
-    return predicted, Final(vectorizer, fit.linear, empty)
+    return predicted, FinalFit(vectorizer, fit.linear, empty)
