@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from itertools import accumulate, islice
 from typing import NamedTuple, TypeVar
@@ -132,9 +132,13 @@ class RecordPieces:
         threads = min(allowed_threads() + self.workspace.is_bounded, MOST_THREADS)  # one may wait for the store
         running, start = deque[Future[tuple[int, list[Outcome]]]](), Future[int]()
         start.set_result(0)
-        with ThreadPoolExecutor(threads) as pool:
-            for piece in self._pieces():
-                if len(running) == threads:
-                    yield running.popleft().result()
-                running.append(pool.submit(run, piece, self.workspace.share(piece.memory), start, start := Future()))
-            yield from (each.result() for each in running)
+        with self.workspace.readers(threads) as pool:
+            try:
+                for piece in self._pieces():
+                    if len(running) == threads:
+                        yield running.popleft().result()
+                    share = self.workspace.share(piece.memory)
+                    running.append(pool.submit(run, piece, share, start, start := Future()))
+                yield from (each.result() for each in running)
+            finally:
+                wait(running)  # after a failure, nothing may go on drafting

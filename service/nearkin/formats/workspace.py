@@ -3,9 +3,10 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
-from nearkin.settings import limits
+from nearkin.settings import limits, usable_cores
 
 FREE_BYTES = 2 << 20
 """A request that needs no more is not counted, and so never waits."""
@@ -45,6 +46,8 @@ class MemoryBudget:
 
     def __init__(self, size: int) -> None:
         self._small, self._large = _Pool(size // 4), _Pool(size - size // 4)
+        self.readers = ThreadPoolExecutor(usable_cores() + 1, "pieces")
+        """They read all requests' pieces, since each thread's allocator keeps what it has used. One may wait for I/O."""
 
     def share(self, size: int) -> ExitStack:
         """Waits for the bytes. Any thread may give them back, by closing what this returns."""
@@ -70,6 +73,10 @@ class Workspace(ExitStack):
     def share(self, size: int) -> ExitStack:
         """Waits for memory for a step that asks for no more."""
         return self._budget.share(size) if self._budget and not self._holding else ExitStack()
+
+    def readers(self, threads: int) -> AbstractContextManager[Executor]:
+        """Gives an executor that starts its tasks in order."""
+        return nullcontext(self._budget.readers) if self._budget else ThreadPoolExecutor(threads)
 
     def hold(self, size: int) -> None:
         """Waits until the request has at least so much memory, which it keeps to its end."""
