@@ -45,6 +45,7 @@ def in_miniature(monkeypatch):
         ((merging,), "FEWEST_TO_MERGE", 3),
         ((erasure,), "FEWEST_TO_FORGET", 10),
         ((ids,), "_BUCKET_ENTRIES", 3),
+        ((ids,), "_ENTRIES_AT_ONCE", 20),
     ]:
         for module in modules:
             monkeypatch.setattr(module, name, value)

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from nearkin.analyses.model import Model
 from nearkin.api.loaded_models import loaded_model
 from nearkin.api.service import Service
+from nearkin.documents.preparation import StoredDocuments
 from nearkin.store.collections import State
-from nearkin.usecases.catalog import About, EarlierJob, StoredDocuments
+from nearkin.usecases.catalog import About, EarlierJob
 
 
 class StoreCatalog(ExitStack):
@@ -20,11 +21,11 @@ class StoreCatalog(ExitStack):
 
     def collection(self, name: str) -> StoredDocuments:
         self.seen.append(state := self.enter_context(self._service.collections.pinned(name)))
-        return StoredDocuments(state.collection, state.snapshot.pieces)
+        return StoredDocuments(state.collection, state.snapshot.pieces, state.snapshot.sampled_pieces)
 
     def job(self, id: str) -> EarlierJob:
         parameters, snapshot = self._service.jobs.source(id)
-        return EarlierJob(parameters, snapshot.count(), snapshot.pieces)
+        return EarlierJob(parameters, snapshot.count(), snapshot.pieces, snapshot.sampled_pieces)
 
     def has_model(self, name: str) -> bool:
         return self._service.models.find(name) is not None

@@ -4,7 +4,7 @@ from functools import partial
 
 from nearkin.api.catalog import StoreCatalog
 from nearkin.api.service import service
-from nearkin.api.uploads import Sent
+from nearkin.api.uploads import Sent, workspace
 from nearkin.schema.errors import Problem
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.webhooks import require_allowed
@@ -31,7 +31,8 @@ def _submit(sent: Sent) -> str:
         require_allowed(job.webhook, current.settings.webhook_hosts)
     with drafting(current.store, is_new_work=True) as draft:
         with StoreCatalog(current) as catalog:
-            prepared = prepare_job(JobRequest(job, read_documents, against, partial(draft_piece, draft)), catalog)
+            request = JobRequest(job, read_documents, against, partial(draft_piece, draft), workspace())
+            prepared = prepare_job(request, catalog)
         from_job = job.from_job if prepared.intake is None else None
         submission = Submission(
             prepared.job, prepared.intake, prepared.against_fields, catalog.seen, prepared.against_intake, from_job

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from flask import g, request
 from pydantic import Field
+from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.formparser import MultiPartParser
 
 from nearkin.api.body import body_pieces
@@ -36,7 +37,7 @@ DOCUMENTS = (
 """The `documents` of a JSON body, for the OpenAPI document."""
 _ARRAY_START = re.compile(rb"\s*\[")
 _EMPTY_ARRAY = re.compile(rb"\s*+\[\]\s*+")
-_LONGEST_FIELD_BYTES = 32 << 20
+_MOST_PARTS, _LONGEST_FIELD_BYTES = 1000, 32 << 20
 _DECODED_COPIES = 20
 """As Python objects, JSON takes about so many times its size."""
 Choice = TypeVar("Choice", bound=FieldChoice, covariant=True)
@@ -183,11 +184,14 @@ def _read_form(takes_against: bool) -> Sent:
             raise misnamed
         return SpoolFile(spools.pop())
 
-    parser = MultiPartParser(open_file, _LONGEST_FIELD_BYTES, max_form_parts=1000)  # type: ignore[arg-type]
+    parser = MultiPartParser(open_file, _LONGEST_FIELD_BYTES, max_form_parts=_MOST_PARTS)  # type: ignore[arg-type]
     try:
         with closing(body_pieces()) as pieces:
             stream: Any = SimpleNamespace(read=lambda size: next(pieces, b""))
             form, parts = parser.parse(stream, request.mimetype_params.get("boundary", "").encode("ascii"), None)
+    except RequestEntityTooLarge:
+        detail = f"A form may have {_MOST_PARTS:,} parts, and {_LONGEST_FIELD_BYTES:,} bytes in one that is no file."
+        raise Problem(Code.TOO_LARGE, detail) from None
     except ValueError as error:
         raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
     names = sorted(name for name, _ in parts.items(multi=True))

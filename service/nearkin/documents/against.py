@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from nearkin.documents.fields import MISSING, Document, as_text, field_values, key_for
 from nearkin.documents.headings import Role, role_of
 from nearkin.documents.intake import Intake, Keep, KeptIntake, take_in_pieces
-from nearkin.documents.preparation import Counterpart, Pieces, known_fields, settle_fields
+from nearkin.documents.preparation import Counterpart, StoredDocuments, known_fields, settle_fields
 from nearkin.documents.survey import Survey
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.documents.usual_fields import UsualFields
-from nearkin.schema.collections import Collection
 from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.similarity import MatchingJob
@@ -21,8 +20,9 @@ _DECIMAL = re.compile(r"-?\d*[.,]\d+")
 _OPTION_FIRST = re.compile(r"(`\w+`): (.*)", re.DOTALL)
 
 
-def against_collection(job: MatchingJob, collection: Collection, pieces: Pieces) -> tuple[MatchingJob, Counterpart]:
+def against_collection(job: MatchingJob, stored: StoredDocuments) -> tuple[MatchingJob, Counterpart]:
     """The job comes back with the collection's fields filled in."""
+    collection = stored.collection
     if not collection.documents:
         raise Problem(Code.INVALID_PARAMETER, "`against`: That collection has no documents.")
     own_id = collection.id_field or "id"
@@ -31,9 +31,9 @@ def against_collection(job: MatchingJob, collection: Collection, pieces: Pieces)
         raise Problem(Code.INVALID_PARAMETER, f"`against_id_field`: {detail}")
     with naming_other_side(f"the collection {shown(collection.name)}"):
         choice = Grouping(text_fields=job.against_text_fields, within=job.within)
-        text_fields = settle_fields(choice, collection, pieces) or collection.text_fields
+        text_fields = settle_fields(choice, stored) or collection.text_fields
     job = job.model_copy(update={"against_id_field": collection.id_field, "against_text_fields": text_fields})
-    return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(pieces))
+    return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(stored.pieces))
 
 
 def against_file(

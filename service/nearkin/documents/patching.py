@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.documents.fields import as_object, decode_verbatim, field_values, key_for, opened
-from nearkin.documents.intake import Intake, checked_kinds
+from nearkin.documents.intake import Intake
 from nearkin.documents.table import Documents
+from nearkin.documents.text_checks import checked_kinds
 from nearkin.formats.edited_rows import edited_row
 from nearkin.formats.json_text import whole
 from nearkin.formats.records import Records

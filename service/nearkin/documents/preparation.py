@@ -27,6 +27,13 @@ Pieces = Callable[[], Iterable[pa.Table]]
 """Reads a collection from its start, and only as far as it is followed."""
 
 
+class StoredDocuments(NamedTuple):
+    collection: Collection
+    pieces: Pieces
+    sampled_pieces: Pieces
+    """However many there are, these are few."""
+
+
 class Counterpart(NamedTuple):
     """What a job's documents will meet: a saved model, or the documents that they are matched against."""
 
@@ -59,13 +66,14 @@ def prepare(
 
 
 def prepare_on_collection(
-    job: JobParameters, collection: Collection, pieces: Pieces, counterpart: Counterpart | None
+    job: JobParameters, stored: StoredDocuments, counterpart: Counterpart | None
 ) -> JobParameters:
     """What neither the job nor its counterpart brings is the collection's."""
+    collection, pieces, _ = stored
     if job.id_field not in (None, "id" if collection.id_field is None else collection.id_field):
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     _check_size(job, collection.documents)
-    text_fields = settle_fields(job, collection, pieces)
+    text_fields = settle_fields(job, stored)
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
     if not text_fields and counterpart and counterpart.text_fields and job.reads_model():
@@ -77,15 +85,17 @@ def prepare_on_collection(
     return job.model_copy(update=settings)
 
 
-def settle_fields(choice: FieldChoice, collection: Collection, pieces: Pieces) -> list[str] | None:
+def settle_fields(choice: FieldChoice, stored: StoredDocuments) -> list[str] | None:
     """Checks the fields that a request names in a collection, and gives its `text_fields` with `*` resolved."""
+    collection, pieces, sampled_pieces = stored
     if choice.has_weights():
         choice = choice.among(known_fields(pieces)())
     # The collection's own choice stands, even where no document has one of those fields yet.
     chosen = None if choice.text_fields == collection.text_fields else choice.text_fields
     require_fields(choice.model_copy(update={"id_field": None, "text_fields": chosen}), pieces)
     not_text = [collection.id_field or "id", *choice.other_fields().values()]
-    return choice.text_fields and with_all_text(choice.text_fields, map(Documents.sample, chunks_of(pieces)), not_text)
+    samples = map(Documents.sample, chunks_of(sampled_pieces))
+    return choice.text_fields and with_all_text(choice.text_fields, samples, not_text)
 
 
 def require_fields(choice: FieldChoice, pieces: Pieces) -> None:

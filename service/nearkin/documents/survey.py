@@ -1,8 +1,9 @@
 """What only all of an upload's documents can tell. Most uploads need none of it, and so are read just once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from nearkin.documents.sampling import FieldRows, field_rows, merged, sample_row
 from nearkin.documents.table import Documents
 from nearkin.formats.pieces import RecordPieces
 from nearkin.formats.records import Records
+from nearkin.schema.errors import Problem
+
+Outcome = TypeVar("Outcome")
+_PieceFields = tuple[list[str], dict[str, FieldRows]]
 
 
 class FirstPiece(NamedTuple):
@@ -25,7 +30,7 @@ class Survey:
     def __init__(self, records: Records | RecordPieces) -> None:
         self.pieces = records if isinstance(records, RecordPieces) else RecordPieces.of(records)
         self._first: FirstPiece | None = None
-        self._fields: list[tuple[list[str], dict[str, FieldRows]]] | None = None
+        self._fields: list[_PieceFields] | None = None
         self._sample: list[Document] | None = None
 
     def first_piece(self) -> FirstPiece:
@@ -56,12 +61,31 @@ class Survey:
             return True
         return self.pieces.only() is None and any(self.pieces.map(lambda records, _: test(Documents.numbered(records))))
 
-    def _surveyed(self) -> list[tuple[list[str], dict[str, FieldRows]]]:
+    def guess(self, decide: Callable[["Survey"], Outcome]) -> Outcome:
+        """Decides by the first piece, unless that allows no decision."""
+
+        def attempt(records: Records) -> list[Outcome]:
+            with suppress(Problem):
+                return [decide(Survey(records))]
+            return []
+
+        return (self.pieces.first(attempt) or [decide(self)])[0]
+
+    def surveying(self, work: Callable[[Records, int], Outcome]) -> list[Outcome]:
+        """Is `RecordPieces.map`, and notes the fields on its way, which saves reading the pieces for them."""
+
+        def noting(records: Records, start: int) -> tuple[_PieceFields, Outcome]:
+            fields = Documents.numbered(records).names(), merged(field_rows(records.chunks, start))
+            return fields, work(records, start)
+
+        done = self.pieces.map(noting)
+        self._fields = [fields for fields, _ in done]
+        return [outcome for _, outcome in done]
+
+    def _surveyed(self) -> list[_PieceFields]:
         if self._fields is None:
-            self._fields = self.pieces.map(
-                lambda records, start: (Documents.numbered(records).names(), merged(field_rows(records.chunks, start)))
-            )
-        return self._fields
+            self.surveying(lambda records, start: None)
+        return self._fields or []
 
     def _sampled(self) -> list[Document]:
         fields = [each for _, own in self._surveyed() for each in own.items()]

@@ -45,10 +45,8 @@ class Documents:
         every = list(tables)
         filled = [table for table in every if len(table)] or every[:1] or [_NONE]
         if not all(table.schema.equals(filled[0].schema, check_metadata=True) for table in filled):
-            if (kind := common_type([table["document"].type for table in filled])) is None:
-                filled = list(in_order(lambda table: cls(table).as_json().table, filled))
-            else:
-                filled = [cls(table).with_rows(retyped(table["document"], kind)).table for table in filled]
+            kind = common_type([table["document"].type for table in filled])
+            filled = list(in_order(lambda table: cls(table).as_type(kind).table, filled))
         return cls(pa.concat_tables(filled))
 
     def __len__(self) -> int:
@@ -132,6 +130,10 @@ class Documents:
 
     def as_json(self) -> "Documents":
         return self if self.is_json else self.with_rows(pa.chunked_array([self.json().view(RAW_JSON)]))
+
+    def as_type(self, kind: pa.DataType | None) -> "Documents":
+        """Takes what `common_type` gives for these documents and others."""
+        return self.as_json() if kind is None else self.with_rows(retyped(self.table["document"], kind))
 
     def with_rows(self, rows: pa.ChunkedArray) -> "Documents":
         return Documents(self.table.set_column(1, "document", rows))

@@ -38,7 +38,8 @@ def without_padding(text: Text, body_start: int, separator: str) -> Text:
     spool.append(text.read(0, body_start))
     for start, stop in _whole_rows(text, body_start, separator, rb' *+(?:%b|(?!"))' % _QUOTED):
         spool.append(padded_cell.sub(rb"\1", text.read(start, stop)))
-    return Text(spool)
+    (unpadded := Text(spool)).size()
+    return unpadded
 
 
 def evident_spans(text: Text, body_start: int, separator: str) -> list[Span] | None:

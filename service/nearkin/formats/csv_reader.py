@@ -39,8 +39,7 @@ class _Body:
         start, width = layout.body_start, len(layout.header)
         if width > _MAX_COLUMNS:
             raise _too_wide(width, f"row {layout.header_row}")
-        self._lines = lines_before(text, text.size())
-        check_unpacked_size(width * self._lines, max_unpacked_bytes)  # even an empty line gets a cell in each column
+        check_unpacked_size(width * text.lines, max_unpacked_bytes)  # even an empty line gets a cell in each column
         separator = layout.separator if width > 1 else _absent_character(text)
         if layout.has_space_after_separator:
             text = without_padding(text, start, separator)
@@ -50,7 +49,7 @@ class _Body:
         self.spans = _joined(spans or list(line_spans(text, start)), text.workspace.piece_bytes)
 
     def memory_for(self, span: Span) -> int:
-        size, cells = span[1] - span[0], len(self._layout.header) * self._lines
+        size, cells = span[1] - span[0], len(self._layout.header) * self._text.lines
         return self._text.memory_for(size) + _CELL_BYTES * cells * size // max(self._text.size(), 1)
 
     def place(self, span: Span, row: int) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import webencodings
 
 from nearkin.formats.json_fields import one_text
+from nearkin.formats.pieces import COPIES
 from nearkin.formats.spool import BLOCK_BYTES, Spool
 from nearkin.formats.upload import ITEM_BYTES, check_unpacked_size, count_of
 from nearkin.formats.workspace import Workspace
@@ -22,8 +23,6 @@ _ALL = 1 << 61
 _DECODED_BYTES = 1 << 16
 _SEARCHED_BYTES = 1 << 16
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
-_COPIES = 5
-"""How many times a text is in memory, roughly, while it is checked and stored."""
 
 
 class BadByte(Problem):
@@ -76,6 +75,8 @@ class Text:
             self._bytes, self._start = Spool(self.workspace, _transcoded(content, self._label)), 0
         self._checked, self._separators, self._has_ended = 0, 0, False
         self._failure: Problem | None = None
+        self.lines = 0
+        """About so many have been checked."""
 
     def reach(self, size: int) -> int:
         """Waits for so many bytes. Gives that number, or a smaller one if there are no more."""
@@ -105,7 +106,7 @@ class Text:
 
     def memory_for(self, size: int) -> int:
         """Estimates what it takes to read so many of its bytes."""
-        return _COPIES * size + ITEM_BYTES * self._separators * size // max(self._checked, 1)
+        return COPIES * size + ITEM_BYTES * self._separators * size // max(self._checked, 1)
 
     def find(self, wanted: bytes, start: int = 0) -> int:
         """Gives the offset of the next byte that is among `wanted`, or else the text's size."""
@@ -150,8 +151,10 @@ class Text:
             except UnicodeDecodeError as error:
                 self._refuse(block[error.start], self._checked + error.start)
         # Each row or item takes some room of its own, so a text of tiny ones would take many times its own size.
-        separators = self._separators + count_of(block, b"\n,")
+        feeds = count_of(block, b"\n")
+        separators = self._separators + feeds + count_of(block, b",")
         check_unpacked_size(separators * ITEM_BYTES, self._limit)
+        self.lines += max(feeds, count_of(block, b"\r")) if b"\r" in block else feeds
         self._checked, self._separators, self._has_ended = self._checked + len(block), separators, is_last
 
     def _refuse(self, byte: int, offset: int) -> NoReturn:

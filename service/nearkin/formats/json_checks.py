@@ -22,9 +22,9 @@ decode_document = msgspec.json.Decoder(Document).decode
 _UP_TO_NOT_A_NUMBER = re.compile(rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(?:NaN|-?Infinity|(.*))', re.DOTALL)
 
 
-def checked_fields(texts: pa.Array, place: Callable[[int], str]) -> JsonFields:
+def checked_fields(texts: pa.Array, place: Callable[[int], str], is_json: bool) -> JsonFields:
     fields = JsonFields(texts)
-    if not (are_valid := _are_documents(fields)):
+    if not (are_valid := _has_kinds_of_documents(fields) if is_json else _are_documents(fields)):
         fields = JsonFields(pa.array(map(with_nulls_for_nan, texts.to_pylist()), texts.type))
         are_valid = _are_documents(fields)
     is_deep = fields.members.depths > limits().max_nesting
@@ -54,9 +54,13 @@ def too_deep(place: str) -> Problem:
     return Problem(Code.INVALID_DOCUMENT, f"{place}: {reason}")
 
 
-def _are_documents(fields: JsonFields) -> bool:
+def _has_kinds_of_documents(fields: JsonFields) -> bool:
     kinds = fields.members.kinds
-    if ((kinds == OBJECT) | (kinds == QUOTE) | (kinds == NULL)).all():
+    return bool(((kinds == OBJECT) | (kinds == QUOTE) | (kinds == NULL)).all())
+
+
+def _are_documents(fields: JsonFields) -> bool:
+    if _has_kinds_of_documents(fields):
         with suppress(msgspec.DecodeError, RecursionError):
             msgspec.json.decode(b"[%b]" % joined(fields.texts, ","), type=msgspec.Raw)  # checks, and builds nothing
             return True

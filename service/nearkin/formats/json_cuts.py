@@ -33,7 +33,7 @@ class Cut(NamedTuple):
     has_nan: bool
 
     def array(self, text: Text) -> bytes:
-        content = b"[%b]" % text.view(self.start, self.stop)
+        content = b"".join([b"[", text.view(self.start, self.stop), b"]"])
         return with_nulls_for_nan(content) if self.has_nan else content
 
 
@@ -73,29 +73,31 @@ class CutJson:
         text, start, size = self.text, self._resumed, self.text.workspace.piece_bytes
         while text.reach(start + size + 1) > start + size:
             with text.workspace.share(text.memory_for(size)):
-                block = b"[%b" % text.view(start, start + size)
-                ends = find_members(one_text(block)).edges[1::2].tolist()
+                block = b"".join([b"[", text.view(start, start + size)])
+                ends = find_members(one_text(block)).edges[1::2]
                 for count in range(len(ends), max(len(ends) - 2, 0), -1):  # the last item may not be whole
-                    after = _AFTER_ITEM.match(block, ends[count - 1])
+                    after = _AFTER_ITEM.match(block, int(ends[count - 1]))
                     assert after
                     if after[1] == b",":
-                        return Cut(start, start + after.start(1) - 1, count, self._check(block[1 : after.end()]))
+                        return Cut(
+                            start, start + after.start(1) - 1, count, self._check(memoryview(block)[1 : after.end()])
+                        )
                     if after[1] == b"]":
                         return None
                 try:
-                    self._check(block[1:])
+                    self._check(memoryview(block)[1:])
                 except Malformed as problem:  # or a broken item would seem to be as long as the file
-                    if not ends and block[1:].lstrip().startswith(b"]"):
+                    if not len(ends) and block[1:].lstrip().startswith(b"]"):
                         return None
                     if problem.offset is None or problem.offset < size - _LONGEST_TOKEN:
                         raise
             size *= 2
         return None
 
-    def _check(self, items: bytes) -> bool:
+    def _check(self, items: memoryview) -> bool:
         """Checks the items that follow the last cut, with a comma after each. Says whether they have a NaN."""
         before = b"[" + STAND_IN
-        content = b"%b%b0]" % (before, items)
+        content = b"".join([before, items, b"0]"])
 
         def place(offset: int) -> str:
             return line_and_column(self.text, self._resumed + min(offset - len(before), len(items)))

@@ -51,7 +51,7 @@ def read_json_rows(array: JsonArray, name: str, start: int = 0) -> Records:
     items = array_items(memoryview(array))
     if (read_only(items).data < ord(" ")).any():  # a document is stored as one line
         items = pc.replace_substring(pc.replace_substring(items, "\n", ""), "\r", "")
-    return Records.of_json(items, lambda index: f"{name}[{start + index}]")
+    return Records.of_json(items, lambda index: f"{name}[{start + index}]", is_json=True)
 
 
 def read_envelope(content: Spool, max_unpacked_bytes: int) -> tuple[dict[str, Any], bytes, Callable[[], RecordPieces]]:

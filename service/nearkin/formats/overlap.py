@@ -12,7 +12,7 @@ from nearkin.engine.team import allowed_threads
 
 Batch = TypeVar("Batch")
 Piece = TypeVar("Piece")
-Sized = TypeVar("Sized", bound=pa.Array | pa.RecordBatch)
+Sized = TypeVar("Sized", bound=pa.Array | pa.RecordBatch | pa.Table)
 MOST_THREADS = 4
 
 

@@ -20,6 +20,8 @@ from nearkin.schema.errors import Problem
 Outcome = TypeVar("Outcome")
 CountCheck = Callable[[int], None]
 """Refuses a number of records."""
+COPIES = 5
+"""How many times a piece is in memory, roughly, while it is checked and stored."""
 _WHOLE_COPIES = 3
 """A route that answers for each document needs several times the memory that reading them takes."""
 

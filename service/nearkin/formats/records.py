@@ -47,13 +47,13 @@ class Records:
         return cls(rows, rows.chunks, place)
 
     @classmethod
-    def of_json(cls, rows: pa.Array | Iterable[bytes], place: Place) -> "Records":
-        """Refuses the first row that is no valid document. The rows are UTF-8."""
+    def of_json(cls, rows: pa.Array | Iterable[bytes], place: Place, *, is_json: bool = False) -> "Records":
+        """Refuses the first row that is no valid document. The rows are UTF-8. `is_json` vouches for their syntax."""
         texts = rows.view(RAW_JSON) if isinstance(rows, pa.Array) else pa.array(rows, RAW_JSON)
         _check_sizes(pa.chunked_array([texts]), place)
 
         def checked(rows: tuple[int, int]) -> JsonFields:
-            return checked_fields(texts[rows[0] : rows[1]], lambda row: place(rows[0] + row))
+            return checked_fields(texts[rows[0] : rows[1]], lambda row: place(rows[0] + row), is_json)
 
         chunks = list(in_order(checked, _ranges(texts)))
         return cls(pa.chunked_array([chunk.texts.view(RAW_JSON) for chunk in chunks]), [*chunks], place)

@@ -12,7 +12,7 @@ from nearkin.engine.arrays import Array
 from nearkin.formats.columns import struct_type
 from nearkin.formats.header import column_names
 from nearkin.formats.nested import has_part
-from nearkin.formats.pieces import Piece, RecordPieces
+from nearkin.formats.pieces import COPIES, Piece, RecordPieces
 from nearkin.formats.records import Records
 from nearkin.formats.spool import Spool, SpoolFile
 from nearkin.formats.upload import check_unpacked_size
@@ -21,7 +21,6 @@ from nearkin.formats.workspace import Workspace
 BYTES_PER_VALUE = 4
 """The least that a value counts for, though a null or a repeated number may take no room in a file."""
 
-_COPIES = 5
 _VIEWS = (pa.string_view(), pa.binary_view())
 
 
@@ -44,7 +43,7 @@ def read_table_in_pieces(
             table if kind is None else table[start:stop], lambda row: f"row {start + row + 1}", kind
         )
 
-    pieces = [Piece(_COPIES * size, partial(read, start, stop)) for start, stop, size in slices or [(0, 0, 0)]]
+    pieces = [Piece(COPIES * size, partial(read, start, stop)) for start, stop, size in slices or [(0, 0, 0)]]
     return RecordPieces(workspace, pieces)
 
 

@@ -22,7 +22,9 @@ def read_lines(text: Text) -> RecordPieces:
 
 
 def read_text(text: Text) -> RecordPieces:
-    return _in_pieces(text, lambda lines, is_filled: json_texts(pc.ascii_rtrim(lines.filter(is_filled), "\r\n")))
+    return _in_pieces(
+        text, lambda lines, is_filled: json_texts(pc.ascii_rtrim(lines.filter(is_filled), "\r\n")), is_json=True
+    )
 
 
 def read_text_files(files: list[tuple[str, bytes]], encoding: str | None) -> Records:
@@ -39,14 +41,14 @@ def _line_of(file: str, text: Text, offset: int) -> str:
     return f"{line_at(text, offset)} of {file}"
 
 
-def _in_pieces(text: Text, as_json: Callable[[pa.Array, Array], pa.Array]) -> RecordPieces:
+def _in_pieces(text: Text, as_json: Callable[[pa.Array, Array], pa.Array], *, is_json: bool = False) -> RecordPieces:
     """`as_json` is given some lines, and which of them are not blank."""
 
     def read(start: int, stop: int) -> Records:
         lines = _lines(text.view(start, stop))
         is_filled = np.asarray(pc.and_not(pc.greater(pc.binary_length(lines), 0), pc.ascii_is_space(lines)))
         starts = start + _starts_of(lines)[is_filled]
-        return Records.of_json(as_json(lines, is_filled), lambda row: line_at(text, int(starts[row])))
+        return Records.of_json(as_json(lines, is_filled), lambda row: line_at(text, int(starts[row])), is_json=is_json)
 
     spans = text.line_spans(text.workspace.piece_bytes)
     return RecordPieces(

@@ -47,7 +47,7 @@ class MemoryBudget:
     def __init__(self, size: int) -> None:
         self._small, self._large = _Pool(size // 4), _Pool(size - size // 4)
         self.readers = ThreadPoolExecutor(usable_cores() + 1, "pieces")
-        """They read all requests' pieces, since each thread's allocator keeps what it has used. One may wait for I/O."""
+        """All requests share them, since each thread's allocator keeps what it has used. One may wait for I/O."""
 
     def share(self, size: int) -> ExitStack:
         """Waits for the bytes. Any thread may give them back, by closing what this returns."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from nearkin.analyses.model import Model
+from nearkin.documents.preparation import StoredDocuments
 from nearkin.documents.results import Results
 from nearkin.library import model_files
 from nearkin.schema.errors import Code, Problem
-from nearkin.usecases.catalog import About, EarlierJob, StoredDocuments
+from nearkin.usecases.catalog import About, EarlierJob
 
 
 class FileCatalog:
@@ -19,7 +20,7 @@ class FileCatalog:
     def job(self, id: str) -> EarlierJob:
         assert self._earlier
         pieces = self._earlier.documents.pieces
-        return EarlierJob(self._earlier.job, sum(map(len, pieces())), pieces)
+        return EarlierJob(self._earlier.job, sum(map(len, pieces())), pieces, pieces)
 
     def has_model(self, name: str) -> bool:
         return model_files.model_path(name).exists()

@@ -27,6 +27,7 @@ BATCH_BYTES = 1 << 20
 DEAD_BYTES = 8
 """What it takes, roughly, to list one sequence as dead."""
 _BATCHES_AT_ONCE = 8
+_SAMPLED_BATCHES = 64
 
 
 class Batch(BlobRef, frozen=True, kw_only=True):
@@ -147,6 +148,16 @@ class Snapshot:
         yield from self._reading(self._living, filled[:1])
         for start in range(1, len(filled), _BATCHES_AT_ONCE):
             yield from self._reading(self._living, filled[start : start + _BATCHES_AT_ONCE])
+
+    def sampled_pieces(self) -> Iterator[pa.Table]:
+        """Gives all of a small snapshot. Of a large one, it gives batches from all over, and some of each table."""
+        filled = [batch for batch in self.batches if self.living_rows(batch)]
+        edges = offsets_of(np.array([batch.bytes for batch in filled], np.int64))
+        if edges[-1] > _SAMPLED_BATCHES * BATCH_BYTES:
+            spread = np.searchsorted(edges, np.linspace(0, edges[-1] - 1, _SAMPLED_BATCHES), "right") - 1
+            of_tables = np.unique([batch.columns for batch in filled], return_index=True)[1]
+            filled = [filled[place] for place in np.union1d(spread, of_tables[:_SAMPLED_BATCHES])]
+        return self.pieces(filled)
 
     def documents(self, team: Team = ALONE, batches: Sequence[Batch] | None = None) -> Documents:
         filled = [batch for batch in (self.batches if batches is None else batches) if batch.rows]

@@ -4,22 +4,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from nearkin.analyses.model import Model
-from nearkin.documents.preparation import Pieces
-from nearkin.schema.collections import Collection
+from nearkin.documents.preparation import Pieces, StoredDocuments
 from nearkin.schema.jobs import JobParameters
 
 About = dict[str, Any]
-
-
-class StoredDocuments(NamedTuple):
-    collection: Collection
-    pieces: Pieces
 
 
 class EarlierJob(NamedTuple):
     parameters: JobParameters
     documents: int
     pieces: Pieces
+    sampled_pieces: Pieces
 
 
 class Catalog(Protocol):

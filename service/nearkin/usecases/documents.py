@@ -17,6 +17,7 @@ from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
 from nearkin.formats.columns import without_categories
 from nearkin.formats.json_text import TEXT, joined, whole
+from nearkin.formats.overlap import in_order
 from nearkin.schema.collections import Removal, Removed, WriteOptions, check_name, with_stored_fields
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
@@ -108,10 +109,13 @@ def change_document(writer: Writer, id: str, changes: dict[str, msgspec.Raw]) ->
 
 
 def remove_documents(writer: Writer, removal: Removal) -> Removed:
+    def passing(piece: pa.Table) -> pa.Array:
+        return Documents(piece).id_keys().filter(Documents(piece).passing(removal.filter or {}))
+
     def remove_passing(writer: Writer) -> dict[str, Any]:
         with Collections(writer.store).pinned(writer.name) as state:
             require_named(fields_of(parse_filter(removal.filter)), chunks_of(state.snapshot.pieces))
-            ids = [Documents(piece).where(removal.filter or {}).id_keys() for piece in state.snapshot.pieces()]
+            ids = list(in_order(passing, state.snapshot.pieces()))
         return writer.remove(whole(pa.chunked_array(ids, TEXT)), expected=state.sequence)
 
     if removal.ids is None:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from nearkin.documents.against import against_collection, against_file, naming_other_side
 from nearkin.documents.intake import Intake, Keep, KeptIntake
-from nearkin.documents.preparation import Counterpart, prepare, prepare_on_collection
+from nearkin.documents.preparation import Counterpart, StoredDocuments, prepare, prepare_on_collection
 from nearkin.documents.survey import Survey
 from nearkin.formats.pieces import RecordPieces
 from nearkin.formats.records import Records
+from nearkin.formats.workspace import Workspace
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
 from nearkin.schema.similarity import SENT, MatchingJob
-from nearkin.usecases.catalog import About, Catalog, StoredDocuments
+from nearkin.usecases.catalog import About, Catalog
 from nearkin.usecases.earlier_job import documents_of, records_in
 
 _FIRST_PIECES = 10
@@ -35,6 +36,8 @@ class JobRequest(NamedTuple):
     against: OtherSide | None = None
     keep: Keep | None = None
     """For documents that are read in several pieces."""
+    workspace: Workspace | None = None
+    """Where there is none, an earlier job's documents may all be read into memory."""
 
 
 class PreparedJob(NamedTuple):
@@ -56,13 +59,13 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
     if name := job.reads_model():
         counterpart = Counterpart.of_model(model or catalog.describe_model(name))
     if isinstance(job, MatchingJob) and job.against and not request.against:
-        job, counterpart = against_collection(job, *catalog.collection(job.against))
+        job, counterpart = against_collection(job, catalog.collection(job.against))
 
     own: Survey | StoredDocuments
     if request.read_documents:
         own = Survey(request.read_documents())
     elif job.from_job:
-        job, own = documents_of(catalog.job(job.from_job), job)
+        job, own = documents_of(catalog.job(job.from_job), job, request.workspace)
     else:
         own = catalog.collection(str(job.collection))
 
@@ -76,7 +79,7 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
             job, counterpart, against_intake = against_file(job, other, first, request.keep)
     if isinstance(own, Survey):
         return PreparedJob(*prepare(job, own, counterpart, request.keep), against_intake)
-    return PreparedJob(prepare_on_collection(job, *own, counterpart), None, against_intake)
+    return PreparedJob(prepare_on_collection(job, own, counterpart), None, against_intake)
 
 
 def _check(request: JobRequest, catalog: Catalog) -> None:
