@@ -32,12 +32,15 @@ def first_equals(fingerprints: Array) -> Array:
     """
     firsts, mask = np.arange(len(fingerprints)), (1 << len(fingerprints).bit_length()) - 1
     halves = np.ascontiguousarray(fingerprints).view([("high", "<i8"), ("low", "<i4")])
-    words = np.sort(halves["high"] & ~mask | firsts)
-    repeats = np.flatnonzero((words[1:] ^ words[:-1]) & ~mask == 0) + 1
+    high, low = halves["high"], halves["low"]  # numpy keeps the GIL while it works on records
+    words = high & ~mask
+    words |= firsts
+    words.sort()
+    repeats = np.flatnonzero((words[1:] ^ words[:-1]).view(np.uint64) <= mask) + 1
     if len(repeats):
         leaders = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-1) > 1, repeats - 1, 0))
-        firsts[words[repeats] & mask] = words[leaders] & mask
-        found = halves.take(firsts)
-        unlike = np.flatnonzero((found["high"] != halves["high"]) | (found["low"] != halves["low"]))
+        later, first = words[repeats] & mask, words[leaders] & mask
+        firsts[later] = first
+        unlike = np.sort(later[(high[later] != high[first]) | (low[later] != low[first])])
         firsts[unlike] = unlike[first_equals(fingerprints[unlike])]  # they share only their leading bits
     return firsts

@@ -74,7 +74,9 @@ class _Body:
             return "skip"
 
         content = self._text.view(*span)
-        if span[0] == self._layout.body_start and content[:3] == codecs.BOM_UTF8:  # a header was put before a file
+        if (
+            span[0] == self._layout.body_start and bytes(content[:3]) == codecs.BOM_UTF8
+        ):  # a header was put before a file
             content = content[3:]
         table = _parse(content, width, self._separator, self._is_quoted, set_aside)
         if not uneven:

@@ -102,7 +102,7 @@ def _documents_in(content: bytes, place: Callable[[int], str]) -> JsonArray:
     if content.lstrip().startswith(b"["):
         return content.lstrip()
     envelope: _Envelope = parsed(content, _Envelope, place)
-    if memoryview(envelope.documents)[:1] == b"[":
+    if bytes(memoryview(envelope.documents)[:1]) == b"[":
         _refuse_parameters(content)
         return envelope.documents
     if envelope.text is not None:
@@ -141,7 +141,7 @@ def _in_pieces(json: CutJson, last_array: Callable[[], JsonArray]) -> RecordPiec
         return read_json_rows(cut.array(text), "documents", start)
 
     def read_last() -> Records:
-        array = b"[%b" % memoryview(last_array())[len(mark) :] if cuts else last_array()
+        array = b"[" + memoryview(last_array())[len(mark) :] if cuts else last_array()
         return read_json_rows(array, "documents", starts[-1])
 
     pieces = [

@@ -49,7 +49,8 @@ def records_in(pieces: Iterable[pa.Table], start: int = 0) -> Records:
 
 def _in_pieces(stored: Iterable[pa.Table], workspace: Workspace) -> RecordPieces:
     """Copies the documents to a spool, from where intake may read them more than once."""
-    spool, kinds, groups, start = Spool(workspace), {}, [], 0
+    spool, start = Spool(workspace), 0
+    kinds, groups = dict[bytes, pa.DataType](), list[tuple[int, list[slice], int]]()
     for tables in grouped(filter(len, stored), workspace.piece_bytes):
         kinds |= {table.schema.serialize().to_pybytes(): table["document"].type for table in tables}
         groups.append((sum(table.nbytes for table in tables), list(map(spool.put, tables)), start))
@@ -59,4 +60,4 @@ def _in_pieces(stored: Iterable[pa.Table], workspace: Workspace) -> RecordPieces
     def read(places: list[slice], start: int) -> Records:
         return records_in((Documents(table).as_type(kind).table for table in spool.tables(places)), start)
 
-    return RecordPieces(workspace, [Piece(COPIES * size, partial(read, *group)) for size, *group in groups])
+    return RecordPieces(workspace, [Piece(COPIES * size, partial(read, own, at)) for size, own, at in groups])

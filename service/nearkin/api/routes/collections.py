@@ -6,7 +6,7 @@ from nearkin.api.responses import json_response, no_content
 from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.uploads import read_json
-from nearkin.documents.preparation import settle_fields
+from nearkin.documents.preparation import StoredDocuments, settle_fields
 from nearkin.schema.collections import Collection, CollectionList, CollectionSettings, check_name
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
@@ -51,8 +51,7 @@ def _fitted(stored: Collection, settings: CollectionSettings) -> CollectionSetti
         stored.require_id_field(settings.id_field)
     if "text_fields" in given and settings.text_fields != stored.text_fields:
         with service().collections.pinned(stored.name) as state:
-            names = settle_fields(
-                FieldChoice(text_fields=settings.text_fields or ["text"]), stored, state.snapshot.pieces
-            )
+            documents = StoredDocuments(stored, state.snapshot.pieces, state.snapshot.sampled_pieces)
+            names = settle_fields(FieldChoice(text_fields=settings.text_fields or ["text"]), documents)
         return settings.model_copy(update={"text_fields": settings.text_fields and names})
     return settings
