@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from nearkin.documents.against import against_collection
-from nearkin.documents.preparation import prepare_on_collection
+from nearkin.documents.preparation import StoredDocuments, prepare_on_collection
 from nearkin.live.indexes import LiveIndexes
 from nearkin.schema.errors import Problem
 from nearkin.schema.job_types import parse_job
@@ -177,8 +177,8 @@ def test_a_collection_that_changes_just_before_submission(api, shared_redis, nam
     with closing(Store(Settings(redis_url=shared_redis))) as store:
         ours, theirs = Collections(store).state(own), Collections(store).state(other)
         job = parse_job({"type": "duplicates", "collection": own, "against": other})
-        job, counterpart = against_collection(job, theirs.collection, theirs.snapshot.pieces)
-        job = prepare_on_collection(job, ours.collection, ours.snapshot.pieces, counterpart)
+        job, counterpart = against_collection(job, stored(theirs))
+        job = prepare_on_collection(job, stored(ours), counterpart)
         if change == "delete":
             ok(api.post(f"/v1/collections/{changed}/documents/delete", json={"ids": [1, 2]}))
         elif change == "swap":
@@ -187,3 +187,7 @@ def test_a_collection_that_changes_just_before_submission(api, shared_redis, nam
             api.write(changed, PRODUCTS, replace_all=True, text_fields="title")
         with pytest.raises(Problem, match="changed during this request"):
             Jobs(store).submit(Submission(job, None, counterpart.text_fields, [ours, theirs]), None)
+
+
+def stored(state):
+    return StoredDocuments(state.collection, state.snapshot.pieces, state.snapshot.sampled_pieces)
