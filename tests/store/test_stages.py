@@ -92,7 +92,10 @@ def leaves_nothing(store, job_id, before):
     return {key for key in kept if b"changed" not in key} == before
 
 
-@pytest.mark.parametrize("parameters", [{"type": "vectorize"}, {"type": "neighbors", "within": ["team"]}])
+@pytest.mark.parametrize(
+    "parameters",
+    [{"type": "vectorize"}, {"type": "neighbors", "within": ["team"]}, {"type": "duplicates", "threshold": 0.7}],
+)
 def test_helpers_do_each_partition_once_and_leave_nothing(store, blobs, computed, parameters, monkeypatch):
     helped, hand_in = threading.Event(), StageBoard.hand_in
 
