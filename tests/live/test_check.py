@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
 
+from tests.oracle import zipf_texts
 from tests.service import ok, refused, running_api
 
 
@@ -149,3 +150,18 @@ def test_a_job_against_a_collection_names_each_side_in_conflicts_and_members(api
         ("n0", False, "sent"),
     ]
     assert "<mark>90</mark>" in api.get(f"{path}/report").text
+
+
+def test_the_closest_within_a_group_are_those_of_a_filtered_lookup(post):
+    texts = zipf_texts(700, 5, 60)
+    documents = [
+        {"id": row, "text": text, "shop": [row % 9, str(row % 9)][row % 2], "open": row % 4 > 0}
+        for row, text in enumerate(texts)
+    ]
+    for some in (documents[:300], documents[300:680]):  # the index is sealed on the first, and the rest is its tail
+        post("documents", json=some)
+        post("similar", json={"id": 0})
+    for document in documents[680:]:
+        (row,) = post("check", json={"documents": [document], "within": ["shop", "open"], "k": 4}).json["rows"]
+        query = {"text": document["text"], "filter": {"shop": document["id"] % 9, "open": document["open"]}, "k": 4}
+        assert row["similar"] == post("similar", json=query).json["results"]
