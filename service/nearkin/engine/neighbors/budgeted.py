@@ -92,7 +92,7 @@ def _read_postings(terms: Array, weights: Array, index: HeavyFirst, budget: int,
     for entry, term in enumerate(terms):
         start, stop = index.offsets[term], index.offsets[term + 1]
         buffers.cursors[entry] = start
-        heaviest = index.postings[start].weight if stop - start > FIRST_READ else np.float32(stop > start)
+        heaviest = index.postings[start].impact if stop - start > FIRST_READ else np.float32(stop > start)
         promises[entry] = weights[entry] * heaviest
     while budget > 0 and len(terms):
         best, highest = 0, np.float32(0)
@@ -106,8 +106,8 @@ def _read_postings(terms: Array, weights: Array, index: HeavyFirst, budget: int,
         for line in range(stop, min(end, stop + 64), 8):
             prefetch(index.postings, line)
         for at in range(np.uintp(start), np.uintp(stop)):
-            count = _add(index.postings[at].row, weight * index.postings[at].weight, met, count, buffers)
-        buffers.cursors[best], promises[best] = stop, weight * index.postings[stop].weight if stop < end else 0
+            count = _add(index.postings[at].row, weight * index.postings[at].impact, met, count, buffers)
+        buffers.cursors[best], promises[best] = stop, weight * index.postings[stop].impact if stop < end else 0
         budget -= stop - start
     return count
 

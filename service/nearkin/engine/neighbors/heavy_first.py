@@ -1,4 +1,8 @@
-"""An inverted index whose postings are ordered by impact: each term's heaviest come first."""
+"""An inverted index whose postings are ordered by impact: each term's heaviest come first.
+
+A posting's *impact* is its weight, raised a little for a light weight and for a rare term. A row with a light weight
+has other terms, and one that shares a rare term is likely to share those too. Roots alone give the same bits anywhere.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -20,12 +24,12 @@ SLOTS, FULL_WEIGHT = 1 << 32 - WEIGHT_BITS, (1 << WEIGHT_BITS) - 1
 PARTITION_POSTINGS = 1 << 21
 _ENOUGH_PARTITIONS = 8
 """Each reads the terms of all rows, so beyond this number they first grow to eight times their size."""
-_POSTING = np.dtype([("row", np.uint32), ("weight", np.float32)])
+_POSTING = np.dtype([("row", np.uint32), ("impact", np.float32)])
 
 
 class HeavyFirst(NamedTuple):
     offsets: Array  # int64 (terms + 1)
-    postings: Array  # _POSTING, each term's by falling weight
+    postings: Array  # _POSTING, each term's by falling impact
     rounded: Array  # uint32 (entries): a term's slot and its weight. A third of the size, so a third of the wait.
     rows: int
 
@@ -50,6 +54,9 @@ def _postings(
     offsets, totals = offsets_of(frequencies), np.zeros(len(frequencies))
     postings = np.empty(offsets[-1], _POSTING)
     _transpose(as_sparse(whole.get(team)).matrix.head(rows), first, offsets[:-1].copy(), postings, totals)
+    rarities = 1 / np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.maximum(frequencies, 1), dtype=np.float32))))
+    roots = np.sqrt(postings["impact"])
+    postings["impact"] = roots * np.sqrt(roots) * rarities.repeat(frequencies)
     keys = postings.view(np.int64)  # a positive float's bits sort as it does
     for term in np.flatnonzero(frequencies > FIRST_READ).tolist():
         own = keys[offsets[term] : offsets[term + 1]]
@@ -77,7 +84,7 @@ def _transpose(matrix: Matrix, first: int, ends: Array, postings: Array, totals:
         for entry in range(len(terms)):
             own = np.uintp(terms[entry] - first)
             if own < np.uintp(len(ends)):
-                postings[ends[own]].row, postings[ends[own]].weight = row, weights[entry]
+                postings[ends[own]].row, postings[ends[own]].impact = row, weights[entry]
                 ends[own] += 1
                 totals[own] += weights[entry]
 
