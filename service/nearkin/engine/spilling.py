@@ -12,14 +12,19 @@ from numpy.typing import DTypeLike
 from nearkin.engine.arrays import Array
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.schema.errors import Code, Problem
+from nearkin.settings import usable_memory
 
 SPILLED_BYTES = 384 << 20
 
 
-def large_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Is `np.empty` for an array that grows with all of a job's documents. Its file has no name, and goes with it."""
+def large_array(shape: int | tuple[int, ...], dtype: DTypeLike, *, is_hot: bool = False) -> Array:
+    """Is `np.empty` for an array that grows with all of a job's documents. Its file has no name, and goes with it.
+
+    Scattered reads take three times as long from a file's small pages. So the one array on which a job spends most of
+    its time `is_hot`, and may be four times as large before it is spilled.
+    """
     size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
-    if size < SPILLED_BYTES:
+    if size < SPILLED_BYTES or (is_hot and size < min(4 * SPILLED_BYTES, usable_memory() // 4)):
         return np.empty(shape, dtype)
     try:
         with tempfile.TemporaryFile(dir=CACHE_FOLDER) as file:

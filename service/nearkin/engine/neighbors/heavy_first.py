@@ -1,7 +1,7 @@
 """An inverted index whose postings are ordered by impact: each term's heaviest come first.
 
-A posting's *impact* is its weight, raised a little for a light weight and for a rare term. A row with a light weight
-has other terms, and one that shares a rare term is likely to share those too. Roots alone give the same bits anywhere.
+A posting's *impact* is weight^(3/4) / frequency^(1/16), which favours light weights and rare terms a little. A row with
+a light weight has other terms, and one that shares a rare term with a query is likely to share those too.
 """
 
 from functools import partial
@@ -54,14 +54,18 @@ def _postings(
     offsets, totals = offsets_of(frequencies), np.zeros(len(frequencies))
     postings = np.empty(offsets[-1], _POSTING)
     _transpose(as_sparse(whole.get(team)).matrix.head(rows), first, offsets[:-1].copy(), postings, totals)
-    rarities = 1 / np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.maximum(frequencies, 1), dtype=np.float32))))
-    roots = np.sqrt(postings["impact"])
-    postings["impact"] = roots * np.sqrt(roots) * rarities.repeat(frequencies)
+    rarities, roots = 1 / _root(np.maximum(frequencies, 1).astype(np.float32), 4), _root(postings["impact"], 2)
+    postings["impact"] = roots * roots * roots * rarities.repeat(frequencies)
     keys = postings.view(np.int64)  # a positive float's bits sort as it does
     for term in np.flatnonzero(frequencies > FIRST_READ).tolist():
         own = keys[offsets[term] : offsets[term + 1]]
         own[:] = np.sort(own)[::-1]
     return Deferred(keys), totals
+
+
+def _root(values: Array, times: int) -> Array:
+    """Takes the square root several times. Unlike a power, that gives the same bits on every machine."""
+    return _root(np.sqrt(values), times - 1) if times else values
 
 
 @task
@@ -71,7 +75,7 @@ def _joined(
     matrix, offsets = as_sparse(whole.get(team)).matrix, offsets_of(frequencies)
     postings = concatenated((partition.get() for partition in partitions), int(offsets[-1]), np.int64)
     # Common terms get neighbouring slots, which then stay in the cache.
-    slots, rounded = np.empty(len(frequencies), np.uint32), large_array(len(matrix.terms), np.uint32)
+    slots, rounded = np.empty(len(frequencies), np.uint32), large_array(len(matrix.terms), np.uint32, is_hot=True)
     slots[np.argsort(-frequencies, kind="stable")] = np.arange(len(slots)) % SLOTS
     team.share(lambda start, stop: _round(matrix, start, stop, slots, rounded), matrix.offsets)
     return HeavyFirst(offsets, postings.view(_POSTING), rounded, rows)
