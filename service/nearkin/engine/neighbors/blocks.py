@@ -51,7 +51,8 @@ def blocks_of(places: range) -> list[range]:
 def compare(scan: Scan, earlier: range, later: range, heaps: Heaps, team: Team) -> None:
     """Offers the heaps each pair's score once. The two ranges are the same, or else apart."""
     blocks, partners, is_triangle = blocks_of(later), blocks_of(earlier), earlier == later
-    locks = {block: threading.RLock() for block in (*partners, *blocks) if np.isfinite(heaps.floors[block.start])}
+    with_heaps = (block for block in (*partners, *blocks) if np.isfinite(heaps.floors[block.start]))
+    locks = {block: threading.RLock() for block in with_heaps}
 
     def meet_all(number: int) -> None:
         block = blocks[number]

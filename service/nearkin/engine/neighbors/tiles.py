@@ -17,15 +17,16 @@ from nearkin.engine.lanes import (
     same_lanes,
     store,
 )
-from nearkin.engine.machine import trailing_zeros
+from nearkin.engine.machine import prefetch, trailing_zeros
 from nearkin.engine.score import row_of
 
 STRIP = 2 * LANES
 """Columns whose sums fit in the registers."""
 BLOCK = 2048
 """Columns whose sums, for one row, fit in the first-level cache."""
-TILE_ROWS = 32
-"""Rows whose sums, for one block, fit in the second-level cache."""
+TILE_ROWS = 64
+"""Rows whose sums, for one block, are about as large as the second-level cache."""
+_OFFSETS_AHEAD, _POSTINGS_AHEAD = 16, 6
 
 _POSTING = np.dtype([("column", np.uint32), ("weight", np.float32)])
 
@@ -85,10 +86,12 @@ def _transpose(rows: SplitRows, columns: Columns) -> None:
 
 @inlined
 def _add_rare_terms(rare: Matrix, row: int, columns: Columns, sums: Array) -> None:
-    terms, weights = row_of(rare, row)
-    for entry in range(len(terms)):
-        term, weight = np.uintp(terms[entry]), weights[entry]
-        for at in range(np.uintp(columns.posting_offsets[term]), np.uintp(columns.posting_offsets[term + np.uintp(1)])):
+    offsets, last = columns.posting_offsets, np.uintp(len(rare.terms) - 1)
+    for entry in range(np.uintp(rare.offsets[row]), np.uintp(rare.offsets[row + 1])):
+        prefetch(offsets, rare.terms[min(entry + np.uintp(_OFFSETS_AHEAD), last)])
+        prefetch(columns.postings, offsets[np.uint32(rare.terms[min(entry + np.uintp(_POSTINGS_AHEAD), last)])])
+        term, weight = np.uintp(rare.terms[entry]), rare.values[entry]
+        for at in range(np.uintp(offsets[term]), np.uintp(offsets[term + np.uintp(1)])):
             posting = columns.postings[at]
             sums[posting.column] += weight * posting.weight
 
@@ -119,17 +122,17 @@ def scan_strip(
 ) -> int:
     """Adds the common terms to one strip of the tile, and leaves it zero. Gives the number of nominations."""
     first, panel = columns.start + strip, columns.panel[strip * rows.common_terms :]
+    offsets, terms, weights = rows.common
     count, zeros = 0, same_lanes(0.0)
     for row in range(start, stop):
         at = (row - start) * (columns.width + 16) + strip
         left, right = load_lanes(tile, at), load_lanes(tile, at + LANES)
-        terms, weights = row_of(rows.common, row)
-        for entry in range(len(terms)):
+        for entry in range(np.uintp(offsets[np.uintp(row)]), np.uintp(offsets[np.uintp(row + 1)])):
             left += weights[entry] * load_lanes(panel, terms[entry] * STRIP)
             right += weights[entry] * load_lanes(panel, terms[entry] * STRIP + LANES)
 
-        high = reaching_either(left, floors[row], load_lanes(floors, first))
-        high |= reaching_either(right, floors[row], load_lanes(floors, first + LANES)) << np.uint64(LANES)
+        high = reaching_either(left, floors[np.uintp(row)], load_lanes(floors, first))
+        high |= reaching_either(right, floors[np.uintp(row)], load_lanes(floors, first + LANES)) << np.uint64(LANES)
         if high and row < first + STRIP:
             store(tile, at, left)
             store(tile, at + LANES, right)
