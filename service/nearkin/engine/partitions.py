@@ -84,7 +84,10 @@ def stacked(first: AnyVectors, second: AnyVectors) -> AnyVectors:
     """Joins two sets of vectors of one kind."""
     if isinstance(first, Vectors) and isinstance(second, Vectors):
         return Vectors(stack(first.matrix, second.matrix), np.append(first.squares, second.squares), first.width)
-    return DenseVectors(*(np.concatenate(both) for both in zip(first, second, strict=True)))
+    assert isinstance(first, DenseVectors)
+    assert isinstance(second, DenseVectors)
+    values, squares = np.vstack([first.values, second.values]), np.append(first.squares, second.squares)
+    return DenseVectors(values, squares, np.append(first.groups, second.groups))
 
 
 @task

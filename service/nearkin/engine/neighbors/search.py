@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 
 from nearkin.engine.arrays import Array, Matrix, offsets_of
-from nearkin.engine.dense import AnyVectors, as_sparse
+from nearkin.engine.dense import AnyVectors
 from nearkin.engine.identical import first_identical, first_identical_in
 from nearkin.engine.join import Join
 from nearkin.engine.neighbors.blocks import (
@@ -23,6 +23,7 @@ from nearkin.engine.neighbors.sparse import Terms
 from nearkin.engine.neighbors.tiles import BLOCK
 from nearkin.engine.neighbors.triangle import STRIPE_ROWS, Answers, search_triangle, stripes_of
 from nearkin.engine.partitions import stacked
+from nearkin.engine.score import Vectors
 from nearkin.engine.selection import document_frequencies
 from nearkin.engine.stages import Broadcast, Deferred, Stages, loaded, task
 from nearkin.engine.team import Team
@@ -30,6 +31,7 @@ from nearkin.engine.team import Team
 FEW_QUERIES, SMALL_CORPUS = 4096, 16384
 """A side of so few rows goes to the other side's partitions, and no worker needs all the vectors."""
 PARTITION_PAIRS = 1 << 27
+"""So many take about 0.15 s to compare."""
 _MOST_PARTITIONS = 1024
 _MOST_MERGED = 1 << 23
 """Neighbours that the driver gets from all partitions together."""
@@ -60,14 +62,9 @@ def neighbors_of(join: Join, queries: Array, wanted: Wanted, stages: Stages) -> 
     """Finds the neighbours of a few ascending queries, by sending them to each of the corpus's partitions."""
     queries = join.queries.start + queries
     vectors = join.vectors.take(queries, stages.during(0, 0.05)).whole.get(stages.team)
-    asked = (
-        None
-        if join.vectors.is_dense
-        else document_frequencies(as_sparse(vectors).matrix, join.vectors.width, stages.team)
-    )
-    partitions = list(
-        zip(join.vectors.starts.tolist(), join.vectors.partitions[: _corpus_partitions(join)], strict=False)
-    )
+    asked = document_frequencies(vectors.matrix, vectors.width, stages.team) if isinstance(vectors, Vectors) else None
+    partitions = list(zip(join.vectors.starts.tolist(), join.vectors.partitions, strict=False))
+    del partitions[_corpus_partitions(join) :]
     count = min(len(partitions), _MOST_MERGED // (len(queries) * wanted.k) or 1)
     search = partial(_for_few_queries, vectors, queries, terms_of(join, asked), wanted)
     found = stages.during(0.05, 1).map(search, [partitions[first::count] for first in range(count)])
