@@ -14,6 +14,7 @@ from nearkin.formats.spool import Spool
 from nearkin.formats.workspace import MemoryBudget, Workspace
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Problem
+from nearkin.settings import limits
 from tests.formats.random_files import random_upload
 from tests.formats.uploads import LIMIT
 from tests.service import eventually
@@ -68,6 +69,13 @@ def test_fields_are_guessed_from_all_the_pieces():
 def test_a_repeated_id_names_both_its_lines():
     content = b"".join(b'{"id": %d, "text": "fox %d"}\n\n' % (row % 40, row) for row in range(50))
     assert outcome(content, "a.jsonl", {}, True, 100)[1].startswith("line 1 and line 81 both have the id 0.")
+
+
+def test_a_line_that_is_too_long_is_named_whether_or_not_it_was_read(monkeypatch):
+    monkeypatch.setattr(limits(), "max_document_bytes", 100)
+    for piece_bytes in (5, MIB):
+        code, detail = outcome(b"red fox\nhen\n" + b"long " * 50 + b"\nowl", "a.txt", {}, False, piece_bytes)
+        assert (code, detail[:31]) == ("TOO_LARGE", "line 3 passes the limit of 100 ")
 
 
 def test_shares_wait_their_turn_but_a_small_one_never_behind_a_large_one():

@@ -122,15 +122,17 @@ def _row(separators: str, cell_start: bytes) -> bytes:
 
 
 def _whole_rows(text: Text, start: int, separators: str, cell_start: bytes) -> Iterator[Span]:
-    """Cuts the text into at least one span. The last has any row whose quote is never closed."""
+    """Cuts the text into at least one span. A quote that is never closed begins no cell of several lines."""
     rows = re.compile(rb"(?:%b)*+" % _row(separators, cell_start))
     size = usual = min(_BLOCK_BYTES, text.workspace.piece_bytes)
     while (stop := text.line_end(start + size)) < text.size():
         found = rows.match(text.read(start, stop))
         assert found
-        if found.end():
-            yield start, (start := start + found.end())
-        size = usual if found.end() else 2 * size
+        if not found.end() and text.find(b'"', stop) < text.size():
+            size *= 2
+        else:
+            yield start, (start := start + found.end() if found.end() else stop)
+            size = usual
     yield start, stop
 
 
@@ -142,3 +144,5 @@ def _row_starts(text: Text, separators: str) -> Iterator[int]:
         block, at = text.read(start, stop), 0
         while found := row.match(block, at):
             yield start + (at := found.end())
+        if at < len(block):  # the text ends within this row, or within its quotes
+            return

@@ -108,8 +108,12 @@ def _check_sizes(rows: pa.ChunkedArray, place: Place) -> None:
     if rows.get_total_buffer_size() > longest:
         sizes = np.concatenate([row_sizes(chunk) for chunk in rows.chunks])
         if len(over := np.flatnonzero(sizes - 8 > longest)):
-            detail = f"passes the limit of {longest:,} bytes (NEARKIN_MAX_DOCUMENT_BYTES)."
-            raise Problem(Code.TOO_LARGE, f"{place(int(over[0]))} {detail}")
+            raise too_long(place(int(over[0])))
+
+
+def too_long(place: str) -> Problem:
+    detail = f"passes the limit of {limits().max_document_bytes:,} bytes (NEARKIN_MAX_DOCUMENT_BYTES)."
+    return Problem(Code.TOO_LARGE, f"{place} {detail}")
 
 
 def _depth(kind: pa.DataType) -> int:

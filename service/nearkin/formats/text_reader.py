@@ -11,7 +11,8 @@ from nearkin.engine.arrays import Array
 from nearkin.formats.decoding import Text, as_utf8, line_at
 from nearkin.formats.json_text import TEXT, json_texts
 from nearkin.formats.pieces import Piece, RecordPieces
-from nearkin.formats.records import Records
+from nearkin.formats.records import Records, too_long
+from nearkin.settings import limits
 
 _LINE_FEED, _RETURN = b"\n\r"
 
@@ -45,6 +46,8 @@ def _in_pieces(text: Text, as_json: Callable[[pa.Array, Array], pa.Array], *, is
     """`as_json` is given some lines, and which of them are not blank."""
 
     def read(start: int, stop: int) -> Records:
+        if stop - start > text.workspace.piece_bytes + limits().max_document_bytes + len(b"\r\n"):
+            raise too_long(line_at(text, start + text.workspace.piece_bytes))  # before it takes any memory
         lines = _lines(text.view(start, stop))
         is_filled = np.asarray(pc.and_not(pc.greater(pc.binary_length(lines), 0), pc.ascii_is_space(lines)))
         starts = start + _starts_of(lines)[is_filled]

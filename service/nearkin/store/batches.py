@@ -107,7 +107,9 @@ def draft_deaths(draft: Draft, dead: Array) -> list[Batch]:
 def dead_lists(store: Store, batches: Sequence[Batch]) -> Array:
     """The sequences that these batches replace or delete, sorted."""
     lists = read_fields(store, [(batch, batch.dead_field) for batch in batches if batch.dead])
-    return np.sort(np.fromstring(b",".join(text[1:-1] for text in lists), np.int64, sep=","))
+    groups = row_ranges(offsets_of(np.array(list(map(len, lists)), np.int64)), BATCH_BYTES)  # parsing holds the GIL
+    texts = (b",".join(text[1:-1] for text in lists[start:stop]) for start, stop in groups)
+    return np.sort(np.concatenate([np.fromstring(text, np.int64, sep=",") for text in texts]))
 
 
 @dataclass(frozen=True)
