@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from nearkin.documents.fields import MISSING, Document, as_text, field_values, key_for
 from nearkin.documents.headings import Role, role_of
-from nearkin.documents.intake import Intake, Keep, KeptIntake, take_in_pieces
+from nearkin.documents.intake import Intake, KeptIntake, take_in_pieces
+from nearkin.documents.piece_check import Keep
 from nearkin.documents.preparation import Counterpart, StoredDocuments, known_fields, settle_fields
 from nearkin.documents.survey import Survey
 from nearkin.documents.text_column import choose_text_fields, field_names

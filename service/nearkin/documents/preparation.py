@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from nearkin.documents.fields import Document
-from nearkin.documents.intake import Intake, Keep, KeptIntake, take_in_pieces
+from nearkin.documents.intake import Intake, KeptIntake, take_in_pieces
 from nearkin.documents.named_fields import has_field, require_named
+from nearkin.documents.piece_check import Keep
 from nearkin.documents.survey import Survey
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import field_names, with_all_text

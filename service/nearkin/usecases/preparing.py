@@ -5,7 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from nearkin.documents.against import against_collection, against_file, naming_other_side
-from nearkin.documents.intake import Intake, Keep, KeptIntake
+from nearkin.documents.intake import Intake, KeptIntake
+from nearkin.documents.piece_check import Keep
 from nearkin.documents.preparation import Counterpart, StoredDocuments, prepare, prepare_on_collection
 from nearkin.documents.survey import Survey
 from nearkin.formats.pieces import RecordPieces
