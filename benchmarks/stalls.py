@@ -6,6 +6,7 @@ Lookups are due at a steady rate. Each is timed from when it was due, so a long 
 import argparse
 import json
 import multiprocessing
+import os
 import random
 import select
 import socket
@@ -13,7 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from itertools import count, cycle
@@ -75,12 +76,20 @@ def status_of(connection: HTTPConnection, path: str, body: object = None) -> int
     return answer.status
 
 
+def probe_health(port: int) -> tuple[int, float]:
+    """Returns the status and the milliseconds of /healthz, on a new connection."""
+    asked = time.perf_counter()
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        return status_of(connection, "/healthz"), 1000 * (time.perf_counter() - asked)
+
+
 def run_case(port: int, queries: Iterator[dict], sizes: dict[str, int], options: argparse.Namespace) -> str:
     """Lookups go on until the long requests end. The stalled clients come again and again until then."""
     paths = {"check": f"{POSTS}/check", "upload": f"/v1/collections/{options.upload_to}/documents"}
     stalls = {kind: size for kind, size in sizes.items() if kind in STALLS}
-    others, statuses, latencies, slowest_health = options.others, Counter(), [], 0.0
-    with watching_children() as peaks, closing(HTTPConnection("127.0.0.1", port)) as connection:
+    others, statuses, latencies, probes = options.others, Counter(), [], []
+    connection = HTTPConnection("127.0.0.1", port)
+    with watching_children() as peaks, closing(connection), ThreadPoolExecutor(8) as prober:
         long = [others.submit(send_file, port, paths[kind], options.folder / kind) for kind in paths if kind in sizes]
         stalled, started = [others.submit(stall, port, stalls, options.seconds)], time.perf_counter()
         for number in count():
@@ -93,13 +102,11 @@ def run_case(port: int, queries: Iterator[dict], sizes: dict[str, int], options:
             statuses[status_of(connection, f"{POSTS}/similar", next(queries))] += 1
             latencies.append(1000 * (time.perf_counter() - due))
             if number % 10 == 0:
-                asked = time.perf_counter()
-                with closing(HTTPConnection("127.0.0.1", port)) as fresh:
-                    statuses[status_of(fresh, "/healthz")] += 1
-                slowest_health = max(slowest_health, 1000 * (time.perf_counter() - asked))
+                probes.append(prober.submit(probe_health, port))
         seconds = time.perf_counter() - started
     statuses.update([each.result() for each in long] + [status for each in stalled for status in each.result()])
-    times = [*np.percentile(latencies, [50, 99, 100]), slowest_health]
+    statuses.update(each.result()[0] for each in probes)
+    times = [*np.percentile(latencies, [50, 99, 100]), max(each.result()[1] for each in probes)]
     cells = [
         ", ".join(f"{kind} {size:,}" for kind, size in sizes.items()) or "nothing",
         f"{seconds:.0f} s",
@@ -142,6 +149,7 @@ def main() -> None:
             if not api.get(POSTS).is_success:
                 ok(api.post(f"{POSTS}/documents", content=in_pieces(b"".join(lines)), headers={"Content-Type": NDJSON}))
                 ok(api.post(f"{POSTS}/similar", json={"text": "first"}))
+            os.sync()  # or Redis's next fsync would wait for the files that this program has written
             chosen = {kind: size for kind, size in sizes.items() if case in (kind, "all")}
             print(run_case(api.port, queries, chosen, options), flush=True)
             if "upload" in chosen:

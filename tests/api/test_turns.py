@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from nearkin.api import turns
+from nearkin.engine.team import Team, allowed_threads
 
 
 @pytest.mark.parametrize(
@@ -26,3 +27,11 @@ def test_how_many_work_together(monkeypatch, turn_seconds, at_once, most, togeth
         assert not begun.acquire(timeout=0.05)
         may_end.set()
         assert not wait(works, 10).not_done
+
+
+def test_work_beside_other_work_keeps_to_one_thread():
+    line = turns.Turns(2, 2)
+    with Team(4).in_charge(), line.turn():
+        assert allowed_threads() == 4
+        with line.turn():
+            assert allowed_threads() == 1

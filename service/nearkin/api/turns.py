@@ -3,7 +3,9 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+
+from nearkin.engine.team import ALONE
 
 TURN_SECONDS = 0.25
 
@@ -23,7 +25,7 @@ class Turns:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        ticket = object()
+        ticket, is_crowded = object(), bool(self._turn_ends) or self._first_in_line.locked()
         with self._first_in_line:
             self._running.acquire()
             with self._changed:
@@ -31,7 +33,9 @@ class Turns:
                     self._changed.wait(min(ends) - time.monotonic())
                 self._turn_ends[ticket] = time.monotonic() + TURN_SECONDS
         try:
-            yield
+            # Among others it works on its own thread alone, which reads nothing ahead after its turn.
+            with ALONE.in_charge() if is_crowded else nullcontext():
+                yield
         finally:
             self._running.release()
             with self._changed:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 SILENCE_SECONDS = 60.0
 """How long an upload or a download may stand still."""
 MOST_STALLED_DOWNLOADS = 100
-"""Each keeps about 16 MB of rows that were read ahead."""
+"""Each keeps up to about 16 MB of rows that were read ahead."""
 CROWDED_SECONDS = 1.0
 """At a limit, a connection that has kept its thread waiting for this long may be dropped, the longest first."""
 _SLICE_BYTES = 256 << 10
