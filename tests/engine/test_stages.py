@@ -64,6 +64,7 @@ def passed(value):
 def test_values_come_back_with_their_types():
     plain = {(1, "a"): [None, True, 1.5, b"\0", range(2, 9), slice(None, 3), {4}, np.float32(0.1), float("inf")]}
     assert repr(passed(plain)) == repr(plain)
+    assert passed(long := [2**64 - 1, 2**64, -(2**63), -(2**63) - 1, 10**30]) == long  # as a filter or a class may be
     options = Vectorizer.parse({"ngram_range": [1, 2], "stop_words": ["x"]})
     assert (passed(options), passed(options).model_fields_set) == (options, options.model_fields_set)
     arrays = [np.zeros((0, 3)), np.arange(9000).reshape(3, -1).T, pairs_of(np.arange(900), np.arange(900), 0.5)]

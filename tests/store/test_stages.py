@@ -1,19 +1,23 @@
 """Shared jobs on a real Redis. The workers are threads, so that a test can say just when one dies."""
 
+import gc
 import threading
+import weakref
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
 
-from nearkin.engine.stages import Stage
+from nearkin.engine.stages import Broadcast, Stage
 from nearkin.formats.writing import json_rows
 from nearkin.schema.errors import Code, Problem
 from nearkin.store.connection import Store
 from nearkin.store.jobs import Jobs
-from nearkin.store.stages import StageBoard
+from nearkin.store.stages import DamagedPartialError, StageBoard
 from nearkin.store.upkeep import announce_worker, sweep
+from nearkin_workers.lease import Lease
+from nearkin_workers.scheduling import SharingScheduler
 from nearkin_workers.tasks import run_job
 from tests.models.samples import reviews
 from tests.service import eventually
@@ -176,6 +180,100 @@ def test_a_dead_helpers_partition_goes_to_the_driver(store, computed, monkeypatc
     monkeypatch.setattr(StageBoard, "hand_in", dying)
     with_helpers(store, job_id, 1)
     assert (outcome(store, job_id), set(computed.values())) == (right, {1})
+
+
+def test_a_helper_that_outlives_a_driver_can_take_what_that_one_did_alone(store, monkeypatch):
+    """It keeps the plan that it has read, though the next driver offers more of the stage."""
+    plans, begun, run, open_stage = [], [], Stage.run, StageBoard.open
+
+    def running(stage, number, *others):
+        begun.append(number)
+        return run(stage, number, *others)
+
+    def opening(board, stage, plan, offered):
+        open_stage(board, stage, plan, offered)
+        plans.append((board.plan(stage), offered))
+        raise Death
+
+    monkeypatch.setattr(Stage, "run", running)
+    monkeypatch.setattr(StageBoard, "open", opening)
+    monkeypatch.setattr(SharingScheduler, "_is_worth_sharing", lambda _: bool(begun))
+    with partitions_of(6000), pytest.raises(Death):
+        run_job(store, "driver", 1, start(store))
+    (((*_, partitions), offered),) = plans
+    assert offered[0] == 1
+    assert len(partitions[0].get().get()) > 0
+
+
+def test_a_job_whose_drivers_start_over_and_then_die_still_ends(store, monkeypatch):
+    def damaged(*_):
+        raise DamagedPartialError
+
+    def then_dying(board):
+        clear(board)
+        raise Death
+
+    job_id, clear = start(store), StageBoard.clear
+    monkeypatch.setattr(StageBoard, "results", damaged)
+    monkeypatch.setattr(StageBoard, "clear", then_dying)
+    for _ in range(store.settings.job_attempts):
+        with partitions_of(6000), pytest.raises(Death):
+            run_job(store, "driver", 1, job_id)
+        lapse(store, job_id)
+    assert Jobs(store).get(job_id).error.code == "worker_lost"
+
+
+@pytest.mark.parametrize("script", ["stage_open", "stage_take"])
+def test_a_failover_that_loses_the_last_writes_does_not_stall_a_job(store, monkeypatch, script):
+    """Redis goes back to the first stage's last partition, just after that is handed in or the next stage opens."""
+    right, job_id, run, copies = alone(store, type="vectorize"), start(store, type="vectorize"), store.run, {}
+    keys = [f"nearkin:job-{name}:{job_id}" for name in ("stage", "waiting", "partials")]
+
+    def failing_over(name, *payloads, **arguments):
+        if "done" in arguments and not copies and not store.redis.exists(keys[1]):
+            copies.update({key: store.redis.dump(key) for key in keys})
+        answer = run(name, *payloads, **arguments)
+        if name == script and copies:
+            monkeypatch.setattr(store, "run", run)
+            store.redis.delete(*keys)
+            for key in filter(copies.get, keys):
+                store.redis.restore(key, 0, copies[key])
+        return answer
+
+    monkeypatch.setattr(store, "run", failing_over)
+    monkeypatch.setattr(store.settings, "max_job_seconds", 30)
+    with partitions_of(6000):
+        run_job(store, "driver", 1, job_id)
+    assert copies
+    assert outcome(store, job_id) == right
+
+
+def test_partial_results_are_deleted_once_the_lease_is_over(store, monkeypatch):
+    """It would end a process that went on for a second after its job."""
+    events, leave = [], Lease.__exit__
+    monkeypatch.setattr(Lease, "__exit__", lambda *arguments: events.append("over") or leave(*arguments))
+    monkeypatch.setattr("nearkin.store.stages.discard", lambda *_: events.append("deleting"))
+    with_helpers(store, start(store, type="vectorize"), 0)
+    assert events == ["over", "deleting"]
+
+
+def test_a_helper_frees_what_it_has_loaded_when_it_leaves(store, monkeypatch):
+    loaded, helped, get = [], threading.Event(), Broadcast.get
+
+    def after_a_helper(broadcast, *team):
+        if threading.current_thread().name.startswith("helper"):
+            loaded.append(weakref.ref(broadcast))
+            helped.set()
+        assert helped.wait(30)
+        return get(broadcast, *team)
+
+    monkeypatch.setattr(Broadcast, "get", after_a_helper)
+    gc.disable()  # an idle worker may not collect for hours
+    try:
+        with_helpers(store, start(store, type="vectorize"), 1)
+        assert {each() for each in loaded} == {None}
+    finally:
+        gc.enable()
 
 
 class LosingStore(Store):

@@ -37,7 +37,8 @@ class SharingScheduler(Scheduler):
         self._claim, self._inputs, self._board = claim, inputs, board
         self._stages, self._started = 0, time.monotonic()
         self._is_large = inputs.size >= LARGE_PARTITIONS * limits().partition_bytes
-        self.is_sharing = "attempts" in claim.record and board.has_partials()
+        is_taken_over = "attempts" in claim.record  # the record is as it was before this claim
+        self.is_sharing = is_taken_over and board.has_partials()
         self._next_look = self._started + (0 if self._is_large else SOLO_SECONDS)
 
     def run(
@@ -72,19 +73,18 @@ class SharingScheduler(Scheduler):
         taker = _Taker(self._board, name, stage, partitions.__getitem__)
         team.map(run_next, range(len(unstarted)))
         if offered and not self._board.is_done(name, offered):
-            turn = self._board.look()
-            while turn.waiting or turn.taken:
+            # Another stage shows only if a failover has lost this one. Then its results are found missing.
+            while (turn := self._board.look()).stage == name and (turn.waiting or turn.taken):
                 stage.report_left(turn.waiting + turn.taken)
                 (taker.take_all if turn.waiting else self._board.wait)(turn)
-                turn = self._board.look()
         results |= zip(offered, self._board.results(name, offered), strict=True)
         return [results[number] for number in range(len(partitions))]
 
     def _open(self, name: str, task: object, partitions: Sequence[object], offered: list[int]) -> None:
         if self._board.is_done(name, offered):  # under an earlier driver
             return
-        plan = task, len(partitions), {number: Deferred(partitions[number]) for number in offered}
-        if invited := self._board.open(name, plan, offered):
+        # The plan has every partition, since a helper keeps it, and a later driver may offer more of them.
+        if invited := self._board.open(name, (task, list(map(Deferred, partitions))), offered):
             with celery_app(self._claim.store.settings) as app:
                 for worker in invited:
                     send_job(app, self._claim.job_id, own_queue(worker), helping=True)
@@ -110,8 +110,8 @@ def help_with_stages(board: StageBoard, team: Team) -> None:
             board.wait(turn)
             continue
         if not taker or taker.name != turn.stage:
-            task, count, partitions = board.plan(turn.stage)
-            taker = _Taker(board, turn.stage, Stage(task, count, team), partial(_loaded, partitions))
+            task, partitions = board.plan(turn.stage)
+            taker = _Taker(board, turn.stage, Stage(task, len(partitions), team), partial(_loaded, partitions))
         taker.take_all(turn)
 
 
@@ -139,7 +139,7 @@ class _Taker:
         Team(side_by_side).map(take, range(side_by_side))
 
 
-def _loaded(partitions: dict[int, Deferred[Any]], number: int) -> Any:
+def _loaded(partitions: list[Deferred[Any]], number: int) -> Any:
     return partitions[number].get()
 
 

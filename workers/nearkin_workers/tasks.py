@@ -2,7 +2,7 @@
 
 import logging
 import time
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 
 import msgspec
 from redis import RedisError
@@ -35,21 +35,22 @@ def run_job(store: Store, worker: str, threads: int, job_id: str, helping: bool 
         return
     logs.request_id.set(claim.record.get("request_id"))
     started = time.monotonic()
-    with Lease(claim) as lease:
-        outcome = _attempt(claim, Team(threads, lease.report))
+    # Tidying up may take seconds, so it follows the lease, which ends a process that outlasts its job.
+    with ExitStack() as tidying, Lease(claim) as lease:
+        outcome = _attempt(claim, Team(threads, lease.report), tidying)
     facts = {"type": claim.record["type"], "outcome": outcome, "seconds": round(time.monotonic() - started, 3)}
     log.info("Job", extra=facts)
 
 
-def _attempt(claim: Claim, team: Team) -> str:
+def _attempt(claim: Claim, team: Team, tidying: ExitStack) -> str:
     try:
         claim.store.storage.check()
         inputs = StoredInputs(claim)
-        board = StageBoard(claim, inputs.find)
+        board = tidying.enter_context(closing(StageBoard(claim, inputs.find)))
         if claim.helping:
             _help(claim, board, team)
             return "helped"
-        _drive(claim, inputs, board, team)
+        _drive(claim, inputs, board, team, tidying)
         return "done"
     except (ClaimEndedError, BlobGoneError):
         return "left"
@@ -87,15 +88,16 @@ def _help(claim: Claim, board: StageBoard, team: Team) -> None:
         claim.give_back(counts=True)  # the driver will meet the same, and knows what to do
 
 
-def _drive(claim: Claim, stored: StoredInputs, board: StageBoard, team: Team) -> None:
+def _drive(claim: Claim, stored: StoredInputs, board: StageBoard, team: Team, tidying: ExitStack) -> None:
     inputs = Inputs(stored.own, stored.against, stored.against_fields, _model(claim))
     scheduler = SharingScheduler(claim, stored, board)
     try:
         result = analyse(inputs, claim.parameters(), Stages(team, scheduler))
-        with board.deleting_files() if scheduler.is_sharing else nullcontext():
-            # The partial results may be what fills the store, so it waits less long while it has any.
-            patience = claim.store.settings.lease_seconds if scheduler.is_sharing else WAIT_FOR_ROOM_SECONDS
-            _publish(claim, result, team, patience)
+        patience: float = WAIT_FOR_ROOM_SECONDS
+        if scheduler.is_sharing:
+            tidying.enter_context(board.deleting_files())
+            patience = claim.store.settings.lease_seconds  # the partial results may be what fills the store
+        _publish(claim, result, team, patience)
         return
     except Exception as error:
         if not (scheduler.is_sharing and _spoils_sharing(error)):

@@ -80,11 +80,17 @@ class Packer:
     def unpack(self, packed: bytes) -> Any:
         return self._value(msgspec.msgpack.decode(packed))
 
+    def close(self) -> None:
+        """Frees the `Broadcast` values. They refer back to this, and so would wait for the garbage collector."""
+        self._broadcasts.clear()
+
     def _tree(self, value: Any, leaves: list[Leaf]) -> Tree:
         def trees(values: Any) -> list[Tree]:
             return [self._tree(each, leaves) for each in values]
 
         kind = type(value)
+        if kind is int and value.bit_length() >= 64:  # JSON allows that, and MessagePack does not
+            return ["int", hex(value)]
         if value is None or kind in (bool, int, float, str, bytes):
             return value
         if kind in _CONTAINERS.values():
@@ -188,6 +194,8 @@ def _built(kind: str, parts: Sequence[Any]) -> Any:
     match kind:
         case "dict":
             return dict(parts)
+        case "int":
+            return int(parts[0], 16)
         case "range":
             return range(*parts)
         case "slice":

@@ -41,6 +41,9 @@ class StageBoard:
         self._claim, self._store, self._packer = claim, claim.store, Packer(self._read, find)
         self._partials = key("job-partials", claim.job_id)
 
+    def close(self) -> None:
+        self._packer.close()
+
     def has_partials(self) -> bool:
         return bool(self._store.redis.exists(self._partials))
 
@@ -58,6 +61,7 @@ class StageBoard:
         return self._unpacked([stage])[0]
 
     def look(self) -> Turn:
+        """Is for a worker that has no partition in hand."""
         return msgspec.convert(self._run("stage_take"), Turn)
 
     def take(self, stage: str, thread: int) -> Turn:

@@ -177,8 +177,8 @@ local function hold_for_stages(id, refs)
   return true
 end
 
--- Ends a taker's lease, and lets its partitions wait again, before the others.
-local function dismiss_taker(id, token, may_return)
+-- Lets a taker's partitions wait again, before the others.
+local function return_partitions(id, token)
   local name = key('job-stage', id)
   local board = record_at(name) or {}
   for field, partition in pairs(board) do
@@ -189,7 +189,13 @@ local function dismiss_taker(id, token, may_return)
       wake_takers(id)
     end
   end
-  local worker = may_return and board['worker:' .. token] or ''
+end
+
+-- Ends a taker's lease. If it `may_return`, its worker is invited again.
+local function dismiss_taker(id, token, may_return)
+  return_partitions(id, token)
+  local name = key('job-stage', id)
+  local worker = may_return and redis.call('HGET', name, 'worker:' .. token) or ''
   redis.call('HDEL', name, 'lease:' .. token, 'worker:' .. token, 'invited:' .. worker)
 end
 
