@@ -77,7 +77,7 @@ def test_equals_brute_force(threshold, max_pairs, is_overrun, is_repeated):
     assert [(pair["a"], pair["b"]) for pair in result.pairs] == pairs[:max_pairs]
     assert result.summary["pairs_truncated"] == (len(pairs) > max_pairs)
     if is_overrun and not is_repeated:
-        assert ("decide", 1) in stages.scheduler.names
+        assert ("decide_components", 1) in stages.scheduler.names
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_deciding_by_component_gives_what_deciding_on_all_rows_gives(parameters,
     documents, stages = mixed_documents(), among_workers()
     with cut_small():
         shared = run("duplicates", documents, stages=stages, **parameters)
-    assert dict(stages.scheduler.names)["decide"] > 1
+    assert dict(stages.scheduler.names)["decide_components"] > 1
     assert min(shared.summary[name] for name in ("groups", "conflicts")) > 10
 
     partitions = search._partitions

@@ -40,15 +40,6 @@ class Team:
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, items))
 
-    def both(self, main: Callable[["Team"], Outcome], aside: Callable[["Team"], Item]) -> tuple[Outcome, Item]:
-        """Runs `aside` on half as many threads again, which use the cores that `main`'s serial steps leave idle."""
-        second = Team(max(1, self.threads // 2), self.during(0, 0).report)
-        if self.threads == 1:
-            return main(self), aside(second)
-        with ThreadPoolExecutor(1) as pool:
-            later = pool.submit(aside, second)
-            return main(self), later.result()
-
     @contextmanager
     def in_charge(self) -> Iterator[None]:
         """Holds code that is handed no team, such as a file's reader, to this one's threads."""

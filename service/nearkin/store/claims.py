@@ -70,7 +70,7 @@ class Claim:
         self.run("job_finish", status="failed", fields={"error": as_json(problem.body())})
 
     def give_back(self, *, counts: bool) -> bool:
-        """Puts the job back in its queue, unless this attempt counts and was its last."""
+        """Puts the job back in its queue, unless this attempt counts and was its last. A helper only leaves it."""
         attempts: Any = self.store.redis.hget(key("job", self.job_id), "attempts")
         if counts and not self.helping and int(attempts or 0) >= self.store.settings.job_attempts:
             return False

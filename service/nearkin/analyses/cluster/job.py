@@ -15,7 +15,7 @@ from nearkin.engine.clusters.distinct import Distinct, unchanged
 from nearkin.engine.clusters.features import Features
 from nearkin.engine.clusters.grouping import Clustering, Pooling, choose_k, find_clusters, find_kmeans_clusters
 from nearkin.engine.clusters.language import detect_language, emphasis_of, sampled_texts, stem_numbers
-from nearkin.engine.clusters.naming import Wording
+from nearkin.engine.clusters.naming import Glossary
 from nearkin.engine.clusters.scoring import score_members
 from nearkin.engine.clusters.sums import NO_CLUSTER
 from nearkin.engine.stages import Stages
@@ -66,8 +66,8 @@ def cluster(context: Context, job: ClusterJob) -> Outcome:
 
     term_sums = sums if by_terms is distinct else by_terms.sums(found.labels, found.k, unchanged, aside)
     weak = function_words(language if job.function_words == "none" else job.function_words)
-    wording, naming = Wording(vectorizer, features, emphasis, weak), stages.during(0.9, 0.99)
-    clusters = clusters_table(context.own, found, scores, distinct.firsts, wording, term_sums, naming)
+    glossary, naming = Glossary(vectorizer, features, emphasis, weak), stages.during(0.9, 0.99)
+    clusters = clusters_table(context.own, found, scores, distinct.firsts, glossary, term_sums, naming)
     rows = rows_table(context.own, found.labels, scores, clusters["label"].chunk(0), stages.during(0.99, 1))
     summary = {
         **term_summary(encoding.blanks, encoding.frequencies),

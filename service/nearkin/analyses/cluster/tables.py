@@ -23,7 +23,7 @@ TEXTS = pa.list_(pa.large_string())
 
 
 def clusters_table(
-    side: Side, found: Clustering, scores: Array, firsts: Array, wording: naming.Wording, sums: Any, stages: Stages
+    side: Side, found: Clustering, scores: Array, firsts: Array, glossary: naming.Glossary, sums: Any, stages: Stages
 ) -> pa.Table:
     """`firsts` has each row's first copy, and the sparse `sums` have each cluster's summed terms."""
     ranked = [rows[np.argsort(-scores[rows], kind="stable")] for rows in members_of(found.labels, found.k)]
@@ -32,7 +32,7 @@ def clusters_table(
     taken, edges = side.take(np.concatenate([*sampled, *examples])), _edges(sampled)
     texts = naming.beginnings_of(taken.read_texts())
     samples = [texts[start:stop] for start, stop in pairwise(edges)]
-    described = naming.describe(wording, sums, sizes, samples, stages.during(0.1, 1))
+    described = naming.describe(glossary, sums, sizes, samples, stages.during(0.1, 1))
     themes, phrases = zip(*described, strict=True)
     labels = naming.distinct_labels(described)
     return pa.table(

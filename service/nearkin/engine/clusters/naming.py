@@ -45,7 +45,7 @@ class Description(NamedTuple):
     phrases: list[Rated]  # the best first
 
 
-class Wording(NamedTuple):
+class Glossary(NamedTuple):
     """What the names of all clusters are made from."""
 
     vectorizer: FittedVectorizer
@@ -77,41 +77,43 @@ def beginnings_of(corpus: Corpus) -> list[str]:
     return ["\n".join(parts[first : first + fields]) for first in range(0, len(parts), fields)]
 
 
-def describe(wording: Wording, sums: Any, sizes: Array, samples: list[list[str]], stages: Stages) -> list[Description]:
+def describe(
+    glossary: Glossary, sums: Any, sizes: Array, samples: list[list[str]], stages: Stages
+) -> list[Description]:
     """`sums` is sparse (clusters, terms), and `samples` has some texts of each cluster."""
-    overall = np.bincount(wording.features.of_term, sums.sum(axis=0), wording.features.width) / sizes.sum()
+    overall = np.bincount(glossary.features.of_term, sums.sum(axis=0), glossary.features.width) / sizes.sum()
     work = offsets_of(np.array([sum(map(len, texts)) for texts in samples]))
     ranges = row_ranges(work, max(CHARACTERS_AT_ONCE, int(work[-1]) // 64))
     groups = [(sums[start:stop], sizes[start:stop], samples[start:stop]) for start, stop in ranges]
-    return list(chain.from_iterable(stages.map(partial(_described, wording, overall), groups)))
+    return list(chain.from_iterable(stages.map(partial(_described, glossary, overall), groups)))
 
 
 @task
 def _described(
-    wording: Wording, overall: Array, group: tuple[Any, Array, list[list[str]]], team: Team
+    glossary: Glossary, overall: Array, group: tuple[Any, Array, list[list[str]]], team: Team
 ) -> list[Description]:
     sums, sizes, samples = group
-    themes = [_theme(wording, overall, from_scipy(sums).row(cluster), size) for cluster, size in enumerate(sizes)]
-    return list(map(Description, themes, _ranked_phrases(wording, samples, themes, team)))
+    themes = [_theme(glossary, overall, from_scipy(sums).row(cluster), size) for cluster, size in enumerate(sizes)]
+    return list(map(Description, themes, _ranked_phrases(glossary, samples, themes, team)))
 
 
-def _theme(wording: Wording, overall: Array, summed: Matrix, size: int) -> Theme:
+def _theme(glossary: Glossary, overall: Array, summed: Matrix, size: int) -> Theme:
     """A strong feature is heavy in the cluster, and more so than overall."""
     _, terms, values = summed
     lowest = np.partition(values, -HEAVIEST)[-HEAVIEST] if len(values) > HEAVIEST else -np.inf
     terms, values = terms[values >= lowest], values[values >= lowest]
     order = np.lexsort((terms, -values))[:HEAVIEST]
     present, weights = terms[order], values[order] / size
-    own, firsts, places = np.unique(wording.features.of_term[present], return_index=True, return_inverse=True)
+    own, firsts, places = np.unique(glossary.features.of_term[present], return_index=True, return_inverse=True)
     means = np.bincount(places, weights)
-    strengths = means * np.maximum(np.log(means / overall[own]), 0.01) * wording.emphasis[present[firsts]]
+    strengths = means * np.maximum(np.log(means / overall[own]), 0.01) * glossary.emphasis[present[firsts]]
     best = np.lexsort((firsts, -strengths.round(12)))
-    spelled = wording.vectorizer.terms.take(present[firsts[best[:TERMS]]]).to_pylist()
+    spelled = glossary.vectorizer.terms.take(present[firsts[best[:TERMS]]]).to_pylist()
     return Theme(own[best], strengths[best] / strengths[best[0]], spelled)
 
 
-def _ranked_phrases(wording: Wording, samples: list[list[str]], themes: list[Theme], team: Team) -> list[list[Rated]]:
-    vectorizer, features, _, weak = wording
+def _ranked_phrases(glossary: Glossary, samples: list[list[str]], themes: list[Theme], team: Team) -> list[list[Rated]]:
+    vectorizer, features, _, weak = glossary
     found = [_candidates(texts, theme, weak) for texts, theme in team.tracked(list(zip(samples, themes, strict=True)))]
     spelled = [phrase.text for own in found for _, phrase in own]
     carried = vectorizer.weigh(Corpus(Strings.of(spelled or [""])), Team(team.threads))

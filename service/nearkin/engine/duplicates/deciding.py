@@ -44,7 +44,7 @@ class Decisions(NamedTuple):
 
 
 @task
-def decide(search: Broadcast[Search], rules: Rules, components: Components, team: Team) -> Decisions:
+def decide_components(search: Broadcast[Search], rules: Rules, components: Components, team: Team) -> Decisions:
     """The pairs may have been cut short, so who stays is decided against an index of the rows kept so far."""
     index, rows, pairs = search.get(team), components.rows, components.pairs
     verifier, matches = Verifier.none(), Matches.none(len(rows))

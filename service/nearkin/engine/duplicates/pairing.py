@@ -23,7 +23,7 @@ from nearkin.engine.team import Team
 Search = SparseSearch | DenseSearch
 
 PAIRS_PER_QUERY = 4
-"""A partition stops finding all its pairs at so many for each of the job's queries. So huge groups take linear time."""
+"""A partition gives up on finding all its pairs at so many for each of the job's queries, as in a huge group."""
 FEWEST_QUERIES, FEWEST_DENSE_QUERIES, MOST_QUERIES = 2048, 256, 1 << 16
 """Of a partition."""
 _ENOUGH_PARTITIONS, _MOST_DENSE_PRODUCTS = 32, 1 << 32

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.duplicates.components import Forest, deal_components
-from nearkin.engine.duplicates.deciding import Components, Rules, decide
+from nearkin.engine.duplicates.deciding import Components, Rules, decide_components
 from nearkin.engine.duplicates.keeping import Matches
 from nearkin.engine.duplicates.pairing import Pairing, find_pairs, search_for
 from nearkin.engine.duplicates.pairs import pairs_of, ranking
@@ -69,7 +69,7 @@ def find_duplicates(
     rules = Rules(threshold, is_truncated, None, None)
     if verification:
         rules = rules._replace(texts=shared_texts(verification.read(involved)), vectorizer=verification.vectorizer)
-    decided = stages.during(0.75, 1).map(partial(decide, search, rules), partitions)
+    decided = stages.during(0.75, 1).map(partial(decide_components, search, rules), partitions)
 
     matches = Matches.none(len(join.queries))
     for own in decided:

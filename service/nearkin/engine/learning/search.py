@@ -48,13 +48,13 @@ def cross_validate(search: Search, count: Counter, recipes: list[Recipe], stages
             key = waiting.pop(0)
             counts[key] = count(recipes[min(families[key].values())[0]].vectorizer)
         longest_first = sorted(counts, key=lambda key: -_entries(counts[key]))
-        parts = [
+        numbered = [
             (own, fold) for key in longest_first for own in families[key].values() for fold in range(search.split.folds)
         ]
-        outcomes = stages.during(done / len(families), (done + len(counts)) / len(families)).map(
-            partial(_try_family, search, counts), [([recipes[number] for number in own], fold) for own, fold in parts]
-        )
-        for (numbers, _), outcome in zip(parts, outcomes, strict=True):
+        trying = stages.during(done / len(families), (done + len(counts)) / len(families))
+        partitions = [([recipes[number] for number in own], fold) for own, fold in numbered]
+        outcomes = trying.map(partial(_try_family, search, counts), partitions)
+        for (numbers, _), outcome in zip(numbered, outcomes, strict=True):
             for number, verdict in zip(numbers, outcome, strict=True):
                 verdicts[number].append(verdict)
     return verdicts
@@ -66,9 +66,9 @@ def _entries(counted: Counted) -> int:
 
 @task
 def _try_family(
-    search: Search, counts: dict[str, Counted], part: tuple[list[Recipe], int], team: Team
+    search: Search, counts: dict[str, Counted], partition: tuple[list[Recipe], int], team: Team
 ) -> list[Verdict]:
-    recipes, fold = part
+    recipes, fold = partition
     training, asked = search.split.tuning_rows(without=fold), search.split.rows(fold)
     targets, actual = search.targets._replace(values=search.targets.values[training]), search.targets.values[asked]
     options = recipes[0].vectorizer

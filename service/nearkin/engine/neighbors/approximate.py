@@ -96,9 +96,8 @@ def _budgets_below_exact(join: Join, frequencies: Array, k: int) -> list[Budget]
     candidates = len(join.corpus)
     shares = frequencies / candidates
     exact_pair, row_terms = max(0.3, float(np.minimum(shares / 14, 2.2 * shares**2).sum())), shares.sum()
-    calibrating = (
-        6 * SAMPLE / len(join.queries)
-    )  # the samples' truth, and about twice that for the index and the trials
+    # Calibrating takes the samples' truth, and about twice as much again for the index and the trials.
+    calibrating = 6 * SAMPLE / len(join.queries)
     affordable = 0.8 * candidates * exact_pair * ((0.5 if join.is_self_join else 1) - calibrating)
     estimates = (int(2 * (k + 10) * 1.2**step) for step in range(60))
     steps = (Budget(8 * count, count) for count in estimates)

@@ -49,7 +49,7 @@ def build_index(
 def _postings(
     whole: Broadcast[AnyVectors], rows: int, terms: tuple[int, Array], team: Team
 ) -> tuple[Deferred[Array], Array]:
-    """`terms` has the first of a range of terms, and the frequencies of all."""
+    """Gives the postings and the summed weights of a range of `terms`, which comes as its first and its frequencies."""
     first, frequencies = terms
     offsets, totals = offsets_of(frequencies), np.zeros(len(frequencies))
     postings = np.empty(offsets[-1], _POSTING)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nearkin.engine.arrays import Array, Matrix, grown
 from nearkin.engine.selection import document_frequencies, term_totals
-from nearkin.engine.stages import Deferred, task
+from nearkin.engine.stages import Deferred
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus, count_terms
 from nearkin.engine.text.strings import Strings, Tokens
@@ -39,7 +39,6 @@ class Merged(NamedTuple):
     query_frequencies: Array  # (terms)
 
 
-@task
 def count_partition(options: Vectorizer, corpus: Corpus, team: Team) -> CountedPartition:
     counts = count_terms(corpus, options, team)
     matrix, terms = counts.matrix, counts.vocabulary.terms().arrow()
