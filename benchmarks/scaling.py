@@ -44,7 +44,7 @@ def add(api: Api, lines: list[bytes]) -> None:
 
 
 def train(api: Api, lines: list[bytes]) -> None:
-    ended_job(api, [b"".join(lines[:: len(lines) // TRAINING_POSTS + 1])], type="train", target="label", model="posts")
+    ended_job(api, [b"".join(lines[:TRAINING_POSTS])], type="train", target="label", model="posts")
 
 
 def timed_job(api: Api, name: str) -> tuple[float, dict]:
