@@ -285,6 +285,13 @@ def test_a_small_file_cannot_stand_for_more_than_the_limit(build):
     assert problem(build()).code is Code.TOO_LARGE
 
 
+@pytest.mark.parametrize("compression", [None, "zstd"])
+def test_batches_that_share_a_large_dictionary_are_refused_before_all_are_validated(compression):
+    codes = pa.array([0] * 40_000 + [2], pa.int8())  # only validating the last batch would find that it is out of range
+    column = pa.DictionaryArray.from_arrays(codes, ["a", "b" * (LIMIT // 2)], safe=False)
+    assert problem(ipc({"text": column}, compression=compression)).code is Code.TOO_LARGE
+
+
 @pytest.mark.parametrize(
     ("name", "column"),
     [

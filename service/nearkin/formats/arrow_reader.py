@@ -1,7 +1,7 @@
 """Reads Arrow's IPC stream and file formats (Feather), never beyond the size limit."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
@@ -43,21 +43,27 @@ def _read(content: pa.Buffer, workspace: Workspace, limit: int) -> pa.Table:
         check_unpacked_size(size := size + own, limit)
         largest_packed = max(largest_packed, own * is_packed)
     reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content)
+    batches = _counted(map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader, limit)
     if largest_packed:
         with workspace.share(2 * largest_packed):
-            batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else iter(reader)
             table = set_aside(workspace, reader.schema, map(_validated, batches))
     else:
-        table = reader.read_all()
-    # A dictionary is checked again for each batch that shares it.
-    shared = sum(chunk.get_total_buffer_size() for column in table.columns for chunk in column.chunks)
-    check_unpacked_size(shared // _MOST_REPEATS, limit)
+        table = pa.Table.from_batches(list(batches), reader.schema)
     size = 0
     for column in table.columns:
         for chunk in column.chunks:
             chunk.validate(full=True)
             check_unpacked_size(size := size + expanded_size(chunk, limit), limit)
     return table
+
+
+def _counted(batches: Iterable[pa.RecordBatch], limit: int) -> Iterator[pa.RecordBatch]:
+    """Limits the work of validating them, which reads a dictionary again for each batch that shares it."""
+    size = 0
+    for batch in batches:
+        size += sum(column.get_total_buffer_size() for column in batch.columns)
+        check_unpacked_size(size // _MOST_REPEATS, limit)
+        yield batch
 
 
 def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
