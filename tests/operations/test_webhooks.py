@@ -11,7 +11,10 @@ from standardwebhooks import Webhook
 from nearkin.schema.errors import Problem
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.webhooks import require_allowed
+from nearkin.store.jobs import Jobs
+from nearkin_workers.webhooks import Webhooks
 from tests.service import eventually, refused, running_api, running_worker
+from tests.store.stores import opened, submit
 
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 
@@ -75,6 +78,16 @@ def test_a_slow_receiver_is_called_once_and_holds_up_no_other_and_a_stop_waits_f
             worker.terminate()
             assert worker.wait(30) == 0
         assert ([path for path, *_ in calls], redis.zcard("nearkin:webhooks-due")) == (["/slow", "/quick"], 0)
+
+
+def test_any_error_counts_as_a_failed_try(redis_url, monkeypatch):
+    with receiver([]) as (host, calls), opened(redis_url, webhook_hosts=host, webhook_secret=SECRET) as store:
+        job = {"id": submit(store, ["a"], webhook=f"http://{host}/")}
+        Jobs(store).cancel(job["id"])
+        monkeypatch.setattr("httpx.stream", lambda *_, **__: int("no error of httpx's own"))
+        (webhooks := Webhooks(store)).start_due_calls()
+        webhooks.close()
+        assert (calls, seconds_until_due(store.redis, job) <= 5) == ([], True)
 
 
 def test_by_default_no_host_is_allowed(api):

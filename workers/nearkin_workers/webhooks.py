@@ -12,7 +12,6 @@ import msgspec
 from redis import RedisError
 
 from nearkin import logs
-from nearkin.schema.errors import Problem
 from nearkin.schema.jobs import Job
 from nearkin.schema.webhooks import require_allowed
 from nearkin.store.connection import Store
@@ -69,7 +68,7 @@ class Webhooks:
     def _failure_of(self, delivery: Delivery) -> str | None:
         try:
             status = self._post(self._jobs.get(delivery.job_id))
-        except (httpx.HTTPError, Problem) as error:
+        except Exception as error:  # one that escaped would bring the call back after every lease, with no end
             return getattr(error, "detail", type(error).__name__)
         return None if httpx.codes.is_success(status) or status == httpx.codes.GONE else f"It answered {status}"
 
