@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from nearkin.formats.reading import decode_json, read_json_rows
+from nearkin.formats.json_reader import decode_json, read_json_rows
 from nearkin.schema.errors import Code, Problem
 from tests.formats.uploads import documents, problem
 

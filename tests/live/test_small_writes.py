@@ -37,12 +37,16 @@ def documents(*ids, key=None):
     return {"json": rows, "headers": {"Idempotency-Key": key} if key else {}}
 
 
+def writes_to(service, name):
+    return int(service.collections.state(name).stamp.partition(".")[0])
+
+
 def test_a_group_is_one_write_with_an_answer_for_each(service, name, post, together):
     lines = {"data": json.dumps(documents(9)["json"][0]) + "\n", "content_type": "application/x-ndjson"}
     requests = [documents(1, 2), documents(0), documents(None, 2**60 + 1, key=name), documents(None), lines]
-    before = service.collections.state(name).stamp
+    before = writes_to(service, name)
     answers = [answer.json for answer in together(*requests)]
-    assert int(service.collections.state(name).stamp.partition(".")[0]) == int(before.partition(".")[0]) + 1
+    assert writes_to(service, name) == before + 1
 
     assert [(each["added"], each["replaced"]) for each in answers] == [(2, 0), (0, 1), (2, 0), (1, 0), (1, 0)]
     count = 1
@@ -52,6 +56,24 @@ def test_a_group_is_one_write_with_an_answer_for_each(service, name, post, toget
     ids = {0, 1, 2, 9, *answers[2]["ids"], *answers[3]["ids"]}
     assert {each["id"] for each in exported(service.store, name)} == ids > {2**60 + 1}
     assert post("documents", **requests[2]).json == answers[2]
+
+
+def test_indented_json_and_blank_lines_join_a_group_and_are_stored_as_they_would_be_alone(
+    service, name, post, together
+):
+    indented = {"data": json.dumps(documents(1)["json"], indent=1).replace("\n", "\r\n"), "content_type": "text/json"}
+    spaced = {"data": f"\n{json.dumps(documents(2)['json'][0])}\r\n \n", "content_type": "application/x-ndjson"}
+
+    def stored():
+        return [service.collections.document(name, id).json().to_pylist() for id in "12"]
+
+    before = writes_to(service, name)
+    together(indented, spaced)
+    assert writes_to(service, name) == before + 1
+    from_group = stored()
+    for request in (indented, spaced):
+        assert post("documents?encoding=utf-8", **request).json["replaced"] == 1
+    assert stored() == from_group
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Reads JSON and NDJSON. Documents stay the bytes that were sent, so that no number is rounded."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import accumulate
 from typing import Any, TypeVar, overload
@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 
 from nearkin.engine.json.quoting import read_only
 from nearkin.formats.decoding import BadByte, Text, as_utf8, held_text
+from nearkin.formats.detection import Format
 from nearkin.formats.json_cuts import STAND_IN, Cut, CutJson, line_and_column, parsed, valid
 from nearkin.formats.json_fields import array_items
 from nearkin.formats.pieces import Piece, RecordPieces
 from nearkin.formats.records import Records
 from nearkin.formats.spool import Spool
 from nearkin.formats.text_reader import read_lines
+from nearkin.formats.upload import Upload
 from nearkin.schema.errors import Code, Problem, shown
 
 T = TypeVar("T")
@@ -24,6 +26,7 @@ JsonArray = msgspec.Raw | bytes
 
 _NULL = msgspec.Raw(b"null")
 _LINE_END_BYTES = 4096
+_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class _Envelope(msgspec.Struct):
@@ -52,6 +55,22 @@ def read_json_rows(array: JsonArray, name: str, start: int = 0) -> Records:
     if (read_only(items).data < ord(" ")).any():  # a document is stored as one line
         items = pc.replace_substring(pc.replace_substring(items, "\n", ""), "\r", "")
     return Records.of_json(items, lambda index: f"{name}[{start + index}]", is_json=True)
+
+
+def plain_json_rows(content: bytes, upload: Upload) -> list[bytes]:
+    """Cuts a small body into rows without Arrow's fixed cost, so that `Records.of_json` can check many bodies at once.
+
+    Gives none unless the body is plainly a JSON array or NDJSON, in UTF-8.
+    """
+    if upload.filename or (upload.encoding or "utf-8").lower() != "utf-8":
+        return []
+    with suppress(UnicodeError, msgspec.DecodeError, RecursionError):
+        content.decode()
+        if upload.media_type in Format.NDJSON.media_types:
+            return list(filter(bytes.strip, content.splitlines()))
+        if upload.media_type in Format.JSON.media_types:
+            return [bytes(row).translate(None, b"\r\n") for row in _decode_array(content)]
+    return []
 
 
 def read_envelope(content: Spool, max_unpacked_bytes: int) -> tuple[dict[str, Any], bytes, Callable[[], RecordPieces]]:

@@ -16,7 +16,7 @@ from nearkin.formats.detection import (
     declared_format,
     unsupported,
 )
-from nearkin.formats.json_reader import decode_json, read_json, read_json_rows, read_ndjson
+from nearkin.formats.json_reader import decode_json, read_json, read_ndjson
 from nearkin.formats.pieces import RecordPieces
 from nearkin.formats.records import Records
 from nearkin.formats.spool import Spool, after_faults_of
@@ -24,7 +24,7 @@ from nearkin.formats.text_reader import read_text, read_text_files
 from nearkin.formats.upload import Upload
 from nearkin.schema.errors import Code, Problem, shown
 
-__all__ = ["MEDIA_TYPES", "Upload", "decode_json", "read_json_rows", "read_upload"]
+__all__ = ["MEDIA_TYPES", "Upload", "decode_json", "read_upload"]
 
 MEDIA_TYPES = tuple(format.media_types[0] for format in Format)
 

@@ -6,21 +6,18 @@ outcome cannot depend on each other. Any other is handed back, and `add_document
 
 import time
 from collections import Counter
-from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from nearkin.documents.intake import Intake, take_in
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.formats.detection import Format
-from nearkin.formats.reading import Upload
+from nearkin.formats.json_reader import plain_json_rows
 from nearkin.formats.records import Records
-from nearkin.formats.upload import check_separators
+from nearkin.formats.upload import Upload, check_separators
 from nearkin.schema.collections import WriteOptions
 from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
 from nearkin.schema.errors import Problem
@@ -37,7 +34,6 @@ _MOST_ROWS = FEW_IDS // MOST_WRITES
 _ROOM_SECONDS = 0.05
 """Under load, the store is asked for room only so often. It refuses new work long before it is full."""
 _CHOICES = tuple(FieldChoice.model_fields)
-_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 Answer = dict[str, Any] | None
 
@@ -56,7 +52,7 @@ class SmallWrites:
         self, name: str, options: WriteOptions, content: bytes, upload: Upload, idempotency: Idempotency | None
     ) -> Answer:
         """Answers as `add_documents` does, or stores nothing and gives None."""
-        settings, rows = self._store.settings, _json_rows(content, upload)
+        settings, rows = self._store.settings, plain_json_rows(content, upload) if len(content) <= SMALL_BYTES else []
         is_usual = not (options.replace_all or options.encoding or options.sheet is not None)
         if not (is_usual and 0 < len(rows) <= min(_MOST_ROWS, settings.max_documents)):
             return None
@@ -99,20 +95,6 @@ class SmallWrites:
             self._has_room_until = time.monotonic() + _ROOM_SECONDS
         answer = Writer(self._store, name).write(intake, choice.id_field, has_room=True, group=group)
         return list(map(written, answer.get("answers", []))), set(answer.get("repetitions", []))
-
-
-def _json_rows(content: bytes, upload: Upload) -> list[bytes]:
-    """Gives none unless the upload is plainly a small JSON array, or NDJSON, in UTF-8 and with each row on one line."""
-    if len(content) > SMALL_BYTES or upload.filename or (upload.encoding or "utf-8").lower() != "utf-8":
-        return []
-    with suppress(UnicodeError, msgspec.DecodeError, RecursionError):
-        content.decode()
-        if upload.media_type in Format.NDJSON.media_types:
-            return content.splitlines()
-        if upload.media_type in Format.JSON.media_types:
-            rows = list(map(bytes, _decode_array(content)))
-            return rows if len(b"".join(rows).splitlines()) == 1 else []
-    return []
 
 
 def _have_named_fields(records: Records, choice: FieldChoice) -> Array:
