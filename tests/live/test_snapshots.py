@@ -22,9 +22,10 @@ from nearkin.schema.lookups import SimilarQuery
 from nearkin.schema.vectorizer import Vectorizer
 from nearkin.store.ids import FEW_IDS
 from nearkin.store.merging import tidy_collections
+from nearkin.store.writes import Writer
 from tests.live.test_changing_collection import VECTORIZERS
 from tests.oracle import SKLEARN, cosines, without_self, zipf_texts
-from tests.store.stores import remove, write
+from tests.store.stores import intake_of, remove, write
 
 LARGE = [{"id": f"large{row}", "text": "blue jay"} for row in range(2 * FEW_IDS + 1)]
 
@@ -133,6 +134,48 @@ def test_a_large_write_is_answered_once_it_is_indexed_and_lookups_go_on_meanwhil
     slow_builds.may_end.set()
     assert upload.result().json["added"] == len(LARGE)
     assert (found(post, "red"), found(post, "blue")) == ([] if replaces_all else ["new"], ["large0", "large1"])
+
+
+def test_a_large_check_gives_its_memory_back_before_it_waits_for_the_index(service, post, slow_builds):
+    documents = [{"text": f"jay{row}"} for row in range(len(LARGE))]
+    check = slow_builds.pool.submit(post, "check", json={"documents": documents, "add": True})
+    assert slow_builds.started.wait(30)
+    assert all(pool._free == pool._size for pool in (service.budget._small, service.budget._large))
+    assert (found(post, "jay7"), check.done()) == ([], False)
+    slow_builds.may_end.set()
+    assert (check.result().status_code, len(found(post, "jay7"))) == (200, 1)
+
+
+def test_a_lookup_that_passes_over_a_large_write_has_all_the_others(service, name, monkeypatch):
+    tiny = {"writes.FEW_IDS": 5, "batches.BATCH_BYTES": 200, "merging.BATCH_BYTES": 400, "merging.SMALL_BYTES": 60}
+    for constant, value in (tiny | {"merging.FEWEST_TO_MERGE": 2}).items():
+        monkeypatch.setattr(f"nearkin.store.{constant}", value)
+    monkeypatch.setattr(service.indexes, "_rebuild_aside", lambda *_: None)
+    writer, chance, passed_over = Writer(service.store, name, answers_late=True), random.Random(0), 0
+    write(service.store, name, [{"id": 0, "text": "first"}])
+    stored, answered = {0: "first"}, {0: "first"}
+    for turn in range(250):
+        ids = chance.sample(range(80), chance.choice([1, 1, 1, 7]))
+        texts = dict.fromkeys(ids, f"turn{turn}")
+        match chance.choices(["write", "remove", "merge", "answer", "look up"], [6, 2, 2, 1, 6])[0]:
+            case "write":
+                writer.write(intake_of([{"id": id, "text": text} for id, text in texts.items()]), None)
+                stored, answered = stored | texts, stored if len(ids) > 1 else answered | texts
+            case "remove" if remove(service.store, name, ids)["deleted"]:
+                gone = stored.keys() & ids
+                stored, answered = ({id: each[id] for id in each.keys() - gone} for each in (stored, answered))
+            case "merge":
+                tidy_collections(service.store)
+            case "answer" if late := service.collections.unanswered(name):
+                service.collections.mark_answered(name, late)
+                answered = stored
+            case "look up":
+                live = service.indexes.current(name)
+                documents = map(live.documents.document, np.flatnonzero(live.index.alive))
+                seen = sorted((each["id"], each["text"]) for each in documents)
+                assert seen in (sorted(stored.items()), sorted(answered.items()))
+                passed_over += dict(seen) != stored
+    assert passed_over
 
 
 def test_a_lookup_waits_for_a_large_write_that_an_answered_one_builds_on(post, slow_builds):

@@ -120,12 +120,12 @@ def _places(wanted: Array, ascending: Array) -> Array:
 
 
 def _without(skipped: Unanswered, snapshot: Snapshot) -> Snapshot | None:
-    """Gives the other writes, as if they had come first. That takes that they changed none of the same documents."""
+    """Gives the other writes, as if they had come first. Gives None if they build on it, or were merged with it."""
     before = [batch for batch in snapshot.batches if batch.last < skipped.first]
     after = [batch for batch in snapshot.batches if batch.first > skipped.last]
     own, others = snapshot.batches[len(before) : len(snapshot.batches) - len(after)], [*before, *after]
     is_merged = own and (own[0].first < skipped.first or own[-1].last > skipped.last)
-    # A merge may have dropped a row that the skipped write replaced.
+    # A merge may have dropped a row that the skipped write replaced, and that lookups must still find.
     lacks_rows = any(batch.dead for batch in own) and any(batch.rows <= batch.last - batch.first for batch in before)
     rest = Snapshot(snapshot.store, others)
     return None if is_merged or lacks_rows or len(rest.dead_between(skipped.first, skipped.last)) else rest

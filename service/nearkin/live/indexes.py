@@ -34,6 +34,7 @@ class _Slot:
     following: threading.Lock = field(default_factory=threading.Lock)
     """Is held to catch up, and to publish."""
     loading: threading.Lock = field(default_factory=threading.Lock)
+    """Is held to open an index, and to build it if there is none."""
 
 
 class LiveIndexes:
@@ -92,7 +93,8 @@ class LiveIndexes:
                 if not has_all:
                     self._rebuild_aside(slot, live)
                     return live
-            if self._collections.unanswered(name) == late:  # or else the earlier index may do after all
+            # If a large write has come or been answered since, the collection at hand may do after all.
+            if self._collections.unanswered(name) == late:
                 with slot.loading:
                     if slot.live is live:
                         self._load(name, slot)
@@ -149,7 +151,8 @@ class LiveIndexes:
             return
         live, earlier = LiveCollection.of(state, *opened), slot.live
         live.documents.prepare(earlier.documents.fields_in_use if earlier else set())
-        with suppress(BlobGoneError):  # lookups still use the earlier one, and so need not wait for this
+        # It catches up before it is published, so that lookups can go on with the earlier one meanwhile.
+        with suppress(BlobGoneError):
             live = self._caught_up(live, may_skip=False) or live
         with slot.following:
             slot.live, slot.read_at = live, 0.0

@@ -25,7 +25,7 @@ from nearkin.store.records import as_json, new_id
 
 FORMAT = 2
 KINDS = ("collection", "model", "job")
-_DERIVED = ("documents", "epoch", "horizon", "last_death", "recent_ids", "runs", "stamp")
+_DERIVED = ("documents", "epoch", "horizon", "last_death", "recent_ids", "runs", "stamp", "unanswered")
 
 Refs = list[Any]
 """Batches, or other references to blobs."""

@@ -22,7 +22,6 @@ def check_documents(
 ) -> str:
     """Gives the rows as JSON. A repeated request that adds gets the rows of its first run."""
     if options.add and (first := writer.store.first_answer(writer.idempotency)):
-        indexes.absorb(writer.name, MOST_CHECKED)  # the first run may have been cut short before it did
         return str(first["note"])
     collections, name = Collections(writer.store), writer.name
     records = read().whole(_check_count)
@@ -41,9 +40,7 @@ def check_documents(
         added = for_keeping(intake).only(new)
         return str(writer.write(added, choice.id_field, expected=live.sequence, note=as_json(rows))["note"])
 
-    rows = writer.undisturbed(check_and_add)
-    indexes.absorb(name, len(intake))
-    return rows
+    return writer.undisturbed(check_and_add)
 
 
 def _check_count(count: int) -> None:

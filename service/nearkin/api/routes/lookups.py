@@ -85,7 +85,9 @@ def check_documents(name: str) -> Response:
             raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
         writer = Writer(current.store, name, sent.idempotency(), answers_late=True)
         rows = checks.check_documents(writer, current.indexes, options, read_records)
-        return json_response({"rows": msgspec.Raw(rows)})
+    if options.add:
+        current.indexes.absorb(name, checks.MOST_CHECKED)
+    return json_response({"rows": msgspec.Raw(rows)})
 
 
 def _answer(name: str, kind: type[Asked], look_up: Callable[[LiveCollection, Asked], Any]) -> Response:
