@@ -34,9 +34,10 @@ def test_any_id_fits_in_a_url(api, name, document_id):
         (f"GET /{'a' * 66_000} HTTP/1.1", 414, "url_too_long", "65,536 bytes"),
         (f"GET / HTTP/1.1\r\nCookie: {'a' * 9000}", 431, "headers_too_large", "8,190 bytes"),
         ("GET / HTTP/1.1" + "\r\nAccept: a" * 101, 431, "headers_too_large", "100 headers"),
-        ("GET / HTTP/1.1\r\nMy header: a", 400, "malformed_request", "Invalid header"),
+        ("GET / HTTP/1.1\r\nMy header: a", 400, "malformed_request", "My header"),
         ("POST / HTTP/1.1\r\nTransfer-Encoding: zip", 400, "malformed_request", "zip"),
-        ("héllo", 400, "malformed_request", "Invalid method"),
+        ("héllo", 400, "malformed_request", "request line"),
+        ("GET /?a=é HTTP/1.1", 400, "malformed_request", "percent-encoded"),
     ],
     ids=lambda value: str(value)[:30],
 )

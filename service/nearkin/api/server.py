@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.http import message
 
-from nearkin.api.http.worker import ThreadPerConnection
+from nearkin.api.gthread import LONGEST_URL, ThreadPerConnection
 from nearkin.logs import start_logging
 from nearkin.settings import Settings
 from nearkin.startup import importing_quickly
@@ -22,11 +23,18 @@ SWITCH_SECONDS = 0.0005
 def run_api(settings: Settings, host: str, port: int) -> None:
     start_logging(settings)
     _allow_open_files(4 * settings.api_connections + 1024)
+    message.MAX_REQUEST_LINE = LONGEST_URL  # gunicorn caps its setting at 8,190 bytes
     options = {
         "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
         "workers": settings.api_processes,
         "worker_class": ThreadPerConnection,
         "worker_connections": settings.api_connections,
+        "limit_request_line": LONGEST_URL,
+        # No proxy's header is heeded, so gunicorn need not parse each request's address to see whether it is a proxy's.
+        "forwarded_allow_ips": "*",
+        "forwarder_headers": "",
+        "secure_scheme_headers": {},
+        "sendfile": False,  # it would bypass the time limit of a download
         "timeout": 120,
         "graceful_timeout": 5,
         "loglevel": "warning",
