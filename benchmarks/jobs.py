@@ -30,11 +30,13 @@ def run(type: str, documents, saved=None, **parameters):
     from nearkin.analyses.base import Inputs
     from nearkin.analyses.run import analyse
     from nearkin.documents.partitions import in_partitions, whole_table
-    from nearkin.engine.stages import Stages
+    from nearkin.engine.stages import Deferred, Stages
     from nearkin.engine.team import Team
     from nearkin.schema.job_types import parse_job
 
     done = analyse(
-        Inputs(in_partitions(documents), model=saved), parse_job({"type": type, **parameters}), Stages(Team(CORES))
+        Inputs(in_partitions(documents), model=saved and Deferred(saved)),
+        parse_job({"type": type, **parameters}),
+        Stages(Team(CORES)),
     )
     return replace(done, tables={name: whole_table(table) for name, table in done.tables.items()})

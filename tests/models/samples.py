@@ -8,7 +8,7 @@ from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.partitions import in_partitions
-from nearkin.engine.stages import Stages
+from nearkin.engine.stages import Deferred, Stages
 from nearkin.engine.team import Team
 from nearkin.formats.records import Records
 from nearkin.schema.job_types import parse_job
@@ -36,7 +36,7 @@ def result_of(type, documents, saved=None, team=None, stages=None, **parameters)
     job = parse_job({"type": type, "model": "m", **parameters})
     intake = take_in(Records.of_json([json.dumps(document).encode() for document in documents], str), job)
     job = job.model_copy(update={"text_fields": intake.text_fields})
-    inputs = Inputs(in_partitions(intake.documents), model=saved)
+    inputs = Inputs(in_partitions(intake.documents), model=saved and Deferred(saved))
     return with_whole_tables(analyse(inputs, job, stages or Stages(team or Team(2))))
 
 

@@ -121,6 +121,14 @@ def test_helpers_do_each_partition_once_and_leave_nothing(store, blobs, computed
     assert leaves_nothing(store, job_id, before)
 
 
+def test_each_worker_reads_the_model_for_itself(store, computed):
+    alone(store, type="train", target="team", model="m")
+    right = alone(store, type="predict", model="m")
+    computed.clear()
+    with_helpers(store, job_id := start(store, type="predict", model="m"))
+    assert (outcome(store, job_id), len(computed)) == (right, 8)
+
+
 def test_a_driver_that_dies_in_every_stage_costs_only_its_partition(store, computed, monkeypatch):
     right, job_id, struck, hand_in = alone(store), start(store), set(), StageBoard.hand_in
 

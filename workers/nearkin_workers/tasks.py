@@ -3,6 +3,8 @@
 import logging
 import time
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import Any
 
 import msgspec
 from redis import RedisError
@@ -19,6 +21,7 @@ from nearkin.store.claims import Claim, ClaimEndedError
 from nearkin.store.connection import Store, is_out_of_memory, store_full
 from nearkin.store.inputs import StoredInputs
 from nearkin.store.models import ModelRecord
+from nearkin.store.packing import Addressed
 from nearkin.store.stages import DamagedPartialError, StageBoard
 from nearkin.store.storage import StorageError
 from nearkin_workers.lease import Lease
@@ -46,7 +49,7 @@ def _attempt(claim: Claim, team: Team, tidying: ExitStack) -> str:
     try:
         claim.store.storage.check()
         inputs = StoredInputs(claim)
-        board = tidying.enter_context(closing(StageBoard(claim, inputs.find)))
+        board = tidying.enter_context(closing(StageBoard(claim, partial(_find, claim, inputs))))
         if claim.helping:
             _help(claim, board, team)
             return "helped"
@@ -89,7 +92,9 @@ def _help(claim: Claim, board: StageBoard, team: Team) -> None:
 
 
 def _drive(claim: Claim, stored: StoredInputs, board: StageBoard, team: Team, tidying: ExitStack) -> None:
-    inputs = Inputs(stored.own, stored.against, stored.against_fields, _model(claim))
+    inputs = Inputs(
+        stored.own, stored.against, stored.against_fields, _model(claim) if "model" in claim.record else None
+    )
     scheduler = SharingScheduler(claim, stored, board)
     try:
         result = analyse(inputs, claim.parameters(), Stages(team, scheduler))
@@ -107,11 +112,18 @@ def _drive(claim: Claim, stored: StoredInputs, board: StageBoard, team: Team, ti
     _publish(claim, analyse(inputs, claim.parameters(), Stages(team)), team, WAIT_FOR_ROOM_SECONDS)
 
 
-def _model(claim: Claim) -> Model | None:
-    if "model" not in claim.record:
-        return None
-    record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
-    return Model(record.about, record.content(claim.store))
+def _find(claim: Claim, inputs: StoredInputs, *address: Any) -> Addressed:
+    return _model(claim) if address == ("model",) else inputs.find(*address)
+
+
+def _model(claim: Claim) -> Addressed:
+    """Each worker reads the job's model for itself."""
+
+    def read(team: Team) -> Model:
+        record = ModelRecord("", msgspec.json.decode(claim.record["model"]))
+        return Model(record.about, record.content(claim.store))
+
+    return Addressed(["model"], read)
 
 
 def _spoils_sharing(error: Exception) -> bool:

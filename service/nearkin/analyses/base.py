@@ -10,7 +10,7 @@ from nearkin.analyses.model import Model
 from nearkin.analyses.sides import Side
 from nearkin.documents.partitions import DocumentPartition, ResultRows
 from nearkin.engine.arrays import Array
-from nearkin.engine.stages import Stages
+from nearkin.engine.stages import Deferred, Stages
 from nearkin.schema.jobs import JobParameters
 
 
@@ -19,7 +19,7 @@ class Inputs:
     documents: Sequence[DocumentPartition]
     against: Sequence[DocumentPartition] = ()
     against_fields: list[str] | None = None
-    model: Model | None = None
+    model: Deferred[Model] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Context:
     own: Side
     reference: Side | None
     """The documents of `against`."""
-    model: Model | None
+    model: Deferred[Model] | None
     stages: Stages
     warnings: list[str]
 

@@ -17,7 +17,7 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.learning.features import features_of
 from nearkin.engine.learning.fitting import WITH_PROBABILITIES, score_blocks, softmax
 from nearkin.engine.learning.linear import Linear
-from nearkin.engine.stages import task
+from nearkin.engine.stages import Broadcast, loaded, task
 from nearkin.engine.team import Team
 from nearkin.engine.text.counting import Corpus
 from nearkin.formats.json_text import TEXT, json_column
@@ -27,8 +27,9 @@ from nearkin.settings import limits
 
 
 def predict(context: Context, job: PredictJob) -> Outcome:
-    model, warnings = context.model, context.warnings
-    assert model
+    assert context.model
+    shared = Broadcast(loaded, context.model)
+    model, warnings = shared.get(), context.warnings
     if model.about["made_by"]["tokenizer"] != TOKENIZER_VERSION:
         warnings.append("The model is from another release, which cut some texts into other terms. Make it anew.")
     is_clustering, listed = model.about["kind"] == saved_clustering.KIND, 0
@@ -36,17 +37,18 @@ def predict(context: Context, job: PredictJob) -> Outcome:
         listed = min(job.top_classes, len(model.about["classes"]))
     _check_size(len(context.own), listed)
 
-    rows, unknown = zip(*context.own.map(partial(_rows, model, listed), context.stages), strict=True)
+    rows, unknown = zip(*context.own.map(partial(_rows, shared, listed), context.stages), strict=True)
     if (empty := sum(unknown)) and not is_clustering:
         warnings.append(f"{empty:,} of the documents have no term that the model knows, and get its best guess.")
     return Outcome(rows, summary={"kind": model.about["kind"], "terms": model.about["terms"], "empty": empty})
 
 
 @task
-def _rows(model: Model, listed: int, loaded: Loaded, team: Team) -> tuple[ResultPartition, int]:
-    texts, is_clustering = loaded.read_texts(), model.about["kind"] == saved_clustering.KIND
+def _rows(shared: Broadcast[Model], listed: int, partition: Loaded, team: Team) -> tuple[ResultPartition, int]:
+    model = shared.get()
+    texts, is_clustering = partition.read_texts(), model.about["kind"] == saved_clustering.KIND
     table, unknown = _clusters(model, texts, team) if is_clustering else _predictions(model, texts, listed, team)
-    return loaded.keys().result(**dict(zip(table.column_names, table.columns, strict=True))), unknown
+    return partition.keys().result(**dict(zip(table.column_names, table.columns, strict=True))), unknown
 
 
 def _clusters(model: Model, texts: Corpus, team: Team) -> tuple[pa.Table, int]:

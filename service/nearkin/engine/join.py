@@ -65,14 +65,14 @@ class Join(NamedTuple):
             return self._replace(vectors=PartitionedVectors.of(stages.map(_with_groups, grouped)))
 
         blocks = stages.map(_blocked_partition, grouped)
-        coded = pa.array(np.concatenate([block.keys for block in blocks])).dictionary_encode()
-        numbers, width = coded.indices.to_numpy(zero_copy_only=False, writable=True), len(coded.dictionary)
-        edges, counts = (
-            offsets_of(np.array([len(block.keys) for block in blocks])),
-            [block.frequencies for block in blocks],
-        )
+        numbers = np.arange(width := len(blocks[0].keys), dtype=np.int32)
+        if len(blocks) > 1:
+            coded = pa.array(np.concatenate([block.keys for block in blocks])).dictionary_encode()
+            numbers, width = coded.indices.to_numpy(zero_copy_only=False, writable=True), len(coded.dictionary)
+        edges = offsets_of(np.array([len(block.keys) for block in blocks]))
+        counts = np.concatenate([block.frequencies for block in blocks])
         ends = edges[np.searchsorted(vectors.starts, len(self.corpus))], edges[-1]
-        sums = (np.bincount(numbers[:end], np.concatenate(counts)[:end], width).astype(np.int64) for end in ends)
+        sums = (np.bincount(numbers[:end], counts[:end], width).astype(np.int64) for end in ends)
         numbered = list(zip([block.vectors for block in blocks], np.split(numbers, edges[1:-1]), strict=True))
         vectors = PartitionedVectors.of(stages.map(partial(_renumbered_partition, width), numbered))
         return self._replace(vectors=vectors, frequencies=Frequencies(*sums))

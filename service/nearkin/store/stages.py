@@ -105,11 +105,9 @@ class StageBoard:
             size = sum(len(leaf.content or b"") for leaf in arrays)
             if leaves:
                 wait_for_room(lambda: self.require_room(size), self._store.settings.lease_seconds)
-            for leaf, ref in zip(
-                arrays, draft.add_transient([leaf.content for leaf in arrays], is_large=size > FILED_BYTES), strict=True
-            ):
+            refs.extend(draft.add_transient([leaf.content for leaf in arrays], is_large=size > FILED_BYTES))
+            for leaf, ref in zip(arrays, refs, strict=True):
                 leaf.address = ref
-                refs.append(ref)
             for leaf in leaves:
                 if isinstance(leaf.content, pa.Table):
                     leaf.address = draft_table(draft, leaf.content, FILED_BYTES)

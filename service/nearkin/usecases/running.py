@@ -16,7 +16,7 @@ from nearkin.documents.results import Results
 from nearkin.documents.rows import batches_of
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
-from nearkin.engine.stages import Stages
+from nearkin.engine.stages import Deferred, Stages
 from nearkin.engine.team import Team
 from nearkin.schema.jobs import JobParameters
 from nearkin.usecases.catalog import Catalog
@@ -49,7 +49,9 @@ def load_job(request: JobRequest, catalog: Catalog) -> LoadedJob:
 def run_job(loaded: LoadedJob, team: Team) -> tuple[Results, Model | None]:
     """Gives the results, and the model if the job made one."""
     job, documents, against, against_fields, model = loaded
-    inputs = Inputs(in_partitions(documents), in_partitions(against) if against else (), against_fields, model)
+    inputs = Inputs(
+        in_partitions(documents), in_partitions(against) if against else (), against_fields, model and Deferred(model)
+    )
     done = analyse(inputs, job, Stages(team))
     summary = msgspec.json.decode(msgspec.json.encode(done.summary))  # as a service stores it
     tables = {name: HeldRows(whole_table(table)) for name, table in done.tables.items()}
