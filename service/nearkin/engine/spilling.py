@@ -5,6 +5,7 @@ import mmap
 import os
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,10 +32,13 @@ def large_array(shape: int | tuple[int, ...], dtype: DTypeLike, *, is_hot: bool 
             file.truncate(size)
             if hasattr(os, "posix_fallocate"):  # or a full disk would later kill the process, with no error to catch
                 os.posix_fallocate(file.fileno(), 0, size)
-            return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), size))
+            mapped = mmap.mmap(file.fileno(), size)
     except OSError as error:
         detail = f"The job needs {size:,} more bytes in {CACHE_FOLDER.parent} (NEARKIN_CACHE_DIR): {error.strerror}."
         raise Problem(Code.OUT_OF_MEMORY, detail) from None
+    with suppress(AttributeError, OSError):  # only a recent Linux maps a file in huge pages
+        mapped.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(shape, dtype, mapped)
 
 
 def concatenated(arrays: Iterable[Array], shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
