@@ -85,7 +85,8 @@ def probe_health(port: int) -> tuple[int, float]:
 
 def run_case(port: int, queries: Iterator[dict], sizes: dict[str, int], options: argparse.Namespace) -> str:
     """Lookups go on until the long requests end. The stalled clients come again and again until then."""
-    paths = {"check": f"{POSTS}/check", "upload": f"/v1/collections/{options.upload_to}/documents"}
+    target = POSTS if options.upload_to == "posts" else f"/v1/collections/other{len(sizes)}"  # new for each case
+    paths = {"check": f"{POSTS}/check", "upload": f"{target}/documents"}
     stalls = {kind: size for kind, size in sizes.items() if kind in STALLS}
     others, statuses, latencies, probes = options.others, Counter(), [], []
     connection = HTTPConnection("127.0.0.1", port)
@@ -152,8 +153,8 @@ def main() -> None:
             os.sync()  # or Redis's next fsync would wait for the files that this program has written
             chosen = {kind: size for kind, size in sizes.items() if case in (kind, "all")}
             print(run_case(api.port, queries, chosen, options), flush=True)
-            if "upload" in chosen:
-                api.delete(f"/v1/collections/{options.upload_to}")
+            if "upload" in chosen and options.upload_to == "posts":
+                api.delete(POSTS)
 
 
 if __name__ == "__main__":

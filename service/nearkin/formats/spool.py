@@ -3,6 +3,7 @@
 import io
 import mmap
 import os
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,9 @@ from nearkin.schema.errors import Code, Problem
 HELD_BYTES = 256 << 10
 """Up to this size, a spool needs no file."""
 BLOCK_BYTES = 1 << 20
+_UNSYNCED_BYTES, _SYNCED_BYTES = 32 << 20, 8 << 20
+"""Past the first size, a file goes to the disk in steps of the second. The system would write gigabytes at once, and
+a Redis on the same disk would answer nobody meanwhile."""
 _ALL = 1 << 62
 
 
@@ -31,6 +35,7 @@ class Spool:
         self._blocks, self._lock, self._held = iter(blocks), threading.Lock(), b""
         self._file: IO[bytes] | None = None
         self._failure: Exception | None = None
+        self._synced = _UNSYNCED_BYTES
 
     def append(self, block: bytes | pa.Buffer) -> int:
         """Gives the offset at which it now stands."""
@@ -107,6 +112,9 @@ class Spool:
             self._file.seek(self.filled)
             self._file.write(block)
             self._file.flush()
+            if self.workspace.is_bounded and self.filled >= self._synced + _SYNCED_BYTES:
+                os.fsync(self._file.fileno())
+                self._synced = self.filled
         except OSError as error:
             detail = (
                 f"The upload cannot be kept in {tempfile.gettempdir()} (TMPDIR) while it is read: {error.strerror}."

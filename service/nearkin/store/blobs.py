@@ -26,6 +26,8 @@ FILE_BYTES = 8 << 20
 """Tables share a file up to this size. Each file costs a sync or a request, and is written anew to erase one row."""
 WAIT_FOR_ROOM_SECONDS = 120
 _PIPELINE_BYTES = 8 << 20
+_SYNCED_BYTES = 1 << 19
+"""Redis answers nobody while it syncs a write, so a large one is sent in steps of about this size."""
 _WRITERS = 6
 """They mostly wait for the disk or the network."""
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
@@ -131,7 +133,7 @@ class Draft:
         """Adds to a blob's hash, which is in Redis wherever its content is."""
         self._unsent.append((key("blob", blob), fields))
         self._unsent_bytes += sum(map(len, fields.values()))
-        if self._unsent_bytes > _PIPELINE_BYTES:
+        if self._unsent_bytes > _SYNCED_BYTES:
             self.flush()
 
     def take_chunk(self) -> bytes:
