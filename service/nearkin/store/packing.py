@@ -6,6 +6,7 @@ large arrays are *leaves*, which are stored apart. So a `Deferred` value passes 
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -116,6 +117,8 @@ class Packer:
                 return ["documents", *trees([value.table])]
             case partial():
                 return ["partial", *trees([value.func, value.args, value.keywords])]
+            case Enum():
+                return ["enum", _name(kind), self._tree(value.value, leaves)]
             case BaseModel():
                 return ["schema", _name(kind), *trees([dict(value), value.model_fields_set])]
             case tuple():
@@ -212,6 +215,8 @@ def _built(kind: str, parts: Sequence[Any]) -> Any:
             return _named(parts[0], lambda found: dataclasses.is_dataclass(found) or issubclass(found, tuple))(
                 *parts[1:]
             )
+        case "enum":
+            return _named(parts[0], lambda found: issubclass(found, Enum))(parts[1])
         case "task":
             return _named(parts[0], lambda found: getattr(found, "is_task", False))
         case "csr":
