@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 
 # No submodule may have one of these names, since importing it would replace the attribute.
 _HOMES = {
-    **dict.fromkeys(["vectorize", "neighbors", "duplicates", "cluster", "train", "predict"], "library.verbs"),
+    **dict.fromkeys(["vectorize", "neighbors", "duplicates", "match", "cluster", "train", "predict"], "library.verbs"),
     "Client": "client.client",
     "Collection": "client.collections",
     "Job": "client.jobs",

@@ -8,6 +8,7 @@ from nearkin.interface.tables import Table as Table
 from nearkin.library.vectorizer import Vectorizer as Vectorizer
 from nearkin.library.verbs import cluster as cluster
 from nearkin.library.verbs import duplicates as duplicates
+from nearkin.library.verbs import match as match
 from nearkin.library.verbs import neighbors as neighbors
 from nearkin.library.verbs import predict as predict
 from nearkin.library.verbs import train as train

@@ -17,7 +17,7 @@ from nearkin.engine.team import Team
 from nearkin.engine.tfidf import Blanks
 from nearkin.memory import give_memory_back
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.similarity import MatchingJob
+from nearkin.schema.similarity import ComparingJob
 from nearkin.schema.vectorizer import Vectorizer
 
 ENCODING_SHARE = 0.15
@@ -36,14 +36,14 @@ def encode(context: Context, options: Vectorizer) -> Encoding:
     return encoding
 
 
-def join_sides(context: Context, job: MatchingJob) -> tuple[Join, dict[str, Any]]:
+def join_sides(context: Context, job: ComparingJob) -> tuple[Join, dict[str, Any]]:
     """Gives what a search is to compare, with the job's own documents as its queries, and the start of the summary."""
     encoding = encode(context, job.vectorizer)
     give_memory_back(8 * int(encoding.term_vectors.entry_starts[-1]))  # the counts were as large
     summary = term_summary(encoding.blanks, encoding.frequencies)
     if job.within is None:
         return encoding.join, summary
-    groups, uncompared = _groups(context, job.within)
+    groups, uncompared = groups_within(context, job.within)
     stages = context.stages.during(ENCODING_SHARE, ENCODING_SHARE)
     return encoding.join.within(groups, stages), summary | {"uncompared": uncompared}
 
@@ -64,7 +64,7 @@ def fitting_warnings(options: Vectorizer, blanks: Blanks, components: Array | No
     return found
 
 
-def _groups(context: Context, fields: list[str]) -> tuple[Array, int]:
+def groups_within(context: Context, fields: list[str]) -> tuple[Array, int]:
     """Numbers the groups of `within`, the reference's rows first, and counts the job's documents that are in none."""
     columns = []
     for name in fields:

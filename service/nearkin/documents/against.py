@@ -12,16 +12,16 @@ from nearkin.documents.preparation import Counterpart, StoredDocuments, known_fi
 from nearkin.documents.survey import Survey
 from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.documents.usual_fields import UsualFields
-from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, TextField
+from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, RecordChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.similarity import MatchingJob
+from nearkin.schema.similarity import ComparingJob
 
 _OWN_OPTIONS = re.compile(r"`(id_field|text_fields)\b")
 _DECIMAL = re.compile(r"-?\d*[.,]\d+")
 _OPTION_FIRST = re.compile(r"(`\w+`): (.*)", re.DOTALL)
 
 
-def against_collection(job: MatchingJob, stored: StoredDocuments) -> tuple[MatchingJob, Counterpart]:
+def against_collection(job: ComparingJob, stored: StoredDocuments) -> tuple[ComparingJob, Counterpart | None]:
     """The job comes back with the collection's fields filled in."""
     collection = stored.collection
     if not collection.documents:
@@ -33,13 +33,16 @@ def against_collection(job: MatchingJob, stored: StoredDocuments) -> tuple[Match
     with naming_other_side(f"the collection {shown(collection.name)}"):
         choice = Grouping(text_fields=job.against_text_fields, within=job.within)
         text_fields = settle_fields(choice, stored) or collection.text_fields
-    job = job.model_copy(update={"against_id_field": collection.id_field, "against_text_fields": text_fields})
+    job = job.model_copy(update={"against_id_field": collection.id_field})
+    if not job.reads_text:
+        return job, None
+    job = job.model_copy(update={"against_text_fields": text_fields})
     return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(stored.pieces))
 
 
 def against_file(
-    job: MatchingJob, file: Survey, own: Survey, keep: Keep | None
-) -> tuple[MatchingJob, Counterpart, Intake | KeptIntake]:
+    job: ComparingJob, file: Survey, own: Survey, keep: Keep | None
+) -> tuple[ComparingJob, Counterpart | None, Intake | KeptIntake]:
     """The job's `id_field` and `text_fields` hold for the file too, unless it is given its own.
 
     `own` are the job's documents. Call this, and read the file, within `naming_other_side`.
@@ -50,13 +53,17 @@ def against_file(
     not_text = [job.against_id_field or job.id_field or "id", "id", *(job.within or [])]
     text_fields = job.against_text_fields or _shared_text_fields(job, documents, not_text)
     id_field = _shared_id_field(job, documents, text_fields) if job.against_id_field is None else job.against_id_field
-    intake = take_in_pieces(file, keep, Grouping(id_field=id_field, text_fields=text_fields, within=job.within))
+    choice = Grouping if job.reads_text else RecordChoice
+    intake = take_in_pieces(file, keep, choice(id_field=id_field, text_fields=text_fields, within=job.within))
+    job = job.model_copy(update={"against_id_field": id_field})
+    if not job.reads_text:
+        return job, None, intake
 
     usual = intake.text_fields
     counterpart = Counterpart(job.vectorizer, usual, known=lambda: field_names(documents))
     if usual and not text_fields and UsualFields(usual, counterpart.known).look_alike(own.sample(), not_text):
         counterpart = counterpart._replace(text_fields=None)  # nobody named a column, so each file's own are chosen
-    return job.model_copy(update={"against_id_field": id_field, "against_text_fields": usual}), counterpart, intake
+    return job.model_copy(update={"against_text_fields": usual}), counterpart, intake
 
 
 @contextmanager
@@ -70,7 +77,7 @@ def naming_other_side(place: str) -> Iterator[None]:
         raise Problem(problem.code, f"{option}: In {place}: {rest}") from None
 
 
-def _shared_text_fields(job: MatchingJob, documents: Sequence[Document], not_text: list[str]) -> list[str] | None:
+def _shared_text_fields(job: ComparingJob, documents: Sequence[Document], not_text: list[str]) -> list[str] | None:
     """None where the file's are chosen for it: if the job names none, or the file has one text under another name."""
     job = job.among(field_names(documents))
     if not job.text_fields:
@@ -88,17 +95,18 @@ def _shared_text_fields(job: MatchingJob, documents: Sequence[Document], not_tex
     return job.text_fields  # a later document may have it, or else intake says that none does
 
 
-def _shared_id_field(job: MatchingJob, documents: Sequence[Document], text_fields: list[str] | None) -> IdField | None:
+def _shared_id_field(job: ComparingJob, documents: Sequence[Document], text_fields: list[str] | None) -> IdField | None:
     """Rows are numbered only in a file that has no column which could hold their ids."""
     if not job.id_field or _has(documents, job.id_field):
         return job.id_field
     if _has(documents, "id"):
         return "id"
-    texts = TextField.parse_all(text_fields or choose_text_fields(documents, job.within or []))
-    taken = [*(field.name for field in texts), *(job.within or [])]
+    texts = text_fields or (choose_text_fields(documents, job.within or []) if job.reads_text else [])
+    taken = [*(TextField.parse(spelling).name for spelling in texts), *(job.within or [])]
     others = [name for name in field_names(documents)[:200] if not key_for(name, taken)]
     keys = [name for name in others if role_of(name) is Role.KEY]
-    if likely := [name for name in keys + others if _could_be_ids(documents, name)] or keys:
+    suspects = keys + others if job.reads_text else keys  # in a record, names and phone numbers are distinct too
+    if likely := [name for name in suspects if _could_be_ids(documents, name)] or keys:
         raise Problem(
             Code.INVALID_PARAMETER,
             f"No document has {shown(job.id_field)}. Name this file's own column of ids, as in `id_field={likely[0]}`.",

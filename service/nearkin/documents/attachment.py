@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,12 +14,12 @@ from nearkin.engine.arrays import Array
 from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import as_json_column, whole
 from nearkin.schema.documents import FieldChoice, TextField
-from nearkin.schema.tables import DOCUMENT_COLUMNS
+from nearkin.schema.tables import DOCUMENT_COLUMNS, MERGED_DOCUMENTS
 
 
 def is_list_of_documents(schema: pa.Schema) -> bool:
     """A table that has nothing but ids stands for the documents themselves."""
-    return bool(schema.names == ["id", "document"])
+    return schema.names in (["id", "document"], ["id", "document", MERGED_DOCUMENTS])
 
 
 def attach_documents(
@@ -31,15 +32,23 @@ def attach_documents(
     """With no `fields`, a list of documents has them as its rows. `with_ids` adds the ids that they lack."""
     text_field = TextField.parse_all(choice.text_fields)[0].name
     if fields is None and is_list_of_documents(rows.schema):
-        documents = _whole_documents(fetch("document", rows["document"].to_numpy()), text_field)
+        documents = _whole_documents(documents_in(rows, "document", fetch), text_field)
         return pa.record_batch({"document": _with_ids(documents, rows["id"], choice) if with_ids else documents})
-    attached = rows.drop_columns([name for name in DOCUMENT_COLUMNS if name in rows.schema.names])
+    attached = rows.drop_columns([name for name in (*DOCUMENT_COLUMNS, MERGED_DOCUMENTS) if name in rows.schema.names])
     for name in DOCUMENT_COLUMNS:
         if fields is not None and name in rows.schema.names:
-            found = fetch(name, rows[name].to_numpy())
+            found = documents_in(rows, name, fetch)
             chosen = _whole_documents(found, text_field) if "*" in fields else _chosen_fields(found, fields, text_field)
+            if rows[name].null_count:
+                is_absent = np.asarray(rows[name].is_null())
+                chosen = chosen.take(pa.array(np.cumsum(~is_absent) - 1, mask=is_absent))
             attached = attached.append_column(name, chosen)
     return attached
+
+
+def documents_in(rows: pa.RecordBatch, column: str, fetch: Callable[[str, Array], Documents]) -> Documents:
+    """Gives the documents that a column names, and none for its nulls."""
+    return fetch(column, rows[column].drop_null().to_numpy())
 
 
 def document_rows(documents: Documents, fields: list[str] | None) -> pa.RecordBatch:

@@ -21,7 +21,7 @@ class Fields(NamedTuple):
 
     @property
     def text_names(self) -> list[str]:
-        return [field.name for field in TextField.parse_all(self.text_fields)]
+        return [TextField.parse(spelling).name for spelling in self.text_fields]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class FieldRequest:
 
     def is_evident(self, upload: Survey) -> bool:
         """Says whether `settled` needs no more than the upload's first piece."""
-        if upload.pieces.only() is not None:
+        if upload.pieces.only() is not None or not self.choice.reads_text:
             return True
         if self.choice.text_fields:
             return ALL_TEXT not in self.choice.text_fields and (self.is_stored or not self.choice.has_weights())
@@ -44,6 +44,8 @@ class FieldRequest:
 
     def settled(self, upload: Survey) -> Fields:
         choice = self.choice
+        if not choice.reads_text:
+            return Fields(choice, self._id_field, [])
         if choice.has_weights() and not self.is_stored:
             choice = choice.among(upload.names())
         text_fields = choice.text_fields or self._unnamed_text_fields(upload)

@@ -30,7 +30,7 @@ _NO_CHOICE = FieldChoice()
 class Intake:
     documents: Documents
     """Their sequences count from 0."""
-    text_fields: list[str] | None  # None if there was neither a choice nor a document
+    text_fields: list[str] | None  # None if no text is read, or there was neither a choice nor a document
     unnamed: Array
     """For each document, whether it came without an id."""
 
@@ -131,7 +131,7 @@ def _refuse_faults(checked: list[CheckedPiece], upload: Survey, request: FieldRe
 def _joined(checked: list[CheckedPiece], check: PieceCheck, pieces: RecordPieces) -> Intake | KeptIntake | IdPlan:
     """Refuses repeated ids. Gives a plan if the upload must be read again."""
     intake: Intake | KeptIntake
-    text_fields, plan = check.fields.text_fields, check.plan
+    text_fields, plan = check.fields.text_fields or None, check.plan
     if held := checked[0].held:
         intake = Intake(held.documents, text_fields, held.unnamed)
         ids, is_blank = held.documents.table["id"], held.is_blank

@@ -15,6 +15,8 @@ from nearkin.settings import limits
 
 ENOUGH_PARTITIONS = 32
 """To keep sixteen workers busy. Beyond this number, partitions first grow to four times their size."""
+PARTITION_ROWS = 1 << 16
+"""Of a result's table of pairs or groups."""
 
 
 class DocumentPartition(NamedTuple):
@@ -48,6 +50,11 @@ def in_partitions(documents: Documents) -> list[DocumentPartition]:
         return [DocumentPartition(Deferred(documents), len(documents))]
     cuts = even_cuts(documents.sizes())
     return [DocumentPartition(Deferred(Documents(documents.table[start:stop])), stop - start) for start, stop in cuts]
+
+
+def result_slices(rows: int) -> list[slice]:
+    """An empty table has one partition too, for its columns."""
+    return [slice(start, start + PARTITION_ROWS) for start in range(0, rows or 1, PARTITION_ROWS)]
 
 
 def whole_table(table: ResultRows) -> pa.Table:

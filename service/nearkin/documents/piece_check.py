@@ -66,16 +66,17 @@ class PieceCheck:
 
     def __call__(self, records: Records, start: int) -> CheckedPiece:
         documents, names = Documents.numbered(records, start), self.fields.text_names
+        text_field = names[0] if names else "text"
         piece = CheckedPiece(NamedFields(self.fields.choice.named_fields()))
         for place, name in enumerate(names):
             try:
-                piece.has_gaps |= not checked_kinds(records, documents, name, is_text=name == names[0]).all()
+                piece.has_gaps |= not checked_kinds(records, documents, name, is_text=name == text_field).all()
             except Problem as problem:
                 piece.text_fault = place, self._noted(problem)
                 return piece
-        piece.named.look_in(documents, names[0], start)
+        piece.named.look_in(documents, text_field, start)
         try:
-            found = identified(records, documents, self.fields.id_field, self.id_prefix, names[0], self.plan)
+            found = identified(records, documents, self.fields.id_field, self.id_prefix, text_field, self.plan)
         except Problem as problem:
             piece.id_fault = self._noted(problem)
             return piece

@@ -75,6 +75,8 @@ def prepare_on_collection(
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     _check_size(job, collection.documents)
     text_fields = settle_fields(job, stored)
+    if not job.reads_text:
+        return job.model_copy(update={"id_field": collection.id_field})
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
     if not text_fields and counterpart and counterpart.text_fields and job.reads_model():

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.documents.attachment import attach_documents, is_list_of_documents
 from nearkin.documents.result_filter import FilteredRows
@@ -95,7 +96,7 @@ class Results:
         """Finds the rows at which a page must end, since documents with unlike columns are fetched as JSON."""
         is_change = np.zeros(max(len(batch) - 1, 0), np.bool_)
         for name in set(DOCUMENT_COLUMNS).intersection(batch.schema.names):
-            sequences = batch[name].to_numpy()
+            sequences = pc.fill_null_forward(batch[name]).fill_null(0).to_numpy()
             own = self.against if self.against and name == "b_document" else self.documents
             runs = np.searchsorted(own.column_changes(), sequences, "right")
             if self.against and (sequences < 0).any():

@@ -46,21 +46,42 @@ class JobOptions(ReadingOptions, ServiceOptions, total=False):
     progress: bool | Watcher
 
 
-class MatchingOptions(JobOptions, total=False):
+class ComparingOptions(JobOptions, total=False):
     against: Documents | Stored
     against_id_field: str | Literal[False]
     against_text_fields: Fields
     within: Fields
 
 
-class NeighborsOptions(MatchingOptions, total=False):
+class NeighborsOptions(ComparingOptions, total=False):
     min_score: float
     recall: float
 
 
-class DuplicatesOptions(MatchingOptions, total=False):
+class DuplicatesOptions(ComparingOptions, total=False):
     verify: bool
     max_pairs: int
+
+
+class MatchOptions(ServiceOptions, total=False):
+    id_field: str | Literal[False]
+    sheet: str
+    encoding: str
+    from_job: Result | str
+    filter: Settings
+    fields: Fields
+    progress: bool | Watcher
+
+    against: Documents | Stored
+    against_id_field: str | Literal[False]
+    within: Fields
+    compare: Fields
+    one_to_one: bool | Literal["auto"]
+    min_probability: float
+    answers: Documents
+    model: PathName
+    overwrite: bool
+    matcher: PathName
 
 
 class FittingOptions(JobOptions, total=False):

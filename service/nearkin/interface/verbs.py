@@ -7,6 +7,7 @@ from nearkin.interface.options import (
     ClusterOptions,
     DuplicatesOptions,
     JobOptions,
+    MatchOptions,
     NeighborsOptions,
     PredictOptions,
     Source,
@@ -49,6 +50,15 @@ class Verbs(ABC, Generic[Ended]):
         duplicates, and there are also `groups`, `members`, `pairs` and `conflicts`.
         """
         return self.run("duplicates", documents, threshold=threshold, **options)
+
+    def match(self, documents: Source = None, **options: Unpack[MatchOptions]) -> Ended:
+        """Decides which records stand for the same thing, in one list or `against` another.
+
+        `documents` are dicts or texts, a data frame or one of its columns, a path or an open file.
+        The rows are `{id, entity, probability}`, or with `against` `{id, match, probability}`. There are also the
+        tables `pairs`, `kept` and `review`. Fill in a column `match` in the last, and pass it back as `answers`.
+        """
+        return self.run("match", documents, **options)
 
     def cluster(
         self, documents: Source = None, *, k: int | Literal["auto"] | None = None, **options: Unpack[ClusterOptions]

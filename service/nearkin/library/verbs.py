@@ -33,6 +33,7 @@ _LIBRARY = Library()
 vectorize = _LIBRARY.vectorize
 neighbors = _LIBRARY.neighbors
 duplicates = _LIBRARY.duplicates
+match = _LIBRARY.match
 cluster = _LIBRARY.cluster
 train = _LIBRARY.train
 predict = _LIBRARY.predict

@@ -1,7 +1,7 @@
 """Which of a document's fields hold its id and its text, and how a file is read."""
 
 import re
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -54,6 +54,9 @@ class FieldChoice(Parameters):
         "`title^2` counts a field twice.",
     )
 
+    reads_text: ClassVar[bool] = True
+    """False where whole records are compared, which need no text."""
+
     @property
     def id_name(self) -> str:
         """The field that holds the ids, or "" where the rows are numbered."""
@@ -94,6 +97,10 @@ class Grouping(FieldChoice):
 
     def other_fields(self) -> dict[str, str]:
         return {f"within.{place}": name for place, name in enumerate(self.within or [])}
+
+
+class RecordChoice(Grouping):
+    reads_text = False
 
 
 class FileOptions(Parameters):

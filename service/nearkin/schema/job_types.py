@@ -5,10 +5,19 @@ from typing import Any
 from nearkin.schema.clusters import ClusterJob
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
+from nearkin.schema.matching import MatchJob
 from nearkin.schema.models import PredictJob, TrainJob
 from nearkin.schema.similarity import DuplicatesJob, NeighborsJob, VectorizeJob
 
-_SCHEMAS: list[type[JobParameters]] = [VectorizeJob, NeighborsJob, DuplicatesJob, ClusterJob, TrainJob, PredictJob]
+_SCHEMAS: list[type[JobParameters]] = [
+    VectorizeJob,
+    NeighborsJob,
+    DuplicatesJob,
+    MatchJob,
+    ClusterJob,
+    TrainJob,
+    PredictJob,
+]
 JOB_TYPES = {schema.type_name(): schema for schema in _SCHEMAS}
 
 

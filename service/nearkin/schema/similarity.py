@@ -30,7 +30,9 @@ class VectorizeJob(JobParameters):
     tables = (ROWS._replace(is_matrix=True), ResultTable("vocabulary"))
 
 
-class MatchingJob(JobParameters, Grouping):
+class ComparingJob(JobParameters, Grouping):
+    """Compares its documents with each other, or with those of `against`."""
+
     against: Annotated[Name, WrapValidator(lambda name, check: name if name == SENT else check(name))] | None = Field(
         None, description="Matches with this collection, under its vectorizer and idf."
     )
@@ -59,7 +61,7 @@ class MatchingJob(JobParameters, Grouping):
         return super().warnings() + ["`against` has no column of ids, so its rows are numbered from 0."] * is_numbered
 
 
-class NeighborsJob(MatchingJob):
+class NeighborsJob(ComparingJob):
     """Each document's most similar documents."""
 
     type: Literal["neighbors"]
@@ -80,7 +82,7 @@ class NeighborsJob(MatchingJob):
             )
 
 
-class DuplicatesJob(MatchingJob):
+class DuplicatesJob(ComparingJob):
     """Which documents repeat an earlier one."""
 
     type: Literal["duplicates"]

@@ -7,7 +7,12 @@ DOCUMENT_COLUMNS = {"document": "", "a_document": "a.", "b_document": "b."}
 
 An analysis fills them with sequence numbers. A reader gets the documents' own fields there, or no such column.
 Where `document` mixes both sides of `against`, the other side's numbers are negative: `~sequence`.
+`b_document` is null in a row that has no other document.
 """
+MERGED_DOCUMENTS = "merged_documents"
+"""A column with the sequences of the documents from which the blanks of the row's `document` are filled."""
+EVIDENCE = "evidence"
+"""A column with each compared field's weight for or against a match."""
 
 
 class ResultTable(NamedTuple):

@@ -33,8 +33,8 @@ def documents_of(
     inherited = [each for each in before.text_fields or [] if not key_for(TextField.parse(each).name, not_text)]
     id_field = before.id_field if job.id_field is None else job.id_field
     text_fields = job.text_fields or (None if job.reads_model() else inherited or None)  # a model brings its own
-    job = job.model_copy(update={"id_field": id_field, "text_fields": text_fields})
-    if id_field != before.id_field or not (text_fields or inherited):
+    job = job.model_copy(update={"id_field": id_field, "text_fields": text_fields if job.reads_text else None})
+    if id_field != before.id_field or (job.reads_text and not (text_fields or inherited)):
         return job, Survey(_in_pieces(earlier.pieces(), workspace) if workspace else records_in(earlier.pieces()))
     settings: dict[str, Any] = {"id_field": id_field, "text_fields": inherited, "vectorizer": Vectorizer()}
     collection = Collection.model_construct(documents=earlier.documents, **settings)

@@ -15,7 +15,7 @@ from nearkin.formats.workspace import Workspace
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
-from nearkin.schema.similarity import SENT, MatchingJob
+from nearkin.schema.similarity import SENT, ComparingJob
 from nearkin.usecases.catalog import About, Catalog
 from nearkin.usecases.earlier_job import documents_of, records_in
 
@@ -50,16 +50,16 @@ class PreparedJob(NamedTuple):
 
     @property
     def against_fields(self) -> list[str] | None:
-        return self.job.against_text_fields if isinstance(self.job, MatchingJob) else None
+        return self.job.against_text_fields if isinstance(self.job, ComparingJob) else None
 
 
 def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = None) -> PreparedJob:
     """Refuses a job that cannot succeed. `model` describes the one that it reads, if the caller has loaded that."""
     _check(request, catalog)
     job, counterpart, against_intake = request.job, None, None
-    if name := job.reads_model():
+    if (name := job.reads_model()) and job.reads_text:
         counterpart = Counterpart.of_model(model or catalog.describe_model(name))
-    if isinstance(job, MatchingJob) and job.against and not request.against:
+    if isinstance(job, ComparingJob) and job.against and not request.against:
         job, counterpart = against_collection(job, catalog.collection(job.against))
 
     own: Survey | StoredDocuments
@@ -70,7 +70,7 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
     else:
         own = catalog.collection(str(job.collection))
 
-    if isinstance(job, MatchingJob) and request.against:
+    if isinstance(job, ComparingJob) and request.against:
         if isinstance(own, Survey):
             (first := own).pieces.count()  # a fault in these is not one of the other side
         else:

@@ -11,14 +11,12 @@ import pyarrow.compute as pc
 from nearkin.analyses.base import Context, lists
 from nearkin.analyses.duplicates.members import Members
 from nearkin.analyses.sides import Keys
-from nearkin.documents.partitions import ResultPartition, ResultRows
+from nearkin.documents.partitions import PARTITION_ROWS, ResultPartition, ResultRows, result_slices
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.duplicates.keeping import KEPT, Matches
 from nearkin.engine.duplicates.search import Duplicates
 from nearkin.engine.stages import Broadcast, Computed, Deferred, Stages, loaded, task
 from nearkin.engine.team import Team, row_ranges
-
-PARTITION_ROWS = 1 << 16
 
 
 class _Sides(NamedTuple):
@@ -46,10 +44,10 @@ def list_tables(
     _, group_of, sizes = np.unique(matches["a"], return_inverse=True, return_counts=True)
     by_group, edges = matches[np.lexsort((group_of, -sizes[group_of]))], offsets_of(-np.sort(-sizes))
     work = [
-        *(Computed(_pairs, sides, found.pairs[own]) for own in _slices(len(found.pairs))),
+        *(Computed(_pairs, sides, found.pairs[own]) for own in result_slices(len(found.pairs))),
         *(
             Computed(_conflicts, sides, found.conflicts[own], found.details, found.detail_rows[own])
-            for own in _slices(len(found.conflicts))
+            for own in result_slices(len(found.conflicts))
         ),
         *(
             Computed(_groups, sides, by_group[edges[start] : edges[stop]], start)
@@ -61,11 +59,6 @@ def list_tables(
         for name, partition in made.items():
             tables.setdefault(name, []).append(partition)
     return {**tables}, len(sizes)
-
-
-def _slices(rows: int) -> list[slice]:
-    """An empty table has one partition too, for its columns."""
-    return [slice(start, start + PARTITION_ROWS) for start in range(0, rows or 1, PARTITION_ROWS)]
 
 
 @task

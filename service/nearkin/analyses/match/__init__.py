@@ -1,0 +1,5 @@
+"""The `match` job."""
+
+from nearkin.analyses.match.job import WARM_UP, match
+
+__all__ = ["WARM_UP", "match"]
