@@ -32,6 +32,7 @@ def cut_small():
         patch.setattr(pairing, "FEWEST_DENSE_QUERIES", 60)
         patch.setattr(search, "FEWEST_ENTRIES", 900)
         patch.setattr(tables, "PARTITION_ROWS", 70)
+        patch.setattr("nearkin.documents.partitions.PARTITION_ROWS", 70)
         yield
 
 

@@ -30,23 +30,22 @@ def match(context: Context, job: MatchJob) -> Outcome:
     decisions = decisions_of(found, reference_rows, len(context.own))
     rows, kept = row_tables(context, decisions, stages.during(0.95, 0.98))
     tables = pair_tables(context, found, [field.name for field in fields], stages.during(0.98, 1))
-    summary = _counts(found, decisions, bool(reference_rows)) | {"answers": len(rules.answers.a)}
+    summary = _counts(found, decisions, reference_rows) | {"answers": len(rules.answers.a)}
     summary |= {} if uncompared is None else {"uncompared": uncompared}
-    summary |= {"fields": list(map(_described, fields)), "histogram": _histogram(decisions.best_probability)}
+    summary |= {"fields": list(map(_described, fields)), "histogram": _histogram(found.probability)}
     job = job.model_copy(update={"compare": compare_spellings(fields)})
     return Outcome(rows, tables | {"kept": kept}, summary, job)
 
 
-def _counts(found: Matches, decisions: Decisions, is_against: bool) -> dict[str, Any]:
+def _counts(found: Matches, decisions: Decisions, reference_rows: int) -> dict[str, Any]:
     matched, kept = int(decisions.is_matched.sum()), int(decisions.is_kept.sum())
-    return {
-        "matches": int(found.is_accepted.sum()),
-        "matched": matched,
-        "unmatched" if is_against else "entities": kept,
-        "kept": kept,
-        "one_to_one": bool(is_against and found.one_to_one),
-        "review": len(found.review),
-    }
+    counts = {"matches": int(found.is_accepted.sum()), "matched": matched}
+    if reference_rows:
+        theirs = len(np.unique(found.b[found.is_accepted]))
+        counts |= {"unmatched": kept, "against": reference_rows, "against_unmatched": reference_rows - theirs}
+    else:
+        counts |= {"entities": kept}
+    return counts | {"kept": kept, "one_to_one": bool(reference_rows and found.one_to_one), "review": len(found.review)}
 
 
 def _described(field: ComparedField) -> dict[str, Any]:
@@ -54,7 +53,7 @@ def _described(field: ComparedField) -> dict[str, Any]:
 
 
 def _histogram(probabilities: Array) -> dict[str, Any]:
-    """Counts the job's records by the probability of their likeliest pair, accepted or not."""
+    """Counts the pairs that were accepted or came close, by their probability."""
     edges = np.arange(HISTOGRAM_BINS + 1) / HISTOGRAM_BINS
     counts = np.histogram(probabilities, edges)[0]
-    return {"edges": edges.tolist(), "counts": counts.tolist(), "documents": len(probabilities)}
+    return {"edges": edges.tolist(), "counts": counts.tolist(), "pairs": len(probabilities)}

@@ -27,7 +27,6 @@ class Decisions(NamedTuple):
     probability: Array  # of its likeliest accepted pair
     is_matched: Array
     is_kept: Array
-    best_probability: Array  # of its likeliest pair, accepted or not
 
 
 class _Pairs(NamedTuple):
@@ -39,18 +38,17 @@ class _Pairs(NamedTuple):
 
 def decisions_of(found: Matches, reference_rows: int, rows: int) -> Decisions:
     ends = [found.a - reference_rows] if reference_rows else [found.a, found.b]
-    probability, best, is_matched = np.zeros(rows), np.zeros(rows), np.zeros(rows, np.bool_)
+    probability, is_matched = np.zeros(rows), np.zeros(rows, np.bool_)
     for own in ends:
-        np.maximum.at(best, own, found.probability.astype(np.float64))
         np.maximum.at(probability, own[found.is_accepted], found.probability[found.is_accepted].astype(np.float64))
         is_matched[own[found.is_accepted]] = True
     if not reference_rows:
-        return Decisions(found.entities, probability, is_matched, found.entities == np.arange(rows), best)
+        return Decisions(found.entities, probability, is_matched, found.entities == np.arange(rows))
     # A record's pairs come by falling probability, so its first is its best.
     matched, firsts = np.unique(ends[0][found.is_accepted], return_index=True)
     partner = np.full(rows, _NONE, np.int32)
     partner[matched] = found.b[found.is_accepted][firsts]
-    return Decisions(partner, probability, is_matched, ~is_matched, best)
+    return Decisions(partner, probability, is_matched, ~is_matched)
 
 
 def row_tables(context: Context, decisions: Decisions, stages: Stages) -> tuple[ResultRows, ResultRows]:
@@ -72,9 +70,10 @@ def row_tables(context: Context, decisions: Decisions, stages: Stages) -> tuple[
 
 
 def pair_tables(context: Context, found: Matches, names: list[str], stages: Stages) -> dict[str, ResultRows]:
-    """Gives `pairs` and `review`. `names` are those of the compared fields."""
+    """Gives `pairs`, the likeliest first, and `review`. `names` are those of the compared fields."""
     every = _Pairs(found.a - len(context.reference or ()), found.b, found.probability, found.evidence)
     accepted = np.flatnonzero(found.is_accepted)
+    accepted = accepted[np.argsort(-found.probability[accepted], kind="stable")]
     shares = [*(accepted[some] for some in result_slices(len(accepted))), found.review]
     partitions = [_Pairs(*(column[places] for column in every)) for places in shares]
     *pairs, review = stages.map(partial(_pair_rows, context.own.keys, context.searched.keys, names), partitions)
