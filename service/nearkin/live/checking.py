@@ -29,7 +29,7 @@ from nearkin.formats.json_text import TEXT
 from nearkin.live.collection import LiveCollection
 from nearkin.live.fields import bytes_at
 from nearkin.live.repeats import match_repeats
-from nearkin.live.sealed import corpus_of
+from nearkin.live.views import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.lookups import MOST_HITS, MOST_QUERIES, CheckOptions

@@ -12,7 +12,8 @@ from nearkin.engine.lookup.index import Index
 from nearkin.engine.text.strings import Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN, Vocabulary
 from nearkin.live.fields import LiveDocuments
-from nearkin.live.sealed import Sealed, corpus_of
+from nearkin.live.sealed import Sealed
+from nearkin.live.views import View
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import shown
@@ -25,6 +26,7 @@ from nearkin.store.collections import Identity, State, Unanswered, Version
 class LiveCollection:
     """Any number of threads may read it, with no lock."""
 
+    view: View
     settings: Collection
     text_fields: list[TextField]
     identity: Identity
@@ -39,10 +41,11 @@ class LiveCollection:
     """A large write that it has passed over. It is of use only until that is answered."""
 
     @classmethod
-    def of(cls, state: State, sealed: Sealed, stamp: str) -> Self:
+    def of(cls, view: View, state: State, sealed: Sealed, stamp: str) -> Self:
         settings, ids = state.collection, Vocabulary.of(sealed.id_table, sealed.ids.size)
-        fields, index = TextField.parse_all(settings.text_fields), Index(sealed.segment, settings.vectorizer)
-        return cls(settings, fields, state.identity, sealed.sequence, stamp, sealed, ids, index, LiveDocuments(sealed))
+        fields, index = TextField.parse_all(settings.text_fields), Index(sealed.segment, view.vectorizer(settings))
+        documents = LiveDocuments(sealed)
+        return cls(view, settings, fields, state.identity, sealed.sequence, stamp, sealed, ids, index, documents)
 
     @property
     def nbytes(self) -> int:
@@ -104,7 +107,7 @@ class LiveCollection:
             written = Documents(written.table[int(np.searchsorted(sequences, seen, "right")) :])
 
         removed = np.append(_places(gone, known[0]), len(known[0]) + _places(gone, known[1]))
-        added = corpus_of(written.texts(self.text_fields), self.text_fields) if len(written) else None
+        added = self.view.corpus(written, self.settings) if len(written) else None
         index, documents = self.index.changed(removed, added), self.documents.extended(written)
         return replace(
             self, sequence=state.sequence, stamp=state.stamp, index=index, documents=documents, lacks=skipped

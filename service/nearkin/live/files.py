@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.team import Team
 from nearkin.live.sealed import Sealed, read_sealed, seal, write_sealed
+from nearkin.live.views import View
 from nearkin.schema.errors import Code, Problem
 from nearkin.settings import Settings, usable_cores
 from nearkin.store.collections import Collections, State
@@ -28,6 +29,8 @@ from nearkin.store.connection import Store
 from nearkin.store.disks import naming_a_full_disk, require_disk_room
 
 LARGE_BYTES = 8 << 20
+UNUSED_SECONDS = 7 * 86400
+"""After so long, the index for a matcher is removed. Each new choice of fields would otherwise leave one behind."""
 
 
 def _digest(*parts: object) -> str:
@@ -52,27 +55,27 @@ class IndexFiles:
         self._store, self._collections, settings = store, Collections(store), store.settings
         self._root = settings.index_dir or settings.cache_dir / "indexes" / _digest(settings.redis_url)
 
-    def open(self, state: State, oldest: int) -> tuple[Sealed, str] | None:
+    def open(self, view: View, state: State, oldest: int) -> tuple[Sealed, str] | None:
         """Gives one sealed at `oldest` or later, built if there is none, and its stamp. None says to look again."""
-        folder = self._folder(state.name)
+        folder = self._view_folder(view)
         try:
             with naming_a_full_disk(self._root):
                 self._root.mkdir(0o700, parents=True, exist_ok=True)  # the files hold users' documents
-                folder.mkdir(exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
                 with FileLock(folder / "lock"):
-                    if not (path := self._usable(state, oldest)):
-                        self._build_somewhere(state)
-                        path = self._usable(state, oldest)  # none if the collection changed its identity
+                    if not (path := self._usable(view, state, oldest)):
+                        self._build_somewhere(view, state)
+                        path = self._usable(view, state, oldest)  # none if the collection changed its identity
                     return (read_sealed(path), IndexName.of(path).stamp) if path else None
         except FileNotFoundError as error:
             if not Path(error.filename or "").is_relative_to(folder):
                 raise
             return None  # the folder was removed meanwhile, most often with its collection
 
-    def build(self, name: str) -> None:
-        team, folder = Team(usable_cores()), self._folder(name)
-        with self._collections.pinned(name) as state, naming_a_full_disk(self._root):
-            sealed = seal(state.snapshot.pieces(), state.sequence, state.collection, folder, team)
+    def build(self, view: View) -> None:
+        team, folder = Team(usable_cores()), self._view_folder(view)
+        with self._collections.pinned(view.name) as state, naming_a_full_disk(self._root):
+            sealed = seal(state.snapshot.pieces(), state.sequence, state.collection, view, folder, team)
         draft = folder / f"{os.getpid()}.draft"
         try:
             with naming_a_full_disk(self._root):
@@ -84,15 +87,21 @@ class IndexFiles:
         for other in {*folder.glob("*.index"), *folder.glob("*.draft")} - {path}:
             other.unlink(missing_ok=True)
 
-    def mark_in_use(self, name: str) -> None:
-        """Tells this machine's other processes that the collection is being looked up."""
+    def mark_in_use(self, view: View) -> None:
+        """Tells this machine's other processes that the view is being looked up, and what it reads."""
         with suppress(OSError):
-            (self._folder(name) / "in-use").touch()
+            mark = self._view_folder(view) / "in-use"
+            mark.touch()
+            if not mark.stat().st_size:
+                mark.write_bytes(msgspec.json.encode(view))
 
-    def was_in_use(self, name: str, seconds: float) -> bool:
-        with suppress(OSError):
-            return time.time() - (self._folder(name) / "in-use").stat().st_mtime < seconds
-        return False
+    def views_in_use(self, name: str, seconds: float) -> list[View]:
+        views = []
+        for folder in self._view_folders(name):
+            with suppress(OSError, msgspec.DecodeError):
+                if _age(mark := folder / "in-use") < seconds:
+                    views.append(msgspec.json.decode(mark.read_bytes(), type=View))
+        return views
 
     def remove(self, name: str) -> None:
         shutil.rmtree(self._folder(name), ignore_errors=True)
@@ -107,16 +116,18 @@ class IndexFiles:
             if folder not in known:
                 shutil.rmtree(folder, ignore_errors=True)
                 continue
-            with suppress(OSError):
-                self._remove_stale_files(known[folder])
+            for own in self._view_folders(known[folder]):
+                with suppress(OSError):
+                    self._remove_stale_files(known[folder], own)
+                    if own != folder and _age(own / "in-use") > UNUSED_SECONDS:
+                        shutil.rmtree(own)
 
-    def _remove_stale_files(self, name: str) -> None:
+    def _remove_stale_files(self, name: str, folder: Path) -> None:
         """A process that has a file mapped goes on using it, so nothing is rebuilt until one needs to load it."""
-        folder = self._folder(name)
         paths = list(folder.glob("*.index"))
         if paths and (state := self._collections.find_state(name, after=None)):
             for path in paths:
-                is_old = time.time() - path.stat().st_mtime > self._store.settings.erase_seconds / 2
+                is_old = _age(path) > self._store.settings.erase_seconds / 2
                 stem, sequence, _ = IndexName.of(path)
                 if stem != self._stem(state) or (sequence < state.last_death and is_old):
                     path.unlink()
@@ -125,22 +136,22 @@ class IndexFiles:
                 for draft in drafts:
                     draft.unlink(missing_ok=True)
 
-    def _build_somewhere(self, state: State) -> None:
+    def _build_somewhere(self, view: View, state: State) -> None:
         # An index is larger than its documents, so most builds that cannot fit need not start.
         batches = state.snapshot.batches
         size = sum(batch.bytes for batch in batches)
         require_disk_room(self._root, size * state.collection.documents // max(sum(each.rows for each in batches), 1))
         if size < LARGE_BYTES:
-            return self.build(state.name)
-        order = msgspec.json.encode([self._store.settings.model_dump(mode="json"), state.name])
+            return self.build(view)
+        order = msgspec.json.encode([self._store.settings.model_dump(mode="json"), view])
         ran = subprocess.run([sys.executable, "-P", "-m", __name__], input=order, stdout=subprocess.PIPE, check=True)
         if ran.stdout:
             code, detail = msgspec.json.decode(ran.stdout)
             raise Problem(Code[code], detail)
         return None
 
-    def _usable(self, state: State, oldest: int) -> Path | None:
-        for path in self._folder(state.name).glob(f"{self._stem(state)}-*.index"):
+    def _usable(self, view: View, state: State, oldest: int) -> Path | None:
+        for path in self._view_folder(view).glob(f"{self._stem(state)}-*.index"):
             _, sequence, stamp = IndexName.of(path)
             if sequence >= oldest and self._collections.state_since(state.name, stamp, sequence):
                 return path
@@ -149,8 +160,20 @@ class IndexFiles:
     def _folder(self, name: str) -> Path:
         return self._root / _digest(name)
 
+    def _view_folder(self, view: View) -> Path:
+        """Each has its own lock, so that building one index keeps no other waiting."""
+        folder = self._folder(view.name)
+        return folder / f"{_digest(view.compared)}.view" if view.compared else folder
+
+    def _view_folders(self, name: str) -> list[Path]:
+        return [folder := self._folder(name), *folder.glob("*.view")]
+
     def _stem(self, state: State) -> str:
         return _digest(state.identity, CACHE_FOLDER.name)  # another release may count words otherwise
+
+
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime
 
 
 def _bytes_in(value: Any) -> int:
@@ -158,10 +181,10 @@ def _bytes_in(value: Any) -> int:
 
 
 if __name__ == "__main__":
-    settings, name = msgspec.json.decode(sys.stdin.buffer.read())
+    settings, view = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[dict[str, Any], View])
     # A folder that was removed meanwhile is for the API to notice.
     with closing(Store(Settings(**settings))) as store, suppress(FileNotFoundError):
         try:
-            IndexFiles(store).build(name)
+            IndexFiles(store).build(view)
         except Problem as problem:
             sys.stdout.buffer.write(msgspec.json.encode([problem.code.name, problem.detail]))

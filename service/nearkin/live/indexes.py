@@ -10,8 +10,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from nearkin.analyses.match.fields import ComparedField
 from nearkin.live.collection import LiveCollection
 from nearkin.live.files import IndexFiles
+from nearkin.live.views import View
 from nearkin.store.blobs import BlobGoneError
 from nearkin.store.collections import Collections, Version
 from nearkin.store.connection import Store
@@ -41,46 +43,48 @@ class LiveIndexes:
     def __init__(self, store: Store) -> None:
         self._collections, self._files = Collections(store), IndexFiles(store)
         self._budget, self._tidied_at = store.settings.index_bytes, time.monotonic()
-        self._slots: dict[str, _Slot] = {}
+        self._slots: dict[View, _Slot] = {}
 
-    def current(self, name: str, *, has_all: bool = False) -> LiveCollection:
+    def current(self, name: str, compared: tuple[ComparedField, ...] = (), *, has_all: bool = False) -> LiveCollection:
         """It has every write that was answered before this call. With `has_all`, it has the unanswered ones too."""
-        live = self._current(name, has_all)
-        if slot := self._slots.get(name):
+        live = self._current(view := View(name, compared), has_all)
+        if slot := self._slots.get(view):
             is_first, slot.used_at = not slot.used_at, time.monotonic()
             if is_first:
-                self._files.mark_in_use(name)
+                self._files.mark_in_use(view)
         return live
 
     def absorb(self, name: str, documents: int) -> None:
         """Call this before the answer to a write of up to so many documents. Lookups may pass over it until then."""
         if documents > FEW_IDS and (late := self._collections.unanswered(name)):
-            if self._files.was_in_use(name, IN_USE_SECONDS):
+            for view in self._files.views_in_use(name, IN_USE_SECONDS):
                 try:
-                    self._current(name, has_all=True)
+                    self._current(view, has_all=True)
                 except Exception as error:  # the write stands, and the next lookup says what is wrong
                     log.warning("A large write was not indexed", extra={"reason": repr(error)})
             self._collections.mark_answered(name, late)
 
     def forget(self, name: str) -> None:
-        self._slots.pop(name, None)
+        for view in self._slots.copy():
+            if view.name == name:
+                self._slots.pop(view, None)
         self._files.remove(name)
 
     def tidy(self) -> None:
         """A collection that was deleted through another process must not linger in this one, or on its disk."""
         slots, folders, names = self._slots.copy(), self._files.folders(), set(self._collections.names())
         since, self._tidied_at = self._tidied_at, time.monotonic()
-        for name, slot in slots.items():
-            if name not in names:
-                self._slots.pop(name, None)
+        for view, slot in slots.items():
+            if view.name not in names:
+                self._slots.pop(view, None)
             elif slot.used_at > since:
-                self._files.mark_in_use(name)
+                self._files.mark_in_use(view)
         self._files.remove_stale(folders, names)
 
-    def _current(self, name: str, has_all: bool) -> LiveCollection:
+    def _current(self, view: View, has_all: bool) -> LiveCollection:
         while True:
-            asked_at, version = time.monotonic(), self._collections.version(name)
-            slot, late = self._slots.get(name) or self._slots.setdefault(name, _Slot()), version.unanswered
+            asked_at, version = time.monotonic(), self._collections.version(view.name)
+            slot, late = self._slots.get(view) or self._slots.setdefault(view, _Slot()), version.unanswered
             live, is_good = slot.live, True
             if live and not live.has_answered_writes(version):
                 try:
@@ -94,10 +98,10 @@ class LiveIndexes:
                     self._rebuild_aside(slot, live)
                     return live
             # If a large write has come or been answered since, the collection at hand may do after all.
-            if self._collections.unanswered(name) == late:
+            if self._collections.unanswered(view.name) == late:
                 with slot.loading:
                     if slot.live is live:
-                        self._load(name, slot)
+                        self._load(view, slot)
 
     def _follow(self, slot: _Slot, version: Version, asked_at: float) -> tuple[LiveCollection, bool]:
         """Gives the slot's latest collection, and whether that has caught up."""
@@ -133,7 +137,7 @@ class LiveIndexes:
         def rebuild() -> None:
             try:
                 if (live := slot.live) and live.sealed is stale.sealed:
-                    self._load(stale.settings.name, slot, stale.sealed.sequence + 1 if live.is_stale else 0)
+                    self._load(stale.view, slot, stale.sealed.sequence + 1 if live.is_stale else 0)
             except Exception as error:
                 log.warning("An index was not rebuilt, and serves as it is", extra={"reason": repr(error)})
                 time.sleep(5)
@@ -143,13 +147,14 @@ class LiveIndexes:
         if slot.loading.acquire(blocking=False):
             threading.Thread(target=rebuild, name="rebuild", daemon=True).start()
 
-    def _load(self, name: str, slot: _Slot, oldest: int = 0) -> None:
+    def _load(self, view: View, slot: _Slot, oldest: int = 0) -> None:
         """Publishes a collection on an index that was sealed at `oldest` or later. The caller holds `loading`."""
-        state = self._collections.state(name)
-        opened = self._files.open(state, max(oldest, state.sequence - _longest_tail(state.collection.documents) // 2))
+        state = self._collections.state(view.name)
+        oldest = max(oldest, state.sequence - _longest_tail(state.collection.documents) // 2)
+        opened = self._files.open(view, state, oldest)
         if opened is None:
             return
-        live, earlier = LiveCollection.of(state, *opened), slot.live
+        live, earlier = LiveCollection.of(view, state, *opened), slot.live
         live.documents.prepare(earlier.documents.fields_in_use if earlier else set())
         # It catches up before it is published, so that lookups can go on with the earlier one meanwhile.
         with suppress(BlobGoneError):
@@ -159,7 +164,7 @@ class LiveIndexes:
         self._keep_to_budget(slot)
 
     def _keep_to_budget(self, newest: _Slot) -> None:
-        held = [(name, slot, live.nbytes) for name, slot in self._slots.copy().items() if (live := slot.live)]
+        held = [(view, slot, live.nbytes) for view, slot in self._slots.copy().items() if (live := slot.live)]
         held.sort(key=lambda each: (each[1] is newest, each[1].used_at))
         while len(held) > 1 and (len(held) > MOST_INDEXES or sum(size for _, _, size in held) > self._budget):
             self._slots.pop(held.pop(0)[0], None)

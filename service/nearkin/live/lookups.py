@@ -13,7 +13,7 @@ from nearkin.engine.lookup.ranking import Query
 from nearkin.engine.lookup.segment import COSINE, KEYWORDS
 from nearkin.live.collection import LiveCollection
 from nearkin.live.reranking import Hit, collapsed, diversified
-from nearkin.live.sealed import corpus_of
+from nearkin.live.views import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import Condition, NamedField, as_time, fields_of, parse_filter

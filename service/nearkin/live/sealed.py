@@ -14,15 +14,15 @@ from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.lookup.segment import Segment, build_segment
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus, Counts, count_terms
+from nearkin.engine.text.counting import Counts, count_terms
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import TermTable, Vocabulary
 from nearkin.formats.overlap import grouped
 from nearkin.formats.records import RAW_JSON
 from nearkin.live.disk_arrays import DiskArray, DiskRows, DiskStrings, Scratch
+from nearkin.live.views import View
 from nearkin.memory import give_memory_back
 from nearkin.schema.collections import Collection
-from nearkin.schema.documents import TextField
 
 PARTITION_BYTES = 64 << 20
 SYNC_BYTES = 8 << 20
@@ -43,18 +43,16 @@ class Sealed(NamedTuple):
         return Documents(pa.table({"id": self.ids.arrow(), "document": rows, "sequence": self.sequences}))
 
 
-def corpus_of(texts: list[str] | pa.Array, fields: list[TextField]) -> Corpus:
-    return Corpus(Strings.of(texts), tuple(field.weight for field in fields))
-
-
-def seal(pieces: Iterable[pa.Table], sequence: int, collection: Collection, folder: Path, team: Team) -> Sealed:
+def seal(
+    pieces: Iterable[pa.Table], sequence: int, collection: Collection, view: View, folder: Path, team: Team
+) -> Sealed:
     """Reads a partition at a time. All but the postings and the hash tables grows in `folder`, not in memory."""
-    fields, options = TextField.parse_all(collection.text_fields), collection.vectorizer
+    options = view.vectorizer(collection)
     with Scratch(folder) as scratch:
         sequences, counts = DiskArray(scratch, np.int64), DiskRows(scratch, np.int32, np.float32)
         ids, texts, keys, terms = DiskStrings(scratch), DiskStrings(scratch), Vocabulary(), Vocabulary()
         for documents in map(Documents.concat, grouped(filter(len, pieces), PARTITION_BYTES)):
-            own = count_terms(corpus_of(documents.texts(fields), fields), options, team)
+            own = count_terms(view.corpus(documents, collection), options, team)
             numbers = terms.add(Tokens.whole(own.vocabulary.terms()))
             counts.append(own.matrix.offsets, numbers[own.matrix.terms], own.matrix.values)
             sequences.append(documents.sequences())

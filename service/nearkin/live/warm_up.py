@@ -9,7 +9,7 @@ from nearkin.engine.lookup.segment import COSINE, build_segment
 from nearkin.engine.siphash import sip_hashes
 from nearkin.engine.team import ALONE
 from nearkin.engine.text.counting import count_terms
-from nearkin.live.sealed import corpus_of
+from nearkin.live.views import corpus_of
 from nearkin.schema.documents import TextField
 from nearkin.schema.vectorizer import Vectorizer
 

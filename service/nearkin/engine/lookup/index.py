@@ -107,27 +107,24 @@ class Index:
         boosts: Array | None = None,
     ) -> Array:
         """HIT records, best first. `passing` (bool) and `boosts` (above 0, up to 1) have a value for each row."""
-        scales, size = self._scales.by_way[way], self.rows.size
-        if passing is not None or boosts is not None:
-            scales = scales[: padded(size)].copy()
-        if passing is not None:
-            scales[:size] *= passing
-        if boosts is not None:
-            scales[:size] *= np.maximum(boosts, 1e-18)  # still a bound, and still above 0 in float32
+        scales, size = self._scales_of(way, passing, boosts), self.rows.size
         queries = Matrix(np.array([0, len(query.terms)]), query.terms, query.weights)
         hits, found = np.empty((1, max(1, min(k, size))), HIT), np.empty(1, np.int64)
         self._search(queries, np.array([query.square]), way, scales, boosts, min_score, hits, found)
         return hits[0, : found[0]]
 
-    def best_of_each(self, vectors: Vectors, k: int, min_score: float, team: Team) -> tuple[Array, Array]:
+    def best_of_each(
+        self, vectors: Vectors, k: int, min_score: float, team: Team, passing: Array | None = None
+    ) -> tuple[Array, Array]:
         """Gives room for k HIT records for each vector, and how many of those are filled, as `best` would by cosine."""
-        queries, scales = vectors.matrix._replace(terms=np.minimum(vectors.matrix.terms, self.width)), self._scales
+        queries = vectors.matrix._replace(terms=np.minimum(vectors.matrix.terms, self.width))
+        scales = self._scales_of(COSINE, passing)
         hits, found = np.empty((queries.rows, k), HIT), np.empty(queries.rows, np.int64)
 
         def search(start: int) -> None:
             own = slice(start, start + _QUERIES_AT_ONCE)
             some, squares = queries.between(own.start, own.stop), vectors.squares[own]
-            self._search(some, squares, COSINE, scales.by_way[COSINE], None, min_score, hits[own], found[own])
+            self._search(some, squares, COSINE, scales, None, min_score, hits[own], found[own])
 
         team.map(search, range(0, queries.rows, _QUERIES_AT_ONCE))
         return hits, found
@@ -137,6 +134,16 @@ class Index:
         parts = [self._sealed_terms.terms().arrow().take(terms[sealed])]
         parts.append(self._new_terms.terms().arrow().take(terms[~sealed] - self._sealed_terms.size))
         return pa.concat_arrays(parts).take(np.argsort(np.argsort(~sealed, kind="stable")))
+
+    def _scales_of(self, way: int, passing: Array | None, boosts: Array | None = None) -> Array:
+        scales, size = self._scales.by_way[way], self.rows.size
+        if passing is not None or boosts is not None:
+            scales = scales[: padded(size)].copy()
+        if passing is not None:
+            scales[:size] *= passing
+        if boosts is not None:
+            scales[:size] *= np.maximum(boosts, 1e-18)  # still a bound, and still above 0 in float32
+        return scales
 
     def _listed(self, terms: Strings) -> Listed:
         return listed_among(terms, self.options) if self.options.idf == "content" else Listed.none()
