@@ -10,36 +10,39 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array
+from nearkin.engine.matching.linkage import Matcher
 from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.schema.vectorizer import Vectorizer
 
 TOKENIZER_VERSION = 1
 """Rises whenever some text would get other terms than before."""
+MATCHER = "matcher"
+"""The kind of model that a match job saves. It predicts nothing, and has no vectorizer."""
 
 
 @dataclass(frozen=True)
 class Model:
     about: dict[str, Any]
-    """Small, and shown to users. It has `kind`, `text_fields`, `id_field` and `vectorizer`, and may be changed."""
+    """Small, and shown to users. It may be changed. All but a matcher have `text_fields`, `id_field` and `vectorizer`."""
     content: pa.Table
-    """One row, which never changes: the vectorizer's terms, and the arrays, flat."""
+    """One row, which never changes: the terms, and the arrays, flat."""
 
     @classmethod
     def of(cls, about: dict[str, Any], vectorizer: FittedVectorizer, arrays: dict[str, Array]) -> "Model":
         arrays = {"idf": vectorizer.idf, "mean_length": np.array(vectorizer.mean_length), **arrays}
-        columns = {"terms": vectorizer.terms, **{name: pa.array(array.ravel()) for name, array in arrays.items()}}
+        return cls.of_terms(about | {"vectorizer": vectorizer.options.model_dump()}, vectorizer.terms, arrays)
+
+    @classmethod
+    def of_terms(cls, about: dict[str, Any], terms: pa.Array, arrays: dict[str, Array]) -> "Model":
+        assert "terms" not in arrays
+        columns = {"terms": terms, **{name: pa.array(array.ravel()) for name, array in arrays.items()}}
         row = {name: pa.LargeListArray.from_arrays([0, len(items)], items) for name, items in columns.items()}
         shapes = msgspec.json.encode({name: array.shape for name, array in arrays.items()})
         made_by = {"tokenizer": TOKENIZER_VERSION} | {
             library: version(library)
             for library in ("nearkin", "pystemmer", "simplemma", "stopwordsiso", "scikit-learn")
         }
-        about = about | {
-            "vectorizer": vectorizer.options.model_dump(),
-            "terms": len(vectorizer.terms),
-            "made_by": made_by,
-        }
-        return cls(about, pa.table(row, metadata={"shapes": shapes}))
+        return cls(about | {"terms": len(terms), "made_by": made_by}, pa.table(row, metadata={"shapes": shapes}))
 
     @cached_property
     def arrays(self) -> dict[str, Array]:
@@ -49,6 +52,10 @@ class Model:
             name: self.content[name][0].values.to_numpy(zero_copy_only=False, writable=True).reshape(shape)
             for name, shape in shapes.items()
         }
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.content["terms"][0].values, self.arrays)
 
     @cached_property
     def vectorizer(self) -> FittedVectorizer:

@@ -6,7 +6,7 @@ import threading
 from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
 
-from nearkin.analyses.model import Model
+from nearkin.analyses.model import MATCHER, Model
 from nearkin.api.service import Service
 from nearkin.settings import usable_memory
 from nearkin.store.blobs import rereading
@@ -22,14 +22,14 @@ def loaded_model(service: Service, name: str) -> Model:
 
 def _current(service: Service, name: str) -> Model:
     record = service.models.get(name)
-    model = copy.copy(_load(service, record))  # shares the arrays and the vectorizer
+    model = copy.copy(_load(service, record))  # shares the arrays, and the vectorizer or the matcher
     object.__setattr__(model, "about", record.about)
     return model
 
 
 def _size(model: Model) -> int:
-    """The table and its arrays, the vectorizer's hash table, and enough besides to bound the number of tiny models."""
-    return min(BUDGET_BYTES, int(2 * model.content.nbytes + 128 * len(model.vectorizer.terms) + (1 << 22)))
+    """The table and its arrays, the terms' hash table, and enough besides to bound the number of tiny models."""
+    return min(BUDGET_BYTES, int(2 * model.content.nbytes + 128 * model.about["terms"] + (1 << 22)))
 
 
 @cached(
@@ -39,5 +39,5 @@ def _size(model: Model) -> int:
 )
 def _load(service: Service, record: ModelRecord) -> Model:
     model = Model(record.about, record.content(service.store))
-    _ = model.vectorizer  # copies share only what has been computed
+    _ = model.matcher if record.about["kind"] == MATCHER else model.vectorizer  # copies share only what has been computed
     return model

@@ -134,6 +134,8 @@ def check(
     add: Annotated[bool, typer.Option("--add", help="Stores the documents that are no duplicates.")] = False,
     verify: Annotated[bool | None, typer.Option(help="Keeps close documents that differ in a fact.")] = None,
     k: Annotated[int | None, typer.Option("--k", metavar="N", help="Adds the closest documents.")] = None,
+    matcher: Annotated[str | None, typer.Option(metavar="NAME", help="Decides by one that a match saved.")] = None,
+    min_probability: Annotated[float | None, typer.Option(metavar="X", help="What a matcher must reach.")] = None,
     text_fields: shared.TextFields = None,
     id_field: shared.IdField = None,
     input_format: shared.InputFormat = None,
@@ -146,6 +148,7 @@ def check(
 
     collection = connected(url).collection(name)
     options: Any = {"threshold": threshold, "within": within, "add": add, "verify": verify, "k": k}
+    options |= {"matcher": matcher, "min_probability": min_probability}
     options |= {"text_fields": text_fields, "id_field": id_field, "sheet": sheet, "encoding": encoding}
     show_rows(with_input(file, input_format, lambda body: collection.check(body, **options)))
 

@@ -92,13 +92,17 @@ class Collection:
         add: bool = False,
         verify: bool | None = None,
         k: int | None = None,
+        matcher: str | None = None,
+        min_probability: float | None = None,
         **options: Unpack[ReadingOptions],
     ) -> list[Json]:
         """For each document, `{id, duplicate_of, score}`. With `add`, those that are new are stored.
 
         A row has `conflicts` if close documents differ from it in a fact, and with `k` the closest as `similar`.
+        With a `matcher` that a match job saved, that decides, and a row has `probability` and `evidence`.
         """
         parameters = {"threshold": threshold, "within": within, "add": add, "verify": verify, "k": k, **options}
+        parameters |= {"matcher": matcher, "min_probability": min_probability}
         return list(self._connection.upload(f"{self._path}/check", parameters, file=documents)["rows"])
 
     def _look_up(self, route: str, query: Settings) -> list[Json]:

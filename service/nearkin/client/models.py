@@ -1,4 +1,4 @@
-"""A model that a `train` or a `cluster` job saved on the service."""
+"""A model that a `train`, a `cluster` or a `match` job saved on the service."""
 
 from collections.abc import Mapping, Sequence
 from typing import Unpack

@@ -50,7 +50,7 @@ class _Nominee(NamedTuple):
 
 def check(live: LiveCollection, intake: Intake, options: CheckOptions) -> tuple[list[dict[str, Any]], list[int]]:
     """Gives the answer's rows, and the places of the documents that are new."""
-    _check_size(len(intake), options.k)
+    check_size(len(intake), options.k)
     live.require_within(options.within)
     request = _Request(live, intake, options)
     request.match_with_collection()
@@ -245,7 +245,7 @@ def _by_pair(review: Review) -> dict[int, dict[str, str]]:
     return dict(zip(review.conflicts.tolist(), pa.table(review.details).to_pylist(), strict=True))
 
 
-def _check_size(documents: int, k: int) -> None:
+def check_size(documents: int, k: int) -> None:
     limits().check_k(k)
     if k and (documents > MOST_QUERIES or documents * k > MOST_HITS):
         detail = f"`k`: With it, a check takes {MOST_QUERIES:,} documents, and gives {MOST_HITS:,} similar ones in all."
@@ -258,8 +258,9 @@ def _groups(documents: list[Document], within: list[str]) -> list[str | None]:
 
 def _require_same_text(live: LiveCollection, row: int, texts: list[str]) -> None:
     if texts_of([live.documents.document(row)], live.text_fields) != texts:
-        taken = shown(msgspec.json.decode(live.documents.id(row)))
-        detail = (
-            f"The id {taken} is taken by another text. Nothing was stored. To replace it, POST it to .../documents."
-        )
-        raise Problem(Code.CONFLICT, detail)
+        raise id_taken(live, row, "text")
+
+
+def id_taken(live: LiveCollection, row: int, what: str) -> Problem:
+    detail = f"The id {shown(msgspec.json.decode(live.documents.id(row)))} is taken by another {what}."
+    return Problem(Code.CONFLICT, f"{detail} Nothing was stored. To replace it, POST it to .../documents.")

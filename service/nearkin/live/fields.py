@@ -71,6 +71,14 @@ class LiveDocuments:
         found: Document = decode_verbatim(self._json(row))
         return found
 
+    def take(self, rows: Array) -> Documents:
+        """Takes ascending rows, and gives documents with no ids."""
+        sealed = self._sealed_rows
+        parts = (self._sealed.documents, rows[rows < sealed]), (self.tail.documents, rows[rows >= sealed] - sealed)
+        # A tail's strings have room to spare after the last row.
+        taken = [strings.piece(0, own[-1] + 1).arrow().take(own) for strings, own in parts if len(own)]
+        return _documents(pa.concat_arrays(taken).view(RAW_JSON))
+
     def require(self, named: NamedField, alive: Array) -> None:
         """Only living rows count, so that the answer does not depend on when the index was last rebuilt.
 

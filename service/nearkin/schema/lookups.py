@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from nearkin.schema.base import FieldName, FieldNames, Parameters
+from nearkin.schema.base import FieldName, FieldNames, Name, Parameters
 from nearkin.schema.documents import Grouping
 from nearkin.schema.filters import Filter, as_time
 from nearkin.schema.similarity import VERIFY
@@ -108,6 +108,19 @@ class CheckOptions(Grouping):
     verify: bool | None = VERIFY
     add: bool = Field(False, description="Stores the documents that are no duplicates.")
     k: int = Field(0, ge=0, description="Adds `similar`: so many of the closest documents, whatever their scores.")
+    matcher: Name | None = Field(None, description="One that a match job saved. It decides in place of `threshold`.")
+    min_probability: float = Field(0.5, gt=0, le=1, description="With `matcher`: the probability that makes a match.")
+
+    @model_validator(mode="after")
+    def _check_way(self) -> Self:
+        given = [name for name in type(self).model_fields if name in self.model_fields_set]
+        if not self.matcher and "min_probability" in given:
+            raise ValueError("`min_probability` needs a `matcher`. Without one, give `threshold`")
+        for name in given if self.matcher else []:
+            if name in ("threshold", "verify", "text_fields") and getattr(self, name) is not None:
+                detail = "It compares its own fields, and decides by `min_probability`"
+                raise ValueError(f"`{name}` does not apply with a `matcher`. {detail}")
+        return self
 
 
 class Conflict(BaseModel):
@@ -119,12 +132,17 @@ class Conflict(BaseModel):
     b_text: str
 
 
-class Close(BaseModel):
+class _Reasons(BaseModel):
+    probability: float | None = Field(None, description="Only with `matcher`.")
+    evidence: dict[str, float] | None = Field(None, description="With `matcher`: each field's bits for or against.")
+
+
+class Close(_Reasons):
     id: Id
     score: float
 
 
-class CheckedRow(BaseModel):
+class CheckedRow(_Reasons):
     id: Id
     duplicate_of: Id | None
     score: float | None

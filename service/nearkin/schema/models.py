@@ -224,9 +224,9 @@ class SavedModel(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     name: str
-    kind: str = Field(description="`regression`, `classification` or `clusters`.")
-    text_fields: list[str] | None
-    vectorizer: Vectorizer
+    kind: str = Field(description="`regression`, `classification`, `clusters` or `matcher`.")
+    text_fields: list[str] | None = None
+    vectorizer: Vectorizer | None = Field(None, description="A matcher has `compare` and `fields` instead.")
     terms: int
     job: str = Field(description="The job that made it.")
     created_at: datetime

@@ -7,6 +7,7 @@ import msgspec
 from flask import Response
 from pydantic import create_model
 
+from nearkin.api.catalog import StoreCatalog
 from nearkin.api.guards import bearer_key, check_access, has_site_key
 from nearkin.api.public_view import PublicView
 from nearkin.api.responses import json_response
@@ -75,7 +76,10 @@ def search(name: str) -> Response:
     answers={200: Checked},
 )
 def check_documents(name: str) -> Response:
-    """Say which documents the collection has already. With `add`, store the others."""
+    """Say which documents the collection has already. With `add`, store the others.
+
+    With `matcher`, the documents are records, and a matcher that a match job saved decides.
+    """
     current = service()
     with receiving() as sent:
         options, read_records = sent.parameters_and_documents(CheckOptions.parse)
@@ -84,7 +88,7 @@ def check_documents(name: str) -> Response:
         if read_records is None:
             raise Problem(Code.INVALID_PARAMETER, "`documents`: It is missing. Send the documents to check.")
         writer = Writer(current.store, name, sent.idempotency(), answers_late=True)
-        rows = checks.check_documents(writer, current.indexes, options, read_records)
+        rows = checks.check_documents(writer, current.indexes, StoreCatalog(current), options, read_records)
     if options.add:
         current.indexes.absorb(name, checks.MOST_CHECKED)
     return json_response({"rows": msgspec.Raw(rows)})
