@@ -23,7 +23,7 @@ MATCHER = "matcher"
 @dataclass(frozen=True)
 class Model:
     about: dict[str, Any]
-    """Small, and shown to users. It may be changed. All but a matcher have `text_fields`, `id_field` and `vectorizer`."""
+    """Small, shown to users, and may be changed. All but a matcher have `text_fields` and a `vectorizer`."""
     content: pa.Table
     """One row, which never changes: the terms, and the arrays, flat."""
 

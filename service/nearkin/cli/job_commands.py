@@ -21,6 +21,7 @@ _PLACEHOLDERS = {"integer": "N", "number": "X", "array": "A,B", "object": "JSON"
 _LOCAL_MEANINGS = {
     "against": "Where there is no such collection, or no --url, it is a file.",
     "model": "Without --url: a name, or the path of a .nearkin file.",
+    "matcher": "Without --url: a name, or the path of a .nearkin file.",
     "collection": "Needs --url.",
     "from_job": "Needs --url.",
     "webhook": "Needs --url.",

@@ -46,7 +46,7 @@ class InProcessJob:
         texts = as_query(values | markers)
         self._file_options = FileOptions.parse({name: texts.pop(name, None) for name in FileOptions.model_fields})
         # The schema knows a model only by a name.
-        path = {"model": texts["model"]} if is_path(texts.get("model", "")) else {}
+        path = {name: texts[name] for name in ("model", "matcher") if is_path(texts.get(name, ""))}
         self._job = parse_job(texts | dict.fromkeys(path, "file"), typed=False).model_copy(update=path)
         if saved := self._job.saves_model():
             require_savable(saved.name)

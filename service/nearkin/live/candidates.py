@@ -60,7 +60,9 @@ class Searcher:
     def in_request(self, places: Array, stays: Array, k: int) -> Candidates:
         """Gives those of each record's nearest that come before it. Only records that stay are looked at."""
         # Twice as many are found, since half of them come later.
-        found = self._nearest(self._index, places, 2 * k + 1, lambda place: stays & (self._groups == self._groups[place]))
+        found = self._nearest(
+            self._index, places, 2 * k + 1, lambda place: stays & (self._groups == self._groups[place])
+        )
         found = found.only(found.rows < found.places)
         return found.only(found.ranks() < k)
 

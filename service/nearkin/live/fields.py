@@ -76,7 +76,7 @@ class LiveDocuments:
         sealed = self._sealed_rows
         parts = (self._sealed.documents, rows[rows < sealed]), (self.tail.documents, rows[rows >= sealed] - sealed)
         # A tail's strings have room to spare after the last row.
-        taken = [strings.piece(0, own[-1] + 1).arrow().take(own) for strings, own in parts if len(own)]
+        taken = [Strings(data, offsets[: own[-1] + 2]).arrow().take(own) for (data, offsets), own in parts if len(own)]
         return _documents(pa.concat_arrays(taken).view(RAW_JSON))
 
     def require(self, named: NamedField, alive: Array) -> None:

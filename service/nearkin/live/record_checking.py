@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.match.either_side import columns_of_either_side
+from nearkin.analyses.match.either_side import columns_of_either_side, side_of
 from nearkin.analyses.model import Model
+from nearkin.documents.against import naming_other_side
 from nearkin.documents.intake import Intake
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.linkage import CANDIDATES, match_candidates
@@ -17,11 +18,13 @@ from nearkin.engine.text.vocabulary import UNKNOWN
 from nearkin.live.candidates import Candidates, Searcher
 from nearkin.live.checking import check_size, id_taken
 from nearkin.live.collection import LiveCollection
+from nearkin.schema.errors import shown
 from nearkin.schema.lookups import CheckOptions
 from nearkin.settings import usable_cores
 
 _AT_ONCE = 2000
 """So many records are decided together, which bounds the memory that their candidates take."""
+_SAMPLE = 100
 
 
 class _Decisions(NamedTuple):
@@ -41,6 +44,7 @@ def check_records(
     """Gives the answer's rows, and the places of the records that are new."""
     check_size(len(intake), options.k)
     live.require_within(options.within)
+    _require_compared_fields(live)
     if not len(intake):
         return [], []
     request = _Request(live, intake, options, model)
@@ -62,6 +66,8 @@ class _Request:
         self._pool = max(CANDIDATES, options.k)
         stored = live.rows_of(Tokens.whole(Strings.of(intake.documents.id_keys()).piece()))
         self._own_rows = np.where(intake.unnamed, UNKNOWN, stored)
+        # Two lists number their records independently, so there an id says nothing about the record.
+        self._selves = self._own_rows if model.about["lists"] == 1 else np.full(len(intake), UNKNOWN)
         self._is_matched = np.zeros(len(intake), np.bool_)
         self.rows = [self._unmatched(place) for place in range(len(intake))]
 
@@ -70,10 +76,8 @@ class _Request:
         return are_new
 
     def match_with_collection(self) -> None:
-        # Two lists number their records independently, so there an id says nothing about the record.
-        selves = self._own_rows if self._model.about["lists"] == 1 else np.full(len(self.rows), UNKNOWN)
         for places in _in_batches(np.arange(len(self.rows))):
-            found = self._searcher.in_collection(self._live, places, selves, self._pool)
+            found = self._searcher.in_collection(self._live, places, self._selves, self._pool)
             decisions = self._decide(found, are_stored=True)
             for pair in np.flatnonzero(decisions.is_accepted).tolist():
                 if not self._is_matched[decisions.places[pair]]:
@@ -89,7 +93,7 @@ class _Request:
         asking, resting = np.flatnonzero(~self._is_matched), np.zeros(0, np.int64)
         # A large group fills its members' candidates, and so falls into parts. Further rounds join those.
         while len(asking):
-            stays = self.are_new()
+            stays = self._staying()
             stays[resting] = False
             taken = self._match_with_earlier(asking, stays, originals)
             orphans = np.flatnonzero((originals != UNKNOWN) & self._is_matched[originals])
@@ -100,7 +104,7 @@ class _Request:
             asking, resting = np.unique(np.concatenate([taken, orphans, resting])), orphans
             asking = asking[~self._is_matched[asking]]
         for places in _in_batches(np.arange(len(self.rows))) if self._options.k else []:
-            decisions = self._decide(self._searcher.in_request(places, self.are_new(), self._pool), are_stored=False)
+            decisions = self._decide(self._searcher.in_request(places, self._staying(), self._pool), are_stored=False)
             self._list_similar(decisions, [self._ids[row] for row in decisions.rows.tolist()])
 
     def require_free_ids(self) -> None:
@@ -111,6 +115,10 @@ class _Request:
                 differs = np.not_equal(sent.take(places).to_numpy(False), stored.to_numpy(False))
                 if differs.any():
                     raise id_taken(self._live, int(rows[differs.argmax()]), "record")
+
+    def _staying(self) -> Array:
+        stays: Array = ~self._is_matched & (self._selves == UNKNOWN)
+        return stays
 
     def _match_with_earlier(self, asking: Array, stays: Array, originals: Array) -> Array:
         """Gives the places of the records that were in any accepted pair, unless no record found its original."""
@@ -173,6 +181,14 @@ class _Request:
         weights = zip(self._fields, decisions.evidence[pair].tolist(), strict=True)
         evidence = {field.name: round(weight, 2) for field, weight in weights}
         return {"score": score, "probability": round(probability, 6), "evidence": evidence}
+
+
+def _require_compared_fields(live: LiveCollection) -> None:
+    """If the collection had its fields under other names, everything would pass for new."""
+    alive = live.index.alive
+    if len(rows := np.flatnonzero(alive[:_SAMPLE]) if alive[:_SAMPLE].any() else np.flatnonzero(alive)[:_SAMPLE]):
+        with naming_other_side(f"the collection {shown(live.settings.name)}"):
+            side_of(live.documents.take(rows).names(), list(live.view.compared), is_reference=True, may_lack=True)
 
 
 def _in_batches(places: Array) -> list[Array]:

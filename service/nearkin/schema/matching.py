@@ -74,6 +74,10 @@ class MatchJob(ComparingJob):
             raise ValueError("`one_to_one`: It goes with `against`. In one list, an entity may have many records")
         if self.overwrite and not self.model:
             raise ValueError("`overwrite`: It goes with `model`. Give that too, or leave it out")
+        if self.matcher and self.compare:
+            raise ValueError("`compare`: A `matcher` brings its own fields. Leave one of them out")
+        if self.matcher and self.model:
+            raise ValueError("`model`: A job with a `matcher` learns none that it could save. Leave one of them out")
         return self
 
     @field_serializer("one_to_one")

@@ -1,6 +1,7 @@
 """What can be done with a saved model, apart from a job."""
 
 from nearkin.analyses.cluster.changes import changed
+from nearkin.analyses.match.saved import refuse_matcher
 from nearkin.documents.results import Results
 from nearkin.engine.team import Team
 from nearkin.formats.pieces import RecordPieces
@@ -19,7 +20,7 @@ def predict_at_once(catalog: Catalog, name: str, asked: Prediction, pieces: Reco
     """Gives None for no documents, which a job would refuse."""
     records = pieces.whole(_check_count)
     if not records:
-        catalog.describe_model(name)  # refuses an unknown name
+        refuse_matcher(name, catalog.describe_model(name))
         return None
     job = PredictJob.model_construct(type="predict", model=name, **asked.model_dump())
     return run_job(load_job(JobRequest(job, lambda: records), catalog), Team(usable_cores()))[0]

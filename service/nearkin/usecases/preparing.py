@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
+from nearkin.analyses.match.saved import refuse_matcher, require_matcher
 from nearkin.documents.against import against_collection, against_file, naming_other_side
 from nearkin.documents.intake import Intake, KeptIntake
 from nearkin.documents.piece_check import Keep
@@ -15,6 +16,7 @@ from nearkin.formats.workspace import Workspace
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
+from nearkin.schema.matching import MatchJob
 from nearkin.schema.similarity import SENT, ComparingJob
 from nearkin.usecases.catalog import About, Catalog
 from nearkin.usecases.earlier_job import documents_of, records_in
@@ -57,8 +59,14 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
     """Refuses a job that cannot succeed. `model` describes the one that it reads, if the caller has loaded that."""
     _check(request, catalog)
     job, counterpart, against_intake = request.job, None, None
-    if (name := job.reads_model()) and job.reads_text:
-        counterpart = Counterpart.of_model(model or catalog.describe_model(name))
+    if name := job.reads_model():
+        about = model or catalog.describe_model(name)
+        if isinstance(job, MatchJob):
+            require_matcher(name, about)
+            job = job.model_copy(update={"within": job.within or about["within"]})
+        else:
+            refuse_matcher(name, about)
+            counterpart = Counterpart.of_model(about)
     if isinstance(job, ComparingJob) and job.against and not request.against:
         job, counterpart = against_collection(job, catalog.collection(job.against))
 

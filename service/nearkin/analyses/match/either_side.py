@@ -6,19 +6,39 @@ import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields import ComparedField, canonical_columns
 from nearkin.documents.field_columns import ABSENT
-from nearkin.documents.fields import key_for
+from nearkin.documents.fields import key_for, near_spelling
 from nearkin.documents.table import Documents
+from nearkin.documents.text_column import listed
 from nearkin.engine.json.members import NULL
+from nearkin.schema.errors import Code, Problem, shown
 
 
 def headings(fields: list[ComparedField], is_reference: bool) -> list[str]:
     return list(dict.fromkeys(name for field in fields for name in (field.other if is_reference else field.own)))
 
 
-def has_reference_headings(names: list[str], fields: list[ComparedField], is_reference: bool) -> bool:
-    """Says which side's headings some records have more of. `is_reference` is the answer if it is neither."""
-    lead = sum(sign for name, sign in _telling_headings(fields) if key_for(name, names))
-    return lead > 0 if lead else is_reference
+def side_of(names: list[str], fields: list[ComparedField], is_reference: bool, *, may_lack: bool = False) -> bool:
+    """Says whether records have the reference's headings. `is_reference` is the answer where that cannot be told.
+
+    It refuses records that lack a column. JSON objects `may_lack` some, unless another key looks like a slip for one.
+    """
+    lead = sum(sign for name, sign in _telling_headings(fields) if is_among(name, names))
+    is_reference = lead > 0 if lead else is_reference
+    wanted = headings(fields, is_reference)
+    missing = [name for name in wanted if not is_among(name, names)]
+    known = [*wanted, *headings(fields, not is_reference)]
+    for name in missing:
+        slip = near_spelling(name, [other for other in names if not key_for(other, known)], closeness=0.8)
+        if slip or not may_lack or missing == wanted:
+            detail = f"`matcher`: It compares {shown(name)}, which the records lack. They have {listed(names)}."
+            advice = f"Rename {shown(slip)} if it is that field. Or else add it" if slip else "Rename a field or add it"
+            raise Problem(Code.INVALID_PARAMETER, f"{detail} {advice}, even if it is blank.")
+    return is_reference
+
+
+def is_among(name: str, names: list[str]) -> bool:
+    """A dotted name may be a member of a field, and documents with no names at all are bare texts."""
+    return any(key_for(each, names or ["text"]) for each in (name, name.partition(".")[0]))
 
 
 def columns_of_either_side(documents: Documents, fields: list[ComparedField], is_reference: bool) -> list[pa.Array]:

@@ -8,6 +8,7 @@ from nearkin.analyses.base import Context, Outcome
 from nearkin.analyses.encoding import groups_within
 from nearkin.analyses.match.answers import resolve_answers
 from nearkin.analyses.match.fields import ComparedField, choose_fields, compare_spellings, read_lists
+from nearkin.analyses.match.saved import as_model, saved_matcher
 from nearkin.analyses.match.tables import Decisions, decisions_of, pair_tables, row_tables
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.linkage import Matches, match_records
@@ -20,12 +21,12 @@ HISTOGRAM_BINS = 20
 
 def match(context: Context, job: MatchJob) -> Outcome:
     stages, reference_rows = context.stages, len(context.reference or ())
-    fields = choose_fields(context, job)
+    fields, matcher = saved_matcher(context) if job.matcher else (choose_fields(context, job), None)
     groups, uncompared = groups_within(context, job.within) if job.within else (None, None)
     one_to_one = "auto" if job.one_to_one is None else job.one_to_one
     rules = Rules(job.min_probability, one_to_one, resolve_answers(context, job, groups))
     lists = Lists(read_lists(context, fields), [field.kind for field in fields], reference_rows, groups)
-    found = match_records(lists, rules, None, stages.during(0.05, 0.95))
+    found = match_records(lists, rules, matcher, stages.during(0.05, 0.95))
 
     decisions = decisions_of(found, reference_rows, len(context.own))
     rows, kept = row_tables(context, decisions, stages.during(0.95, 0.98))
@@ -33,8 +34,11 @@ def match(context: Context, job: MatchJob) -> Outcome:
     summary = _counts(found, decisions, reference_rows) | {"answers": len(rules.answers.a)}
     summary |= {} if uncompared is None else {"uncompared": uncompared}
     summary |= {"fields": list(map(_described, fields)), "histogram": _histogram(found.probability)}
-    job = job.model_copy(update={"compare": compare_spellings(fields)})
-    return Outcome(rows, tables | {"kept": kept}, summary, job)
+    if not job.matcher:
+        job = job.model_copy(update={"compare": compare_spellings(fields)})
+    return Outcome(
+        rows, tables | {"kept": kept}, summary, job, as_model(job, fields, found.matcher) if job.model else None
+    )
 
 
 def _counts(found: Matches, decisions: Decisions, reference_rows: int) -> dict[str, Any]:

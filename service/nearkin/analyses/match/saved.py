@@ -4,9 +4,15 @@ from typing import Any
 
 import msgspec
 
+from nearkin.analyses.base import Context
+from nearkin.analyses.match.either_side import side_of
 from nearkin.analyses.match.fields import ComparedField, compare_spellings
 from nearkin.analyses.model import MATCHER, Model
+from nearkin.analyses.sides import Loaded, Side
+from nearkin.documents.against import naming_other_side
 from nearkin.engine.matching.linkage import Matcher
+from nearkin.engine.stages import Broadcast, loaded, task
+from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.matching import MatchJob
 
@@ -35,5 +41,37 @@ def require_matcher(name: str, about: dict[str, Any]) -> None:
         raise Problem(Code.CONFLICT, f"`matcher`: {detail}")
 
 
+def refuse_matcher(name: str, about: dict[str, Any]) -> None:
+    if about["kind"] == MATCHER:
+        detail = f"{shown(name)} is a matcher, and predicts nothing. Give it as `matcher` to a match job or to `check`."
+        raise Problem(Code.INVALID_PARAMETER, f"`model`: {detail}")
+
+
+def saved_matcher(context: Context) -> tuple[list[ComparedField], Matcher]:
+    """Gives the matcher that a job names, and its fields under the headings that each of the job's sides has."""
+    assert context.model
+    model = Broadcast(loaded, context.model).get()
+    fields = fields_of(model.about)
+    own = other = side_of(_names(context.own), fields, is_reference=False)
+    if context.reference:
+        with naming_other_side("the other side"):
+            other = side_of(_names(context.reference), fields, is_reference=True)
+    return [_for_sides(field, own, other) for field in fields], model.matcher
+
+
 def fields_of(about: dict[str, Any]) -> list[ComparedField]:
     return msgspec.convert([ComparedField(**field) for field in about["fields"]], list[ComparedField])
+
+
+def _for_sides(field: ComparedField, *are_references: bool) -> ComparedField:
+    own, other = (field.other if is_reference else field.own for is_reference in are_references)
+    return field._replace(own=own, other=other)
+
+
+def _names(side: Side) -> list[str]:
+    return list(dict.fromkeys(name for names in side.map(_partition_names) for name in names))
+
+
+@task
+def _partition_names(partition: Loaded, team: Team) -> list[str]:
+    return partition.documents.names()
