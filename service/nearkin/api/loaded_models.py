@@ -39,7 +39,6 @@ def _size(model: Model) -> int:
 )
 def _load(service: Service, record: ModelRecord) -> Model:
     model = Model(record.about, record.content(service.store))
-    _ = (
-        model.matcher if record.about["kind"] == MATCHER else model.vectorizer
-    )  # copies share only what has been computed
+    # Copies share only what has been computed.
+    _ = model.matcher if record.about["kind"] == MATCHER else model.vectorizer
     return model

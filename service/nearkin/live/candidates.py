@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +61,7 @@ class Searcher:
     def in_request(self, places: Array, stays: Array, k: int) -> Candidates:
         """Gives those of each record's nearest that come before it. Only records that stay are looked at."""
         # Twice as many are found, since half of them come later.
-        found = self._nearest(
-            self._index, places, 2 * k + 1, lambda place: stays & (self._groups == self._groups[place])
-        )
+        found = self._nearest(self._index, places, 2 * k + 1, lambda at: stays & (self._groups == self._groups[at]))
         found = found.only(found.rows < found.places)
         return found.only(found.ranks() < k)
 
@@ -80,7 +79,7 @@ class Searcher:
         counts = index.count(records_corpus([column.take(places) for column in self._columns]), self._team)
         vectors, parts = index.vectors(counts, with_unseen=True), []
         edges = [*np.unique(self._groups[places], return_index=True)[1].tolist(), len(places)]
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in pairwise(edges):
             own = vectors._replace(matrix=vectors.matrix.between(start, stop), squares=vectors.squares[start:stop])
             hits, found = index.best_of_each(own, k, 0.0, self._team, passing(places[start]))
             hits = hits[np.arange(k) < found[:, None]]

@@ -60,7 +60,7 @@ def saved_matcher(context: Context) -> tuple[list[ComparedField], Matcher]:
 
 
 def fields_of(about: dict[str, Any]) -> list[ComparedField]:
-    return msgspec.convert([ComparedField(**field) for field in about["fields"]], list[ComparedField])
+    return msgspec.convert([[*ComparedField(**field)] for field in about["fields"]], list[ComparedField])
 
 
 def _for_sides(field: ComparedField, *are_references: bool) -> ComparedField:
