@@ -13,7 +13,9 @@ class Kind(StrEnum):
     """What a field holds, which decides how its values are spelled here and how they are compared."""
 
     NAME = "name"
-    """A few words: a name, a title, an address or a category. Case, accents and punctuation are left as they came."""
+    """A few words: a name, a title, an address or a category. Case and punctuation are left as they came."""
+    PERSON = "person"
+    """One person's given name or full name, which tells the members of a household apart. A surname is a NAME."""
     TEXT = "text"
     """A description, or other long text."""
     CODE = "code"
