@@ -17,7 +17,7 @@ select id as unique_id, lower(first_name) as first_name, lower(surname) as surna
     replace(phone, '-', '') as phone, email,
     date_of_birth[:4] || least(date_of_birth[6:7], date_of_birth[9:]) || greatest(date_of_birth[6:7], date_of_birth[9:])
         as either_order
-from read_csv($file, all_varchar = true)
+from read_csv($file, all_varchar = true, quote = '"')
 """
 
 # Each rule has something that relatives seldom share. Rules on the household alone would cost time and precision.
