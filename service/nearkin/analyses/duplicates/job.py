@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nearkin.analyses.base import Context, Outcome
 from nearkin.analyses.duplicates.members import disagreeing_fields, evenly, read_members, rows_by_side
+from nearkin.analyses.duplicates.record_lists import suggest_match
 from nearkin.analyses.duplicates.tables import list_tables, row_tables
 from nearkin.analyses.encoding import ENCODING_SHARE, join_sides
 from nearkin.analyses.sides import Loaded, Side
@@ -35,6 +36,7 @@ def duplicates(context: Context, job: DuplicatesJob) -> Outcome:
     texts_at, searching = partial(_text_columns, context.own), stages.during(ENCODING_SHARE, 0.85)
     found = find_duplicates(join, texts_at, job.threshold, job.max_pairs, verification, searching)
     histogram = _histogram(join, stages.during(0.85, 0.95))
+    suggest_match(context, job)
 
     dropped = np.flatnonzero(found.duplicate_of != KEPT)
     matches = pairs_of(found.duplicate_of[dropped], dropped, found.scores[dropped])
