@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from nearkin.documents.results import Results
 from nearkin.engine.arrays import Array
 from nearkin.reports import charts
-from nearkin.reports.page import render_page
+from nearkin.reports.page import counted, render_page
 from nearkin.reports.passages import Passage, Text, differences, passage, texts_in
 
 LARGEST_GROUPS, WEAKEST_MATCHES, CONFLICTS = 30, 10, 20
@@ -84,8 +84,7 @@ def render(results: Results) -> str:
 
 
 def _title(duplicates: int, documents: int) -> str:
-    found = {0: "No duplicates", 1: "1 duplicate"}.get(duplicates, f"{duplicates:,} duplicates")
-    return f"{found} in {documents:,} document{'s' * (documents != 1)}"
+    return f"{counted(duplicates, 'duplicate') if duplicates else 'No duplicates'} in {counted(documents, 'document')}"
 
 
 def _storage(ids: pa.ChunkedArray) -> pa.Array:

@@ -40,6 +40,11 @@ def figure(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int | np.integer) else "–" if value is None else str(value)
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Gives a count with its noun: 1 record, or 12,345 records."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("nearkin.reports"),
     autoescape=True,
@@ -47,4 +52,4 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"figure": figure, "percent": "{:.1%}".format, "shortened": shortened}
+_TEMPLATES.filters |= {"figure": figure, "counted": counted, "percent": "{:.1%}".format, "shortened": shortened}
