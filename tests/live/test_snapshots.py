@@ -14,7 +14,7 @@ from nearkin.engine.lookup.queries import query_at
 from nearkin.engine.lookup.segment import COSINE, build_segment
 from nearkin.engine.team import ALONE, Team
 from nearkin.engine.text.counting import count_terms
-from nearkin.live import files, sealed
+from nearkin.live import files, views
 from nearkin.live.lookups import similar
 from nearkin.schema.collections import CollectionSettings
 from nearkin.schema.documents import TextField
@@ -84,7 +84,7 @@ def test_readers_beside_a_writer_see_whole_states_that_stay_as_they_are(service,
 def test_a_high_threshold_finds_what_the_full_scan_does(kernels, vectorizer):
     options, texts = Vectorizer(**vectorizer), zipf_texts(3000, 8)
     first, later, asked = (
-        sealed.corpus_of(some, [TextField("text")])
+        views.corpus_of(some, [TextField("text")])
         for some in (texts[:2000], [f"{text} {text}" for text in texts[2000:2700]], texts[2400:])
     )
     index = Index(build_segment(count_terms(first, options, ALONE), options, ALONE), options)

@@ -1,10 +1,13 @@
 """What was deleted is soon in no file."""
 
 import json
+import os
 import time
 
 import pandas as pd
 
+from nearkin.analyses.match.fields import ComparedField
+from nearkin.engine.matching.lists import Kind
 from nearkin.live.indexes import LiveIndexes
 from nearkin.store import erasure
 from nearkin.store.collections import Collections
@@ -143,6 +146,21 @@ def test_a_kept_answer_loses_its_quotations(server, store):
     assert files_with("quoted 5", server[1]) == []
     blank = conflict | {"a_text": "", "b_text": ""}
     assert json.loads(store.first_answer(request)["note"]) == [{"id": 1, "conflicts": [blank]}, {"id": 3}]
+
+
+def test_the_index_for_a_matcher_loses_deleted_text_and_goes_when_unused(store, tmp_path):
+    write(store, "c", [{"id": 1, "text": "marker"}, {"id": 2, "text": "other"}])
+    indexes, fields = LiveIndexes(store), (ComparedField("text", ("text",), ("text",), Kind.NAME),)
+    indexes.current("c", fields)
+    (index,) = tmp_path.rglob("*.view/*.index")
+    assert b"marker" in index.read_bytes()
+    remove(store, "c", [1])
+    time.sleep(store.settings.erase_seconds)
+    indexes.tidy()
+    assert list(tmp_path.rglob("*.index")) == []
+    os.utime(index.with_name("in-use"), (0, 0))
+    indexes.tidy()
+    assert not index.parent.exists()
 
 
 def test_a_dead_builders_draft_goes_and_a_good_index_stays(store, tmp_path):
