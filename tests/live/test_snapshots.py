@@ -14,7 +14,7 @@ from nearkin.engine.lookup.queries import query_at
 from nearkin.engine.lookup.segment import COSINE, build_segment
 from nearkin.engine.team import ALONE, Team
 from nearkin.engine.text.counting import count_terms
-from nearkin.live import files, views
+from nearkin.live import files, sealed, views
 from nearkin.live.lookups import similar
 from nearkin.schema.collections import CollectionSettings
 from nearkin.schema.documents import TextField

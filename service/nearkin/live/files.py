@@ -166,7 +166,8 @@ class IndexFiles:
         return folder / f"{_digest(view.compared)}.view" if view.compared else folder
 
     def _view_folders(self, name: str) -> list[Path]:
-        return [folder := self._folder(name), *folder.glob("*.view")]
+        folder = self._folder(name)
+        return [folder, *folder.glob("*.view")]
 
     def _stem(self, state: State) -> str:
         return _digest(state.identity, CACHE_FOLDER.name)  # another release may count words otherwise
