@@ -66,7 +66,8 @@ def compile_if_needed(job_type: str | None = None) -> None:
 def _warm_up_type(job_type: str) -> None:
     with compiling_once(job_type):
         for parameters in getattr(import_module(f"nearkin.analyses.{job_type}"), "WARM_UP", []):
-            analyse(Inputs(in_partitions(tiny_documents())), parse_job({"type": job_type, **parameters}), Stages())
+            job, documents = parse_job({"type": job_type, **parameters}), in_partitions(tiny_documents())
+            analyse(Inputs(documents, documents if job.matches_against() else ()), job, Stages())
 
 
 def _marker(name: str) -> Path:

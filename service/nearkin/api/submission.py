@@ -26,7 +26,7 @@ def submit(sent: Sent) -> str:
 
 def _submit(sent: Sent) -> str:
     current, against = service(), sent.other_side()
-    job, read_documents = sent.parameters_and_documents(parse_job)
+    job, read_documents = sent.with_answers().parameters_and_documents(parse_job)
     if job.webhook:
         require_allowed(job.webhook, current.settings.webhook_hosts)
     with drafting(current.store, is_new_work=True) as draft:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import msgspec
 from flask import g, request
 from pydantic import Field
 from werkzeug.exceptions import RequestEntityTooLarge
@@ -15,6 +16,7 @@ from werkzeug.formparser import MultiPartParser
 from nearkin.api.body import body_pieces
 from nearkin.api.fingerprint import Fingerprint
 from nearkin.api.service import service
+from nearkin.documents.answer_sheets import ANSWER_COLUMNS, read_answers
 from nearkin.formats.archives import decompress
 from nearkin.formats.detection import Format
 from nearkin.formats.json_reader import read_envelope
@@ -25,7 +27,7 @@ from nearkin.formats.upload import check_separators
 from nearkin.formats.workspace import Workspace
 from nearkin.schema.base import single_values
 from nearkin.schema.documents import FieldChoice, FileOptions
-from nearkin.schema.errors import Code, Problem
+from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.similarity import SENT
 from nearkin.store.connection import Idempotency
 from nearkin.usecases.preparing import OtherSide
@@ -38,6 +40,7 @@ DOCUMENTS = (
 _ARRAY_START = re.compile(rb"\s*\[")
 _EMPTY_ARRAY = re.compile(rb"\s*+\[\]\s*+")
 _MOST_PARTS, _LONGEST_FIELD_BYTES = 1000, 32 << 20
+_JOB_FILES = frozenset({"file", "against", "answers"})
 _DECODED_COPIES = 20
 """As Python objects, JSON takes about so many times its size."""
 Choice = TypeVar("Choice", bound=FieldChoice, covariant=True)
@@ -96,6 +99,15 @@ class Sent:
             None if name == "against" else name,  # the client gives a list or a frame the name of its part
             lambda choice: self.records(FileOptions(), choice.field_names(), "against"),
         )
+
+    def with_answers(self) -> "Sent":
+        """Makes a parameter of the form's sheet of answers, if it has one."""
+        if "answers" not in self.files:
+            return self
+        name = shown(self.files["answers"].upload.filename, 200)
+        answers = read_answers(lambda options: self.records(options, ANSWER_COLUMNS, "answers").whole(), name)
+        options = single_values([*self.options.items(), ("answers", msgspec.json.encode(answers).decode())])
+        return replace(self, options=options)
 
     def parameters_and_documents(self, parse: Parser[Choice]) -> tuple[Choice, Callable[[], RecordPieces] | None]:
         """From a JSON object with `documents` among the parameters, or from a file with the parameters beside it."""
@@ -173,11 +185,11 @@ def _read_plain() -> Sent:
 
 def _read_form(takes_against: bool) -> Sent:
     """Each file goes from the connection into a spool of its own. It is read later, since a parameter may follow it."""
-    others = ", and perhaps one more as `against`" * takes_against
+    others = ", and perhaps one each as `against` and `answers`" * takes_against
     misnamed = Problem(
         Code.INVALID_PARAMETER, f"`file`: The form should have exactly one file under this name{others}."
     )
-    spools = [Spool(workspace()), Spool(workspace())]
+    spools = [Spool(workspace()) for _ in _JOB_FILES]
 
     def open_file(**_: object) -> SpoolFile:
         if not spools:
@@ -195,7 +207,7 @@ def _read_form(takes_against: bool) -> Sent:
     except ValueError as error:
         raise Problem(Code.MALFORMED_BODY, f"The multipart form cannot be read ({error}).") from None
     names = sorted(name for name, _ in parts.items(multi=True))
-    if names != ["file"] and not (takes_against and names in (["against"], ["against", "file"])):
+    if names != ["file"] and not (takes_against and names and names == sorted(_JOB_FILES.intersection(names))):
         raise misnamed
     files = {
         name: File(part.spool, Upload(part.mimetype, part.filename or "", part.mimetype_params.get("charset")))
@@ -205,8 +217,8 @@ def _read_form(takes_against: bool) -> Sent:
     options = single_values([*request.args.items(multi=True), *form.items(multi=True), *marker])
     # The files count and not the form, whose boundary may differ between two tries of one request.
     fingerprint = workspace().enter_context(Fingerprint(options))
-    if "against" in files:
-        fingerprint.add(b"%d " % files["against"].content.size())  # says where the next file begins
+    for name in sorted(files.keys() - {"file"}):
+        fingerprint.add(b"%d " % files[name].content.size())  # says where the next file begins
     for name in names if fingerprint.key else ():
         for block in files[name].content.blocks():
             fingerprint.add(block)

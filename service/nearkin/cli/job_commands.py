@@ -11,8 +11,9 @@ from typer.core import TyperCommand
 from nearkin.cli import arguments as shared
 from nearkin.cli.inputs import with_input
 from nearkin.cli.outputs import Destination
-from nearkin.cli.terminal import show_record, watching
+from nearkin.cli.terminal import say, show_record, watching
 from nearkin.errors import CannotRun
+from nearkin.interface.answers import answers_of
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.options import Option, options_of
 from nearkin.schema.vectorizer import Vectorizer
@@ -22,6 +23,7 @@ _LOCAL_MEANINGS = {
     "against": "Where there is no such collection, or no --url, it is a file.",
     "model": "Without --url: a name, or the path of a .nearkin file.",
     "matcher": "Without --url: a name, or the path of a .nearkin file.",
+    "answers": "Or a sheet from --table review, with yes or no under `match`. May be repeated.",
     "collection": "Needs --url.",
     "from_job": "Needs --url.",
     "webhook": "Needs --url.",
@@ -32,20 +34,23 @@ _VECTORIZER = "vectorizer_"
 
 def job_command(job_type: str) -> Any:
     options = options_of(JOB_TYPES[job_type])
-    switches = {_flag(option.name) for option in options if _is_switch_with_value(option)}
+    switches = [option for option in options if _is_switch_with_value(option)]
+    has_vectorizer = JOB_TYPES[job_type].reads_text
 
     class Command(TyperCommand):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
             pairs = zip(args, [*args[1:], ""], strict=False)
-            return super().parse_args(
-                ctx, [f"{word}=true" if word in switches and not _is_value(after) else word for word, after in pairs]
-            )
+            return super().parse_args(ctx, [_with_value(word, after, switches) for word, after in pairs])
 
     def command(**values: Any) -> None:
         _run(job_type, **values)
 
     file, *general = list(signature(_run).parameters.values())[1:-1]
-    parameters = [file, *map(_parameter, options), *general, *map(_vectorizer_parameter, Vectorizer.model_fields)]
+    parameters = [file, *map(_parameter, options), *general]
+    if has_vectorizer:
+        parameters += map(_vectorizer_parameter, Vectorizer.model_fields)
+    else:  # the job then says what to use instead
+        parameters += [_hidden_parameter(name) for name in ("vectorizer", "text_fields", "against_text_fields")]
     parameters = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in parameters]
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -56,7 +61,7 @@ def job_command(job_type: str) -> Any:
         f"The keys are {', '.join(Vectorizer.model_fields)}."
     )
     description = f"{JOB_TYPES[job_type].__doc__}\n\nRuns in this process, or on the service at --url."
-    app.command(job_type, cls=Command, help=description, epilog=epilog)(command)
+    app.command(job_type, cls=Command, help=description, epilog=epilog if has_vectorizer else None)(command)
     return typer.main.get_command(app)
 
 
@@ -76,6 +81,7 @@ def _run(
     detach: Annotated[bool, typer.Option("--detach", help="With --url: submits the job, and does not wait.")] = False,
     **values: Any,
 ) -> None:
+    sheets = values.pop("answers", None) or []
     parameters = _job_parameters(values) | _given({"sheet": sheet, "encoding": encoding})
     stored = [name for name in ("collection", "from_job") if name in parameters]
     destination = Destination(output or [], format, table, fields, breakdown, shared.where_option(where))
@@ -86,8 +92,10 @@ def _run(
         raise CannotRun(f"Give either a FILE or {_flag(stored[0])}, and not both.")
     if detach and destination != Destination([]):
         raise CannotRun("--detach gives no results. Read them later with `nearkin jobs results ID`.")
-    destination.check([None if stored else file or "-", parameters.get("against")])
+    destination.check([None if stored else file or "-", parameters.get("against"), *sheets])
     destination.check_for(JOB_TYPES[job_type])
+    if sheets:
+        parameters["answers"] = json.dumps([answer for sheet in sheets for answer in _answers_in(sheet)])
 
     if not url:
         from nearkin.cli.this_process import run_and_exit
@@ -105,6 +113,12 @@ def _run(
             show_record({"id": job.id, "type": job.type, "status": job.status})
         else:
             destination.deliver(job)
+
+
+def _answers_in(sheet: str) -> list[dict[str, Any]]:
+    if not (answers := answers_of(sheet)):
+        say(f"nearkin: warning: {sheet} has no answers. Write yes or no under `match`, and save it.")
+    return answers
 
 
 def _job_parameters(values: dict[str, Any]) -> dict[str, str]:
@@ -138,8 +152,15 @@ def _is_switch_with_value(option: Option) -> bool:
     return option.is_switch and len(option.kinds) > 1
 
 
-def _is_value(word: str) -> bool:
-    return word.lstrip().startswith(("{", "[")) or word in ("true", "false")
+def _with_value(word: str, after: str, switches: list[Option]) -> str:
+    """Writes out the value of such a switch that stands alone, or has `no-` before its name."""
+    for switch in switches:
+        has_value = after.lstrip().startswith(("{", "[")) or after in ("true", "false", *switch.choices)
+        if word == _flag(switch.name) and not has_value:
+            return f"{word}=true"
+        if word == _flag(f"no_{switch.name}"):
+            return f"{_flag(switch.name)}=false"
+    return word
 
 
 def _flag(name: str) -> str:
@@ -156,6 +177,8 @@ def _parameter(option: Option) -> Parameter:
     if option.kinds == ("boolean",):
         flag = _flag(option.name) if option.default is False else _switch(option.name)
         annotation: Any = Annotated[bool | None, typer.Option(flag, help=help, show_default=False)]
+    elif option.name == "answers":
+        annotation = Annotated[list[str] | None, typer.Option(_flag(option.name), metavar="FILE|JSON", help=help)]
     else:
         forms = [
             _PLACEHOLDERS[kind]
@@ -163,14 +186,21 @@ def _parameter(option: Option) -> Parameter:
             if kind != "string" or not option.choices
             if kind in _PLACEHOLDERS
         ]
-        metavar = "[JSON]" if _is_switch_with_value(option) else "|".join([*forms, *option.choices])
+        metavar = "|".join([*forms, *option.choices])
+        if _is_switch_with_value(option):
+            metavar = f"[{metavar if option.is_choice else 'JSON'}]"
         annotation = Annotated[str | None, typer.Option(_flag(option.name), metavar=metavar, help=help)]
     default_value = Parameter.empty if option.is_required else None
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default_value, annotation=annotation)
 
 
-def _vectorizer_parameter(name: str) -> Parameter:
+def _hidden_parameter(name: str) -> Parameter:
     annotation: Any = Annotated[str | None, typer.Option(_flag(name), hidden=True)]
-    if Vectorizer.model_fields[name].annotation is bool:
-        annotation = Annotated[bool | None, typer.Option(_switch(name), hidden=True)]
-    return Parameter(_VECTORIZER + name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _vectorizer_parameter(name: str) -> Parameter:
+    parameter = _hidden_parameter(name).replace(name=_VECTORIZER + name)
+    if Vectorizer.model_fields[name].annotation is not bool:
+        return parameter
+    return parameter.replace(annotation=Annotated[bool | None, typer.Option(_switch(name), hidden=True)])

@@ -64,10 +64,11 @@ def main(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Find the neighbours, duplicates and clusters of documents.
+    """Find the neighbours, duplicates and clusters of documents, and match records.
 
     \b
       nearkin duplicates products.xlsx --table kept -o clean.xlsx
+      nearkin match ours.csv --against theirs.csv -o matches.xlsx
       nearkin cluster answers.csv -o report.html
       nearkin serve --demo
 

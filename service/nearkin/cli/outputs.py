@@ -5,9 +5,11 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nearkin.cli.matches import compared_columns, compared_line, with_records
 from nearkin.cli.terminal import print_table, printable, say, summary_line
 from nearkin.errors import CannotRun
 from nearkin.interface.bodies import scratch_file
@@ -17,6 +19,7 @@ from nearkin.interface.tables import Table
 from nearkin.schema.documents import TextField
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.jobs import MAIN_TABLE, JobParameters
+from nearkin.schema.tables import ResultTable
 
 _PREVIEW_ROWS = 10
 _LONGEST_PREVIEW = 40
@@ -60,33 +63,49 @@ class Destination:
         if self.files or self.format or not sys.stdout.isatty():
             self._write(job)
             if sys.stderr.isatty() and self.files:
-                say(summary_line(job.summary))
+                for line in _summary_lines(job):
+                    say(line)
                 say(f"Wrote {' and '.join(map(str, self.files))}.")
+                self._advise(job)
         else:
             self._preview(job)
 
     def _write(self, job: Result) -> None:
-        rows = job.table(self.table or MAIN_TABLE, fields=self.fields, filter=self.filter)
+        rows = partial(job.table, self.table or MAIN_TABLE, filter=self.filter)
         for path in self.files:
+            is_side_by_side = format_of(path) == "xlsx" and self._table_of(job).is_side_by_side
             with replacing(path) as file:
                 if format_of(path) == "html":
                     job.write_report(file, self.breakdown)
                 else:
-                    rows.write(file, format_of(path))
+                    rows(fields=self.fields or ("*" if is_side_by_side else None)).write(file, format_of(path))
         if not self.files:
-            print_whole(rows, self.format or "ndjson")
+            print_whole(rows(fields=self.fields), self.format or "ndjson")
+
+    def _table_of(self, job: Result) -> ResultTable:
+        name = self.table or MAIN_TABLE
+        return next((table for table in _tables_of(job) if table.name == name), ResultTable(name))
+
+    def _advise(self, job: Result) -> None:
+        table = self._table_of(job)
+        for path in self.files:
+            if table.is_to_answer and format_of(path) in ("csv", "xlsx"):
+                say(f"Write yes or no under `match` where you can. Then run this again with --answers {path}.")
+            elif table.is_side_by_side and format_of(path) == "csv" and not self.fields:
+                say("--fields '*' adds the records' own columns, which a .xlsx has by default.")
 
     def _preview(self, job: Result) -> None:
-        tables = JOB_TYPES.get(job.type, JobParameters).tables  # a newer service may have other types
+        tables, is_match = _tables_of(job), job.type == "match"
         name = self.table or next((table.name for table in tables if table.is_telling), MAIN_TABLE)
-        has_text = any(table.is_documents for table in tables if table.name == name)
-        text_field = json.dumps([TextField.parse_all(job.params.get("text_fields"))[0].name])
-        rows = job.table(name, fields=self.fields or (None if has_text else text_field), filter=self.filter)
+        has_text = self.fields or any(table.is_documents for table in tables if table.name == name)
+        text_field = TextField.parse_all(job.params.get("text_fields"))[0].name
+        telling = compared_columns(job.summary) if is_match else [text_field]
+        rows = job.table(name, fields=self.fields if has_text else json.dumps(telling), filter=self.filter)
         total = len(rows)
         first = rows.head(_LONGEST_PREVIEW if total <= _LONGEST_PREVIEW else _PREVIEW_ROWS)
-        print(printable(summary_line(job.summary)), end="\n\n")
+        print(*map(printable, _summary_lines(job)), sep="\n", end="\n\n")
         if first:
-            print_table(first)
+            print_table([with_records(row, job.summary) for row in first] if is_match and not has_text else first)
             print(f"\n{len(first):,} of the {total:,} rows of the table `{name}`.", end=" ")
         print("Save with -o results.xlsx or -o report.html.")
         for table in tables:
@@ -94,6 +113,16 @@ class Destination:
                 print(f"--table {table.name} gives the documents {table.caption.lower()}.")
         if job.summary.get("conflicts") and name != "conflicts":
             print("--table conflicts gives the close pairs that were kept, with the words that differ.")
+        if job.summary.get("review"):
+            print("--table review -o review.xlsx gives the pairs that are most worth your yes or no.")
+
+
+def _tables_of(job: Result) -> tuple[ResultTable, ...]:
+    return JOB_TYPES.get(job.type, JobParameters).tables  # a newer service may have other types
+
+
+def _summary_lines(job: Result) -> list[str]:
+    return [summary_line(job.summary), *([compared_line(job.summary)] if job.type == "match" else [])]
 
 
 def print_whole(rows: Table, format: str) -> None:
@@ -118,4 +147,4 @@ def _is_read(target: Path, source: str) -> bool:
     if source == "-":
         return os.path.samestat(target.stat(), os.fstat(0))
     path = Path(source).expanduser()
-    return path.exists() and any(map(path.samefile, [target, *target.parents]))
+    return os.path.exists(path) and any(map(path.samefile, [target, *target.parents]))  # noqa: PTH110 (JSON may be too long for a path)

@@ -9,6 +9,7 @@ from nearkin.client.collections import Collection
 from nearkin.client.connection import Connection
 from nearkin.client.jobs import Job
 from nearkin.client.models import Model
+from nearkin.interface.answers import answers_of
 from nearkin.interface.bodies import Body
 from nearkin.interface.encoding import Fields, Json, Settings, given, segment
 from nearkin.interface.errors import NearkinError
@@ -67,6 +68,8 @@ class Client(Verbs[Job]):
                 raise NearkinError("invalid_parameter", "`from_job`: That job did not run on a service.")
             parameters["from_job"] = earlier.id
         parameters = given({"type": type, **parameters})
+        if "answers" in parameters:
+            parameters["answers"] = answers_of(parameters["answers"])
         if files:
             info = self._connection.upload("/v1/jobs", parameters, **files)
         else:

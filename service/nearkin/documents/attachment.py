@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.documents.field_columns import ABSENT, field_kinds
 from nearkin.documents.fields import key_for
+from nearkin.documents.merging import merged
 from nearkin.documents.objects import as_objects, with_first_member
 from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
@@ -15,6 +16,9 @@ from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import as_json_column, whole
 from nearkin.schema.documents import FieldChoice, TextField
 from nearkin.schema.tables import DOCUMENT_COLUMNS, MERGED_DOCUMENTS
+
+Fetch = Callable[[str, Array], Documents]
+"""Gives the documents that a column names by these sequences."""
 
 
 def is_list_of_documents(schema: pa.Schema) -> bool:
@@ -26,18 +30,18 @@ def attach_documents(
     rows: pa.RecordBatch,
     fields: list[str] | None,
     choice: FieldChoice,
-    fetch: Callable[[str, Array], Documents],
+    fetch: Fetch,
     with_ids: bool = True,
 ) -> pa.RecordBatch:
     """With no `fields`, a list of documents has them as its rows. `with_ids` adds the ids that they lack."""
     text_field = TextField.parse_all(choice.text_fields)[0].name
     if fields is None and is_list_of_documents(rows.schema):
-        documents = _whole_documents(documents_in(rows, "document", fetch), text_field)
+        documents = _whole_documents(documents_in(rows, "document", fetch, choice), text_field)
         return pa.record_batch({"document": _with_ids(documents, rows["id"], choice) if with_ids else documents})
     attached = rows.drop_columns([name for name in (*DOCUMENT_COLUMNS, MERGED_DOCUMENTS) if name in rows.schema.names])
     for name in DOCUMENT_COLUMNS:
         if fields is not None and name in rows.schema.names:
-            found = documents_in(rows, name, fetch)
+            found = documents_in(rows, name, fetch, choice)
             chosen = _whole_documents(found, text_field) if "*" in fields else _chosen_fields(found, fields, text_field)
             if rows[name].null_count:
                 is_absent = np.asarray(rows[name].is_null())
@@ -46,9 +50,13 @@ def attach_documents(
     return attached
 
 
-def documents_in(rows: pa.RecordBatch, column: str, fetch: Callable[[str, Array], Documents]) -> Documents:
-    """Gives the documents that a column names, and none for its nulls."""
-    return fetch(column, rows[column].drop_null().to_numpy())
+def documents_in(rows: pa.RecordBatch, column: str, fetch: Fetch, choice: FieldChoice) -> Documents:
+    """Gives the documents that a column names, merged where the table says so, and none for its nulls."""
+    sequences = rows[column].drop_null().to_numpy()
+    if MERGED_DOCUMENTS not in rows.schema.names or not len(others := rows[MERGED_DOCUMENTS].flatten()):
+        return fetch(column, sequences)
+    every = fetch(column, np.concatenate([sequences, others.to_numpy()]))
+    return merged(every, rows[MERGED_DOCUMENTS].value_parent_indices().to_numpy(), choice.id_name)
 
 
 def document_rows(documents: Documents, fields: list[str] | None) -> pa.RecordBatch:

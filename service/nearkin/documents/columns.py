@@ -39,7 +39,7 @@ class Column:
         distinct, places = distinct_texts(values)
         self.present: Array = places >= 0
         """For each document, whether it has the field, if only as an empty list."""
-        self.filled: Array = np.append(~np.asarray(pc.match_substring_regex(distinct, _BLANK)), False)[places]
+        self.filled: Array = np.append(~are_blank(distinct), False)[places]
         """For each document, whether its value is not blank."""
         self.rows, self.codes, self._items = _items(distinct, places)
         self._kinds = first_bytes(self._items)
@@ -101,6 +101,11 @@ class Column:
         codes = np.flatnonzero(pc.match_substring_regex(self._items, likely))
         found[codes] = np.array(list(map(read, self.values_at(codes))), np.float64)
         return found
+
+
+def are_blank(texts: pa.Array) -> Array:
+    """Takes JSON texts. Null, white space, and a list of nothing else are blank."""
+    return np.asarray(pc.match_substring_regex(texts, _BLANK))
 
 
 def _items(distinct: pa.Array, places: Array) -> tuple[Array, Array, pa.Array]:

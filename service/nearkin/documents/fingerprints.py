@@ -44,3 +44,8 @@ def first_equals(fingerprints: Array) -> Array:
         unlike = np.sort(later[(high[later] != high[first]) | (low[later] != low[first])])
         firsts[unlike] = unlike[first_equals(fingerprints[unlike])]  # they share only their leading bits
     return firsts
+
+
+def as_binary(fingerprints: Array) -> pa.Array:
+    content = pa.py_buffer(np.ascontiguousarray(fingerprints).view(np.uint8))
+    return pa.Array.from_buffers(pa.binary(FINGERPRINT.itemsize), len(fingerprints), [None, content])

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.documents.field_choice import Fields
-from nearkin.documents.fingerprints import FINGERPRINT, fingerprints_of
+from nearkin.documents.fingerprints import FINGERPRINT, as_binary, fingerprints_of
 from nearkin.documents.ids import Identified, IdPlan, are_strings, identified
 from nearkin.documents.named_fields import NamedFields
 from nearkin.documents.table import Documents
@@ -98,10 +98,9 @@ class PieceCheck:
 
     def _kept(self, found: Identified, keep: Keep) -> KeptPiece:
         documents, ids = found.documents, found.documents.ids().storage
-        prints = [None, pa.py_buffer(fingerprints_of(documents.id_keys()).view(np.uint8))]
         columns = {
             "id": ids,
-            "fingerprint": pa.Array.from_buffers(pa.binary(FINGERPRINT.itemsize), len(ids), prints),
+            "fingerprint": as_binary(fingerprints_of(documents.id_keys())),
             "unnamed": found.unnamed,
             "is_blank": found.is_blank,
         }

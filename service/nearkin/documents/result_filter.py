@@ -12,7 +12,6 @@ from nearkin.documents.named_fields import NamedFields
 from nearkin.documents.rows import Rows
 from nearkin.documents.table import Documents
 from nearkin.documents.text_column import listed
-from nearkin.engine.arrays import Array
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.filters import NamedField, fields_of, parse_filter
 from nearkin.schema.tables import DOCUMENT_COLUMNS
@@ -21,14 +20,11 @@ from nearkin.schema.tables import DOCUMENT_COLUMNS
 class FilteredRows:
     """The filter names the table's own columns. Those of a list of documents are the documents' fields."""
 
-    def __init__(self, rows: Rows, filter: dict[str, Any], fetch: Callable[[Array], Documents]) -> None:
+    def __init__(self, rows: Rows, filter: dict[str, Any], documents_in: Callable[[pa.RecordBatch], Documents]) -> None:
         named = fields_of(parse_filter(filter))
         found, masks = NamedFields(named), []
         for batch in rows.batches():
-            if is_list_of_documents(batch.schema):
-                documents = fetch(batch["document"].to_numpy())
-            else:
-                documents = _as_documents(batch, named)
+            documents = documents_in(batch) if is_list_of_documents(batch.schema) else _as_documents(batch, named)
             found.look_in(documents)
             masks.append(documents.passing(filter))
         if len(rows):

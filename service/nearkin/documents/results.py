@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.documents.attachment import attach_documents, is_list_of_documents
+from nearkin.documents.answer_sheets import sheet_to_answer
+from nearkin.documents.attachment import attach_documents, documents_in, is_list_of_documents
 from nearkin.documents.result_filter import FilteredRows
 from nearkin.documents.rows import Rows
 from nearkin.documents.table import Documents
@@ -50,7 +51,8 @@ class Results:
     def rows(self, name: str, filter: Filter | None = None) -> Rows:
         if name not in self.tables:
             raise no_table(name, self.tables)
-        return FilteredRows(self.tables[name], filter, self.documents.fetch) if filter else self.tables[name]
+        listed = partial(documents_in, column="document", fetch=self._fetch, choice=self.job)
+        return FilteredRows(self.tables[name], filter, listed) if filter else self.tables[name]
 
     def count(self, name: str, filter: Filter | None = None) -> int:
         return len(self.rows(name, filter))
@@ -81,6 +83,9 @@ class Results:
         return partial(self.pages_of, self.rows(name, filter), fields, with_ids=False)
 
     def file(self, name: str, fields: list[str] | None, format: Any, filter: Filter | None = None) -> Iterator[bytes]:
+        if format in ("csv", "xlsx") and name in self.tables and self.job.table(name).is_to_answer:
+            pages_with = partial(self.typed_pages, name, filter=filter)
+            return write_table(format, sheet_to_answer(pages_with, self.summary["fields"], fields))
         if format in ("ndjson", "csv"):
             return write_table(format, partial(self.pages_of, self.rows(name, filter), fields))
         if format != "npz":

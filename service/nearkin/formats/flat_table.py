@@ -13,7 +13,7 @@ from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import JSON, as_json_column, is_list
 from nearkin.formats.nested import has_part
 from nearkin.formats.overlap import in_order
-from nearkin.schema.tables import DOCUMENT_COLUMNS
+from nearkin.schema.tables import DOCUMENT_COLUMNS, SPREAD_COLUMNS
 
 Pages = Callable[[], Iterator[pa.RecordBatch]]
 """Gives a table's batches, at least one, from the start each time that it is called."""
@@ -131,7 +131,7 @@ class FlatTable:
         if column in self.widths:
             parts = [column.removesuffix("s") if part == "id" else part for part in self.parts[column]]
             return [f"{part}_{rank + 1}" for rank in range(self.widths[column]) for part in parts]
-        return [DOCUMENT_COLUMNS.get(column, "") + part for part in self.parts[column]]
+        return [SPREAD_COLUMNS.get(column, "") + part for part in self.parts[column]]
 
 
 def _groups(page: pa.RecordBatch, with_values: bool = True) -> dict[str, Group]:
@@ -139,7 +139,7 @@ def _groups(page: pa.RecordBatch, with_values: bool = True) -> dict[str, Group]:
     for field, column in zip(page.schema, page.columns, strict=True):
         if field.name in DOCUMENT_COLUMNS and field.type == JSON:
             groups[field.name] = Group(_members(JsonFields(column), with_values))
-        elif field.name in DOCUMENT_COLUMNS and pa.types.is_struct(field.type):
+        elif field.name in SPREAD_COLUMNS and pa.types.is_struct(field.type):
             groups[field.name] = Group(_fields(column))
         elif is_list(field.type) and pa.types.is_struct(field.type.value_type):
             lengths = pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)

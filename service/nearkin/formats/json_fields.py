@@ -72,6 +72,11 @@ class JsonFields:
         rows = self._rows_of(found[:, :-1])
         return rows[0], rows[1:].T
 
+    def every_member(self) -> tuple[Array, Array, pa.Array]:
+        """Gives each member's row, the place of its key among the `names`, and its value. The texts are objects."""
+        members = np.arange(len(self.members.keys))
+        return self._rows_of(members), self._keys.of_members, self._spans(self.members.edges, pa.array(2 * members))
+
     def items(self) -> tuple[Array, pa.Array]:
         """Gives the items of the texts that are arrays, each with the row that it is in."""
         rows = np.repeat(np.arange(len(self.texts)), np.diff(self.members.offsets))

@@ -1,5 +1,8 @@
 """The one exception that the client and the library raise."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class NearkinError(Exception):
     """`code` is the service's, or one of the client's own: `unreachable`, `bad_answer`, `timeout` and `canceled`.
@@ -15,3 +18,14 @@ class NearkinError(Exception):
 
     def __str__(self) -> str:
         return f"{self.detail} [{self.code}]"
+
+
+@contextmanager
+def public_errors(kind: type[NearkinError] = NearkinError) -> Iterator[None]:
+    """Raises the service's problems as the client does."""
+    from nearkin.schema.errors import Problem
+
+    try:
+        yield
+    except Problem as problem:
+        raise kind(problem.code.name.lower(), problem.detail, problem.code.status) from None

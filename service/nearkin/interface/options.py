@@ -78,7 +78,7 @@ class MatchOptions(ServiceOptions, total=False):
     compare: Fields
     one_to_one: bool | Literal["auto"]
     min_probability: float
-    answers: Documents
+    answers: Documents | Sequence[Documents]
     model: PathName
     overwrite: bool
     matcher: PathName

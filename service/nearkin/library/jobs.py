@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 from nearkin.analyses.model import Model
 from nearkin.engine.team import Team
+from nearkin.interface.answers import answers_of
 from nearkin.interface.encoding import Fields, as_query, given
+from nearkin.interface.errors import public_errors
 from nearkin.interface.progress import Watcher
+from nearkin.interface.records import records_of
 from nearkin.library.catalog import FileCatalog
-from nearkin.library.errors import public_errors
-from nearkin.library.inputs import records_of
 from nearkin.library.model_files import is_path, require_savable, save_model
 from nearkin.library.results import HeldResult, table_query
 from nearkin.schema.documents import FileOptions
@@ -35,6 +36,8 @@ class InProcessJob:
     def __init__(self, type: str, parameters: dict[str, Any], fields: Fields | None = None) -> None:
         values = given({**parameters, "type": type})
         _refuse_service_options(values)
+        if "answers" in values:
+            values["answers"] = answers_of(values["answers"])
         self._against, earlier = values.pop("against", None), values.pop("from_job", None)
         if earlier is not None and not isinstance(earlier, HeldResult):
             detail = "With no service, it takes the result of an earlier call, and no job's id."

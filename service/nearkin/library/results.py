@@ -9,9 +9,9 @@ from nearkin.documents.results import Results
 from nearkin.formats.json_text import decoded
 from nearkin.formats.writing import arrow_table, json_rows
 from nearkin.interface.encoding import Fields, Json, Settings, as_query
+from nearkin.interface.errors import public_errors
 from nearkin.interface.results import Result
 from nearkin.interface.tables import Table
-from nearkin.library.errors import public_errors
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import MAIN_TABLE, ResultsQuery
 

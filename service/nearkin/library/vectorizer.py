@@ -23,10 +23,9 @@ from nearkin.engine.text.counting import Corpus
 from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
 from nearkin.formats.json_text import TEXT, whole
-from nearkin.interface.errors import NearkinError
+from nearkin.interface.errors import NearkinError, public_errors
 from nearkin.interface.frames import texts_of
 from nearkin.library.blas import one_blas_thread
-from nearkin.library.errors import public_errors
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.vectorizer import Vectorizer as Options
 from nearkin.settings import usable_cores

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_serializer, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from nearkin.schema.base import FieldNames, JsonText, Name, Parameters
+from nearkin.schema.answers import MOST_ANSWERS, Answer
+from nearkin.schema.base import FieldNames, JsonText, Name
 from nearkin.schema.jobs import ROWS, ModelName
-from nearkin.schema.similarity import ComparingJob
+from nearkin.schema.similarity import Against, ComparingJob
 from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import Vectorizer
 
-MOST_ANSWERS = 100_000
 _FOR_TEXT_ALONE = {
     "vectorizer": "`match` learns how to compare each field, and takes none. Leave it out, or use `duplicates`",
     "text_fields": "`match` compares whole records. Choose their fields with `compare`",
@@ -19,18 +19,11 @@ _FOR_TEXT_ALONE = {
 }
 
 
-class Answer(Parameters):
-    """A pair that the user has decided."""
-
-    a: str | int = Field(description="The id of one of the job's records.")
-    b: str | int = Field(description="The id of another, or of one in `against`.")
-    match: bool
-
-
 class MatchJob(ComparingJob):
     """Which records stand for the same thing, in one list or against another."""
 
     type: Literal["match"]
+    against: Against | None = Field(None, description="Matches with the records of this collection.")
     compare: FieldNames | None = Field(
         None,
         description="The fields to compare, with `title=name` where the sides call one differently. "
@@ -54,9 +47,9 @@ class MatchJob(ComparingJob):
 
     reads_text = False
     tables = (
-        ROWS,
-        ResultTable("pairs", "Matching pairs", is_telling=True),
-        ResultTable("review", "Pairs to review"),
+        ROWS._replace(is_side_by_side=True),
+        ResultTable("pairs", "Matching pairs", is_telling=True, is_side_by_side=True),
+        ResultTable("review", "Pairs to review", is_to_answer=True),
         ResultTable("kept", "Without duplicates", is_documents=True),
     )
 

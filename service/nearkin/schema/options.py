@@ -16,12 +16,12 @@ class Option(NamedTuple):
 
     @property
     def is_choice(self) -> bool:
-        return self.kinds in (("string",), ("boolean",)) and bool(self.choices)
+        return {"string", "boolean"}.issuperset(self.kinds) and bool(self.choices)
 
     @property
     def is_switch(self) -> bool:
         """Tells an option that can be turned on. One that takes a name or `false` cannot."""
-        return "boolean" in self.kinds and "string" not in self.kinds
+        return "boolean" in self.kinds and ("string" not in self.kinds or self.is_choice)
 
     @property
     def shown_default(self) -> str:
@@ -44,4 +44,6 @@ def _option(name: str, schema: dict[str, Any], is_required: bool) -> Option:
     kinds = tuple(dict.fromkeys(form.get("type", "object") for form in forms))
     if kinds == ("boolean",) and schema.get("default") is None:
         choices = ["true", "false"]  # a tick cannot say "automatic" too
+    elif "boolean" in kinds and choices:
+        choices = ["true", "false", *choices]
     return Option(name, schema.get("description", ""), kinds, tuple(choices), schema.get("default"), is_required)

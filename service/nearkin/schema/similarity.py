@@ -14,6 +14,7 @@ from nearkin.schema.tables import ResultTable
 MOST_ROWS = 2**31 - 1
 SENT = "(documents)"
 """The value of `against` where the other side came with the job. No collection can have this name."""
+Against = Annotated[Name, WrapValidator(lambda name, check: name if name == SENT else check(name))]
 VERIFY = Field(
     None,
     description="Keeps both documents of a close pair whose differences contradict each other. "
@@ -33,9 +34,7 @@ class VectorizeJob(JobParameters):
 class ComparingJob(JobParameters, Grouping):
     """Compares its documents with each other, or with those of `against`."""
 
-    against: Annotated[Name, WrapValidator(lambda name, check: name if name == SENT else check(name))] | None = Field(
-        None, description="Matches with this collection, under its vectorizer and idf."
-    )
+    against: Against | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
     against_id_field: IdField | None = Field(None, description="The id field in `against`, where it differs.")
     against_text_fields: TextFields | None = Field(None, description="The text fields in `against`, where they differ.")
 

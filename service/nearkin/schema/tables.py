@@ -13,6 +13,8 @@ MERGED_DOCUMENTS = "merged_documents"
 """A column with the sequences of the documents from which the blanks of the row's `document` are filled."""
 EVIDENCE = "evidence"
 """A column with each compared field's weight for or against a match."""
+SPREAD_COLUMNS = DOCUMENT_COLUMNS | {EVIDENCE: f"{EVIDENCE}."}
+"""The columns whose members each get a column in a flat table, with the prefix of those."""
 
 
 class ResultTable(NamedTuple):
@@ -25,3 +27,7 @@ class ResultTable(NamedTuple):
     """Its rows are the documents themselves."""
     is_matrix: bool = False
     """It can be downloaded as npz."""
+    is_side_by_side: bool = False
+    """It says little without the documents' fields, so the command's workbook has them unasked."""
+    is_to_answer: bool = False
+    """As csv or xlsx, it is a sheet that a person fills in and sends back."""

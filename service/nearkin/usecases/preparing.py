@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from nearkin.analyses.match.saved import refuse_matcher, require_matcher
 from nearkin.documents.against import against_collection, against_file, naming_other_side
+from nearkin.documents.answer_checks import require_consistent, require_uploaded
 from nearkin.documents.intake import Intake, KeptIntake
 from nearkin.documents.piece_check import Keep
 from nearkin.documents.preparation import Counterpart, StoredDocuments, prepare, prepare_on_collection
@@ -87,8 +88,12 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
             other = Survey(request.against.read(job.against_columns()))
             job, counterpart, against_intake = against_file(job, other, first, request.keep)
     if isinstance(own, Survey):
-        return PreparedJob(*prepare(job, own, counterpart, request.keep), against_intake)
-    return PreparedJob(prepare_on_collection(job, own, counterpart), None, against_intake)
+        job, intake = prepare(job, own, counterpart, request.keep)
+    else:
+        job, intake = prepare_on_collection(job, own, counterpart), None
+    if isinstance(job, MatchJob) and job.answers:
+        require_uploaded(job, intake, against_intake)
+    return PreparedJob(job, intake, against_intake)
 
 
 def _check(request: JobRequest, catalog: Catalog) -> None:
@@ -97,6 +102,8 @@ def _check(request: JobRequest, catalog: Catalog) -> None:
         raise Problem(Code.INVALID_PARAMETER, "`documents`: Give either these, a `collection` or `from_job`.")
     if job.matches_against() == SENT and not request.against:
         raise Problem(Code.INVALID_PARAMETER, "`against`: Name a collection, or send a file of this name in the form.")
+    if isinstance(job, MatchJob):
+        require_consistent(job)
     if (saved := job.saves_model()) and not saved.overwrite and catalog.has_model(saved.name):
         detail = f"{shown(saved.name)} is taken. Choose another name, or add `overwrite: true`."
         raise Problem(Code.CONFLICT, f"`model`: {detail}")

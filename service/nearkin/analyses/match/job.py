@@ -14,8 +14,9 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.matching.linkage import Matches, match_records
 from nearkin.engine.matching.lists import Lists, Rules
 from nearkin.schema.matching import MatchJob
+from nearkin.schema.similarity import SENT
 
-WARM_UP = [{"within": ["label"]}]
+WARM_UP = [{"within": ["label"]}, {"against": SENT, "answers": [{"a": '"0"', "b": '"1"', "match": True}]}]
 HISTOGRAM_BINS = 20
 
 

@@ -127,13 +127,14 @@ def _job_choices() -> dict[str, Any]:
 
 
 @cache
-def _job_types() -> dict[str, tuple[str, str, list[Option]]]:
+def _job_types() -> dict[str, tuple[str, str, list[Option], bool]]:
     """The form has its own inputs for the parameters that all types share."""
     return {
         name: (
             job.caption or name.title(),
             (job.__doc__ or "").partition("\n")[0],
             [option for option in options_of(job) if option.name not in JobParameters.model_fields],
+            job.reads_text,
         )
         for name, job in JOB_TYPES.items()
     }

@@ -37,8 +37,8 @@ def submit_job() -> Response:
     """Submit a job.
 
     The body is JSON with `documents`, `collection` or `from_job`. It may instead be a file, with the parameters in
-    the query string, or a form with `file`. In a form, `against` may be a second file. The answer is 202, or 200 if
-    `Prefer: wait` saw the job end.
+    the query string, or a form with `file`. In a form, `against` and `answers` may be files too. The answer is 202,
+    or 200 if `Prefer: wait` saw the job end.
     """
     with receiving(takes_against=True) as sent:
         job_id = submit(sent)

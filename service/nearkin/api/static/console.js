@@ -4,6 +4,7 @@ import { call, key, post, send } from "./service.js";
 
 const find = (selector) => document.querySelector(selector);
 const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+const takesRecords = () => Boolean(find("fieldset:enabled[data-records]"));
 const running = new Set();
 let latestPreview = 0;
 
@@ -58,7 +59,7 @@ async function follow(bar) {
 
 function filledIn(form) {
   const data = new FormData();
-  for (const [name, value] of new FormData(form)) if (value.trim()) data.append(name, value);
+  for (const [name, value] of new FormData(form)) if (value.name ?? value.trim()) data.append(name, value);
   return data;
 }
 
@@ -124,6 +125,7 @@ const actions = {
 
   chooseType(choice) {
     for (const inputs of choice.form.querySelectorAll("fieldset")) inputs.disabled = inputs.dataset.type !== choice.value;
+    for (const part of choice.form.querySelectorAll("[name=text_fields], #ticking")) part.hidden = part.disabled = takesRecords();
   },
 
   // An id, a target or a `within` field is not also the text, unless nothing else is.
@@ -138,8 +140,9 @@ const actions = {
     if (find("#job-choice").hidden) return actions.preview(); // Enter in the sheet or the encoding
     const data = filledIn(form);
     const [texts, name] = [data.getAll("text_fields"), data.get("name")];
-    if (!texts.length) throw new Error("Tick at least one column that holds the text.");
-    data.set("text_fields", texts.some((text) => text.includes(",")) ? JSON.stringify(texts) : texts.join());
+    if (!texts.length && !takesRecords()) throw new Error("Tick at least one column that holds the text.");
+    if (data.getAll("against").length > 1) throw new Error("Give either a collection or a file to compare against.");
+    if (texts.length) data.set("text_fields", texts.some((text) => text.includes(",")) ? JSON.stringify(texts) : texts.join());
     data.set("file", find("#file").files[0]);
     if (data.has("type")) return location.assign(`/console/jobs/${(await post("/v1/jobs", data)).id}`);
     data.delete("name");
@@ -197,6 +200,7 @@ for (const [type, attribute] of Object.entries({ click: "action", change: "chang
 
 for (const type of ["dragover", "dragleave", "drop"])
   document.addEventListener(type, (event) => {
+    if (event.target.matches?.("fieldset [type=file]")) return; // it takes a dropped file by itself
     if (!find("#file") || !event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", type === "dragover");
