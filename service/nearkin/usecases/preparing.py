@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nearkin.analyses.match.saved import refuse_matcher, require_matcher
 from nearkin.documents.against import against_collection, against_file, naming_other_side
 from nearkin.documents.answer_checks import require_consistent, require_uploaded
+from nearkin.documents.compare_check import require_compared
 from nearkin.documents.intake import Intake, KeptIntake
 from nearkin.documents.piece_check import Keep
 from nearkin.documents.preparation import Counterpart, StoredDocuments, prepare, prepare_on_collection
@@ -68,10 +69,11 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
         else:
             refuse_matcher(name, about)
             counterpart = Counterpart.of_model(about)
-    if isinstance(job, ComparingJob) and job.against and not request.against:
-        job, counterpart = against_collection(job, catalog.collection(job.against))
-
     own: Survey | StoredDocuments
+    other: Survey | StoredDocuments | None = None
+    if isinstance(job, ComparingJob) and job.against and not request.against:
+        job, counterpart = against_collection(job, other := catalog.collection(job.against))
+
     if request.read_documents:
         own = Survey(request.read_documents())
     elif job.from_job:
@@ -91,6 +93,8 @@ def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = Non
         job, intake = prepare(job, own, counterpart, request.keep)
     else:
         job, intake = prepare_on_collection(job, own, counterpart), None
+    if isinstance(job, MatchJob) and job.compare:
+        require_compared(job.compare, own, other)
     if isinstance(job, MatchJob) and job.answers:
         require_uploaded(job, intake, against_intake)
     return PreparedJob(job, intake, against_intake)
