@@ -15,7 +15,11 @@ from nearkin.schema.job_types import JOB_TYPES
 from tests.oracle import zipf_texts
 from tests.service import ok, running_api, running_worker
 
-PLAIN_JOBS = [{"type": name} for name, job in JOB_TYPES.items() if job.model_json_schema()["required"] == ["type"]]
+PLAIN_JOBS = [
+    {"type": name}
+    for name, job in JOB_TYPES.items()
+    if job.reads_text and job.model_json_schema()["required"] == ["type"]
+]
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +87,21 @@ def test_the_tokenizer(checked, text, vectorizer):
 )
 def test_jobs(checked, documents, vectorizer, job):
     survives(checked, checked.post("/v1/jobs", json=job | {"documents": documents * 2, "vectorizer": vectorizer}))
+
+
+records = st.lists(st.dictionaries(names, values | texts, max_size=4) | texts, min_size=1, max_size=6)
+answers = st.lists(
+    st.fixed_dictionaries({"a": st.integers(0, 3), "b": st.integers(0, 3), "match": st.booleans()}), max_size=2
+)
+
+
+@settings(max_examples=60)
+@given(records, st.fixed_dictionaries({}, optional={"answers": answers, "against": st.just("news")}))
+def test_matching(checked, records, options):
+    response = checked.post("/v1/jobs", json={"type": "match", "documents": records * 2, "id_field": False, **options})
+    survives(checked, response)
+    for table in ("rows", "kept", "review") if response.status_code == 202 else ():
+        survives(checked, checked.get(f"/v1/jobs/{response.json()['id']}/results/{table}?format=csv&fields=*"))
 
 
 @settings(max_examples=70)

@@ -111,7 +111,7 @@ def test_a_clustering_is_merged_and_renamed(client, name):
 def test_each_verb_names_its_job_types_parameters(job_type):
     hints = typing.get_type_hints(getattr(Client, job_type))
     named = {*hints, *typing.get_args(hints["options"])[0].__annotations__}
-    assert set(JOB_TYPES[job_type].model_fields) - named == {"type"}
+    assert set(JOB_TYPES[job_type].model_json_schema()["properties"]) - named == {"type"}
 
 
 def test_every_failure_is_one_exception_with_a_code(client):

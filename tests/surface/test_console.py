@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from nearkin import Client
 from tests.browser import browsing
+from tests.matching.records import FIRMS, OURS
 from tests.surface.tools import HOSTILE, TICKETS
 
 expect.set_options(timeout=30_000)
@@ -65,6 +66,24 @@ def test_from_a_dropped_file_to_the_download(page, url, job_type):
     assert [(row["id"], row[COLUMN]) for row in rows] == [(each["id"], each[COLUMN]) for each in DOCUMENTS]
     page.get_by_role("link", name="Jobs").click()
     shows_as_text(page)
+
+
+def test_two_files_are_matched_with_a_sheet_of_answers(page, url):
+    def choose(name, content):
+        file = {"name": f"{name}.json", "mimeType": "application/json", "buffer": json.dumps(content).encode()}
+        page.set_input_files(f"fieldset:enabled [type=file][name={name}]", file)
+
+    page.goto(url)
+    drop(page, "ours.json", json.dumps(OURS))
+    page.check("[name=type][value=match]")
+    expect(page.locator("[name=text_fields]:visible, fieldset:enabled [name=vectorizer]")).to_have_count(0)
+    choose("against", FIRMS[20:])
+    choose("answers", [{"a": "a21", "b": 1, "match": "no"}])
+    page.get_by_role("button", name="Run").click()
+    with page.expect_download() as download:
+        page.get_by_label("match-rows as csv").click()
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert [row["b.name"] for row in rows[19:23]] == ["", FIRMS[20]["name"], "", FIRMS[22]["name"]]
 
 
 def test_every_text_column_is_ticked_until_it_gets_another_use(page, url):

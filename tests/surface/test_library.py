@@ -63,6 +63,7 @@ def typed_frame():
         ("vectorize", {"vectorizer": {"lsa": 5}}),
         ("neighbors", {"k": 3, "within": "channel", "fields": "*"}),
         ("duplicates", {"threshold": 0.5, "against": TICKETS[::2]}),
+        ("match", {"against": TICKETS[::2], "fields": "*"}),
         ("cluster", {"k": 3, "id_field": False}),
         ("train", {"target": "channel"}),
     ],

@@ -6,7 +6,7 @@ from typing import Any
 from nearkin.cli.terminal import readable
 
 
-def compared_columns(summary: Mapping[str, Any]) -> list[str]:
+def telling_columns(summary: Mapping[str, Any]) -> list[str]:
     return list(dict.fromkeys(name for field in summary["fields"] for name in field["own"] + field["other"]))
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nearkin.cli.matches import compared_columns, compared_line, with_records
+from nearkin.cli.matches import compared_line, telling_columns, with_records
 from nearkin.cli.terminal import print_table, printable, say, summary_line
 from nearkin.errors import CannotRun
 from nearkin.interface.bodies import scratch_file
@@ -99,7 +99,7 @@ class Destination:
         name = self.table or next((table.name for table in tables if table.is_telling), MAIN_TABLE)
         has_text = self.fields or any(table.is_documents for table in tables if table.name == name)
         text_field = TextField.parse_all(job.params.get("text_fields"))[0].name
-        telling = compared_columns(job.summary) if is_match else [text_field]
+        telling = telling_columns(job.summary) if is_match else [text_field]
         rows = job.table(name, fields=self.fields if has_text else json.dumps(telling), filter=self.filter)
         total = len(rows)
         first = rows.head(_LONGEST_PREVIEW if total <= _LONGEST_PREVIEW else _PREVIEW_ROWS)

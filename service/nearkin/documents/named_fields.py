@@ -34,7 +34,7 @@ class NamedFields:
         if self.unmet and len(self._known) < _MOST_KNOWN:
             first = Documents(documents.table[: _FIRST_DOCUMENTS - start]).decoded() if start < _FIRST_DOCUMENTS else ()
             self._known |= dict.fromkeys(documents.names()[:_MOST_KNOWN])
-            self._nested |= dict.fromkeys(path for some in first for path in _paths(some))
+            self._nested |= dict.fromkeys(path for some in first for path in paths_in(some))
 
     def add(self, later: "NamedFields") -> None:
         """Takes in what another has found in the documents that follow."""
@@ -95,9 +95,9 @@ def unknown_fields(option: str, names: list[str], known: list[str]) -> Problem:
     return Problem(Code.INVALID_PARAMETER, f"`{option}`: {detail}")
 
 
-def _paths(values: Sequence[Any], prefix: str = "") -> Iterator[str]:
+def paths_in(values: Sequence[Any], prefix: str = "") -> Iterator[str]:
     """The names of nested members too, such as author.name."""
     for value in values:
         for name, member in list(value.items())[:200] if isinstance(value, dict) else ():
             yield prefix + name
-            yield from _paths([member], f"{prefix}{name}.")
+            yield from paths_in([member], f"{prefix}{name}.")
