@@ -85,7 +85,7 @@ def test_a_csv_sheet_comes_back_as_excel_saves_it(api, tmp_path, doubtful):
     expected = answers(("=1+1", "b26", True))
     with Client(f"http://127.0.0.1:{api.port}") as client:
         job = client.match(DOUBTFUL, answers=path, **AGAINST)
-    assert (job.params["answers"], job.to_list()[-1]["match"]) == (expected, "b26")
+        assert (job.params["answers"], job.to_list()[-1]["match"]) == (expected, "b26")
     files = {"file": ("a.json", json.dumps(DOUBTFUL)), "against": ("b.json", json.dumps(THEIRS))}
     files["answers"] = "review.csv", path.read_bytes()
     response = api.post("/v1/jobs", data={"type": "match", "against_id_field": "ref"}, files=files)
@@ -113,7 +113,7 @@ def test_the_command_gives_workbooks_and_takes_them_back(tmp_path):
     assert [pair in pairs for pair in given] == [False, True]
 
     tools.rows_from(*command, "-o", "out.xlsx", cwd=tmp_path)
-    both = pd.read_excel(tmp_path / "out.xlsx").dropna(subset="match")[:20]
+    both = pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl").dropna(subset="match")[:20]
     assert both["name"].str.upper().tolist() == both["b.Company"].tolist()
     assert "would be overwritten" in tools.error_from(*command, "--table", "review", "-o", "first.xlsx", cwd=tmp_path)
     book.active["C2"] = "perhaps"

@@ -4,6 +4,7 @@ import io
 import json
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,11 @@ def test_a_table_keeps_its_types_in_every_format():
     job = nearkin.match(records, compare=list(FIRMS[0]))
     kept = job.table("kept")
     assert (kept.to_arrow().schema, kept.to_arrow().to_pylist()) == (expected.schema, expected.to_pylist())
-    for format, read in {"csv": pd.read_csv, "xlsx": pd.read_excel, "parquet": pd.read_parquet}.items():
+    for format, read in {
+        "csv": pd.read_csv,
+        "xlsx": partial(pd.read_excel, engine="openpyxl"),
+        "parquet": pd.read_parquet,
+    }.items():
         kept.write(file := io.BytesIO(), format)
         assert read(io.BytesIO(file.getvalue())).loc[0, ["tier", "share"]].tolist() == ["gold", 0.5]
     assert job.table("kept", fields="tier", filter={"share": 0.5}).to_list() == [
