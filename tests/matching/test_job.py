@@ -161,3 +161,19 @@ def test_many_workers_give_the_same_to_the_digit(monkeypatch, is_against):
     with partitions_of(700):
         assert outcome(shared) == alone
     assert all(count > 2 for name, count in shared.scheduler.names if name.endswith("_rows"))
+
+
+def test_the_other_file_has_a_sheet_and_an_encoding_of_its_own(api, tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "both.xlsx") as writer:
+        pd.DataFrame(OURS).to_excel(writer, sheet_name="ours", index=False)
+        pd.DataFrame(THEIRS).to_excel(writer, sheet_name="theirs", index=False)
+    assert column(nearkin.match(book, **AGAINST | {"against": book}, against_sheet="theirs"), "match") == MATCHES
+
+    def submit(**options):
+        files = {"file": ("a.xlsx", book.read_bytes()), "against": ("b.csv", "name\nCafé Müller".encode("cp1252"))}
+        return api.post("/v1/jobs", data={"type": "match", **options}, files=files)
+
+    refused(submit(), 422, "invalid_encoding", "`against_encoding=windows-1252`")
+    assert api.ended(ok(submit(against_encoding="windows-1252"), 202))["summary"]["against"] == 1
+    with pytest.raises(NearkinError, match="`against_sheet`: It goes with a file"):
+        nearkin.match(book, against_sheet="theirs")

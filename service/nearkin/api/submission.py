@@ -25,8 +25,8 @@ def submit(sent: Sent) -> str:
 
 
 def _submit(sent: Sent) -> str:
-    current, against = service(), sent.other_side()
-    job, read_documents = sent.with_answers().parameters_and_documents(parse_job)
+    current, (own, against) = service(), sent.job_parts()
+    job, read_documents = own.parameters_and_documents(parse_job)
     if job.webhook:
         require_allowed(job.webhook, current.settings.webhook_hosts)
     with drafting(current.store, is_new_work=True) as draft:

@@ -26,7 +26,7 @@ from nearkin.formats.spool import HELD_BYTES, Spool, SpoolFile, after_faults_of
 from nearkin.formats.upload import check_separators
 from nearkin.formats.workspace import Workspace
 from nearkin.schema.base import single_values
-from nearkin.schema.documents import FieldChoice, FileOptions
+from nearkin.schema.documents import AgainstFileOptions, FieldChoice, FileOptions
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.similarity import SENT
 from nearkin.store.connection import Idempotency
@@ -91,23 +91,21 @@ class Sent:
         upload = replace(upload, encoding=encoding, sheet=options.sheet, wanted_columns=wanted_columns)
         return _within_limit(read_upload(content, upload, service().settings.max_unpacked_bytes))
 
-    def other_side(self) -> OtherSide | None:
+    def job_parts(self) -> tuple["Sent", OtherSide | None]:
+        """Sets the other side apart, with the options for reading it, and makes a parameter of a sheet of answers."""
+        options = dict(self.options)
+        reading = AgainstFileOptions.take_from(options, "against" in self.files)
+        if sheet := self.files.get("answers"):
+            name = shown(sheet.upload.filename, 200)
+            answers = read_answers(lambda options: self.records(options, ANSWER_COLUMNS, "answers").whole(), name)
+            options = single_values([*options.items(), ("answers", msgspec.json.encode(answers).decode())])
         if "against" not in self.files:
-            return None
+            return replace(self, options=options), None
         name = self.files["against"].upload.filename
-        return OtherSide(
+        return replace(self, options=options), OtherSide(
             None if name == "against" else name,  # the client gives a list or a frame the name of its part
-            lambda choice: self.records(FileOptions(), choice.field_names(), "against"),
+            lambda choice: self.records(reading, choice.field_names(), "against"),
         )
-
-    def with_answers(self) -> "Sent":
-        """Makes a parameter of the form's sheet of answers, if it has one."""
-        if "answers" not in self.files:
-            return self
-        name = shown(self.files["answers"].upload.filename, 200)
-        answers = read_answers(lambda options: self.records(options, ANSWER_COLUMNS, "answers").whole(), name)
-        options = single_values([*self.options.items(), ("answers", msgspec.json.encode(answers).decode())])
-        return replace(self, options=options)
 
     def parameters_and_documents(self, parse: Parser[Choice]) -> tuple[Choice, Callable[[], RecordPieces] | None]:
         """From a JSON object with `documents` among the parameters, or from a file with the parameters beside it."""

@@ -47,7 +47,8 @@ def _in_options(detail: str) -> str:
     from nearkin.schema.options import options_of
 
     options = [option for job in JOB_TYPES.values() for option in options_of(job)]
-    names = {"sheet", "encoding", "fields", "breakdown", *(option.name for option in options)}
+    names = {"sheet", "encoding", "against_sheet", "against_encoding", "fields", "breakdown"}
+    names |= {option.name for option in options}
     switches = {option.name for option in options if option.is_switch}
 
     def option(found: re.Match[str]) -> str:

@@ -16,6 +16,7 @@ from nearkin.errors import CannotRun
 from nearkin.interface.answers import answers_of
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.options import Option, options_of
+from nearkin.schema.similarity import ComparingJob
 from nearkin.schema.vectorizer import Vectorizer
 
 _PLACEHOLDERS = {"integer": "N", "number": "X", "array": "A,B", "object": "JSON", "string": "NAME"}
@@ -29,12 +30,15 @@ _LOCAL_MEANINGS = {
     "webhook": "Needs --url.",
     "vectorizer": "How text becomes a vector. See below.",
 }
+_AGAINST_FILE = {f"against_{name}": f"As --{name}, for the --against file." for name in ("sheet", "encoding")}
 _VECTORIZER = "vectorizer_"
 
 
 def job_command(job_type: str) -> Any:
     options = options_of(JOB_TYPES[job_type])
     switches = [option for option in options if _is_switch_with_value(option)]
+    if issubclass(JOB_TYPES[job_type], ComparingJob):
+        options += [Option(name, help, ("string",), (), None, False) for name, help in _AGAINST_FILE.items()]
     has_vectorizer = JOB_TYPES[job_type].reads_text
 
     class Command(TyperCommand):

@@ -16,7 +16,7 @@ from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, RecordChoice, 
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.similarity import ComparingJob
 
-_OWN_OPTIONS = re.compile(r"`(id_field|text_fields)\b")
+_OWN_OPTIONS = re.compile(r"`(id_field|text_fields|sheet|encoding)\b")
 _DECIMAL = re.compile(r"-?\d*[.,]\d+")
 _OPTION_FIRST = re.compile(r"(`\w+`): (.*)", re.DOTALL)
 

@@ -22,11 +22,14 @@ Source = Documents | Stored | None
 """What a job runs on. With None, `from_job` or `collection` names it."""
 
 
-class ReadingOptions(TypedDict, total=False):
+class RecordOptions(TypedDict, total=False):
     id_field: str | Literal[False]
-    text_fields: Fields
     sheet: str
     encoding: str
+
+
+class ReadingOptions(RecordOptions, total=False):
+    text_fields: Fields
 
 
 class ServiceOptions(TypedDict, total=False):
@@ -37,20 +40,27 @@ class ServiceOptions(TypedDict, total=False):
     wait: bool
 
 
-class JobOptions(ReadingOptions, ServiceOptions, total=False):
+class RunningOptions(ServiceOptions, total=False):
     from_job: Result | str
     filter: Settings
-    vectorizer: Settings
-
     fields: Fields
     progress: bool | Watcher
 
 
-class ComparingOptions(JobOptions, total=False):
+class JobOptions(ReadingOptions, RunningOptions, total=False):
+    vectorizer: Settings
+
+
+class AgainstOptions(TypedDict, total=False):
     against: Documents | Stored
     against_id_field: str | Literal[False]
-    against_text_fields: Fields
+    against_sheet: str
+    against_encoding: str
     within: Fields
+
+
+class ComparingOptions(JobOptions, AgainstOptions, total=False):
+    against_text_fields: Fields
 
 
 class NeighborsOptions(ComparingOptions, total=False):
@@ -63,18 +73,7 @@ class DuplicatesOptions(ComparingOptions, total=False):
     max_pairs: int
 
 
-class MatchOptions(ServiceOptions, total=False):
-    id_field: str | Literal[False]
-    sheet: str
-    encoding: str
-    from_job: Result | str
-    filter: Settings
-    fields: Fields
-    progress: bool | Watcher
-
-    against: Documents | Stored
-    against_id_field: str | Literal[False]
-    within: Fields
+class MatchOptions(RecordOptions, RunningOptions, AgainstOptions, total=False):
     compare: Fields
     one_to_one: bool | Literal["auto"]
     min_probability: float

@@ -16,7 +16,7 @@ from nearkin.interface.records import records_of
 from nearkin.library.catalog import FileCatalog
 from nearkin.library.model_files import is_path, require_savable, save_model
 from nearkin.library.results import HeldResult, table_query
-from nearkin.schema.documents import FileOptions
+from nearkin.schema.documents import AgainstFileOptions, FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.similarity import SENT
@@ -48,6 +48,7 @@ class InProcessJob:
         markers = {"against": None if self._against is None else SENT, "from_job": "earlier" if earlier else None}
         texts = as_query(values | markers)
         self._file_options = FileOptions.parse({name: texts.pop(name, None) for name in FileOptions.model_fields})
+        self._against_options = AgainstFileOptions.take_from(texts, self._against is not None)
         # The schema knows a model only by a name.
         path = {name: texts[name] for name in ("model", "matcher") if is_path(texts.get(name, ""))}
         self._job = parse_job(texts | dict.fromkeys(path, "file"), typed=False).model_copy(update=path)
@@ -61,7 +62,7 @@ class InProcessJob:
         job, against = self._job, None
         if self._against is not None:
             name = os.fspath(self._against) if isinstance(self._against, str | os.PathLike) else None
-            against = OtherSide(name, lambda choice: records_of(self._against, choice, FileOptions()))
+            against = OtherSide(name, lambda choice: records_of(self._against, choice, self._against_options))
         is_alone = not (against or job.reads_model())
         read = None if documents is None else lambda: records_of(documents, job, self._file_options, is_alone=is_alone)
         loaded = load_job(JobRequest(job, read, against), self._catalog)

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from nearkin.schema.base import FieldName, FieldNames, Parameters
+from nearkin.schema.errors import Code, Problem
 from nearkin.schema.filters import NamedField
 
 ALL_TEXT = "*"
@@ -106,3 +107,17 @@ class RecordChoice(Grouping):
 class FileOptions(Parameters):
     encoding: str | None = Field(None, description="Of a text file that is not UTF-8 and has no byte-order mark.")
     sheet: str | None = Field(None, description="Of a workbook. By default the first.")
+
+
+class AgainstFileOptions(Parameters):
+    against_encoding: str | None = Field(None, description="As `encoding`, for the file that is sent as `against`.")
+    against_sheet: str | None = Field(None, description="As `sheet`, for the file that is sent as `against`.")
+
+    @classmethod
+    def take_from(cls, options: dict[str, str], has_file: bool) -> FileOptions:
+        """Removes these from a request's options, and gives them as that file's own."""
+        given = {name: options.pop(name) for name in cls.model_fields if name in options}
+        if given and not has_file:
+            detail = "It goes with a file as `against`. Give that too, or leave it out."
+            raise Problem(Code.INVALID_PARAMETER, f"`{next(iter(given))}`: {detail}")
+        return FileOptions.parse({name.removeprefix("against_"): value for name, value in given.items()})

@@ -14,7 +14,7 @@ from nearkin.api.routing import route
 from nearkin.api.service import service
 from nearkin.api.submission import submit
 from nearkin.api.uploads import DOCUMENTS, receiving
-from nearkin.schema.documents import FileOptions
+from nearkin.schema.documents import AgainstFileOptions, FileOptions
 from nearkin.schema.job_types import JOB_TYPES
 from nearkin.schema.jobs import Job, JobList, JobListQuery
 
@@ -29,7 +29,7 @@ _REQUESTS = [
     "POST",
     "/v1/jobs",
     body=Annotated[reduce(or_, _REQUESTS), Field(discriminator="type")],
-    file_options=[*JOB_TYPES.values(), FileOptions],
+    file_options=[*JOB_TYPES.values(), FileOptions, AgainstFileOptions],
     headers=["Prefer", "Idempotency-Key"],
     answers={200: Job, 202: Job},
 )
