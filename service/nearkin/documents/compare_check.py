@@ -17,7 +17,7 @@ def require_compared(compare: list[str], own: Survey | StoredDocuments, other: S
     """Reads past each side's first piece only for a name that is not in it."""
 
     def check(is_whole: bool) -> None:
-        compared_columns(compare, _names(own, is_whole), other and _names(other, is_whole))
+        compared_columns(compare, _names(own, is_whole), None if other is None else _names(other, is_whole))
 
     try:
         check(is_whole=False)
