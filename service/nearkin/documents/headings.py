@@ -24,9 +24,15 @@ class Role(Enum):
 _ROLES = {word + ending: role for role in Role for word in role.value.split() for ending in ("", "s")}
 
 
+def words_of(heading: str) -> list[str]:
+    """Finds the words in first_name and in FirstName alike."""
+    words: list[str] = _WORD.findall(heading)
+    return words
+
+
 def role_of(heading: str) -> Role | None:
     """The last word decides, but a "category name" is a category, and a "customer name" a person."""
-    roles = [_ROLES.get(word.lower()) for word in _WORD.findall(heading)]
+    roles = [_ROLES.get(word.lower()) for word in words_of(heading)]
     if roles[-2:] in ([Role.CATEGORY, Role.TITLE], [Role.PERSON, Role.TITLE]) and heading.lower().endswith("name"):
         return roles[-2]
     return roles[-1] if roles else None

@@ -64,8 +64,8 @@ def fields_of(about: dict[str, Any]) -> list[ComparedField]:
 
 
 def _for_sides(field: ComparedField, *are_references: bool) -> ComparedField:
-    own, other = (field.other if is_reference else field.own for is_reference in are_references)
-    return field._replace(own=own, other=other)
+    (own, own_notation), (other, other_notation) = map(field.side, are_references)
+    return field._replace(own=own, other=other, own_notation=own_notation, other_notation=other_notation)
 
 
 def _names(side: Side) -> list[str]:
