@@ -254,12 +254,13 @@ def test_split_columns_meet_a_joined_one_in_its_order():
     assert few.values() == ["Quill Example", "Zork Sample", "Null", None]
 
 
-def test_when_nothing_pairs_the_words_are_one_field_or_the_job_is_refused():
+def test_when_nothing_pairs_whole_records_are_one_field():
     chosen = Chosen(only(OURS, "city", "zip"), {"x": ["zz qq"] * 30, "y": ["ww kk jj"] * 30})
-    assert chosen.compare == ["city=x+y"]
+    assert chosen.compare == ["city+zip=x+y"]
     assert "compared as one field" in chosen.warnings
-    with pytest.raises(Problem, match="None of these records' fields"):
-        Chosen(only(OURS, "zip", "born"), only(THEIRS, "city", "last"))
+
+
+def test_records_with_nothing_to_compare_are_refused():
     with pytest.raises(Problem, match="nothing to compare in these records"):
         Chosen({"id": ["a", "b"], "No.": [1, 2], "notes": ["", "n/a"]})
 

@@ -5,7 +5,6 @@ from collections import Counter
 
 from nearkin.analyses.base import Context
 from nearkin.analyses.match.fields.keys import is_birthday, is_record_keeping, is_row_number
-from nearkin.analyses.match.fields.kinds import WORDY_KINDS
 from nearkin.analyses.match.fields.notations import compared_field
 from nearkin.analyses.match.fields.pairing import paired
 from nearkin.analyses.match.fields.reading import ComparedField
@@ -87,21 +86,14 @@ def _is_constant(own: SampledColumn, other: SampledColumn) -> bool:
 
 
 def _whole_records(own: list[SampledColumn], other: list[SampledColumn], warnings: list[str]) -> ColumnPair:
-    """Compares each record's words as one field. Without words on both sides, that could find nothing."""
-    pair = ColumnPair(
-        *(
-            tuple(column.names[0] for column in side if len(side) == 1 or column.kind in WORDY_KINDS)
-            for side in (own, other)
-        )
-    )
-    advice = f"Pair them with `compare`, as in {shown(ColumnPair(own[0].names, other[0].names).spelling())}."
-    if not all(pair):
-        ours, theirs = (listed([column.names[0] for column in side]) for side in (own, other))
-        detail = f"None of these records' fields ({ours}) looks like one of those in `against` ({theirs})."
-        raise Problem(Code.AMBIGUOUS_FIELDS, f"{detail} {advice}")
+    """Reads each record as one field, which needs no warning where both lists have a single column."""
     if len(own) > 1 or len(other) > 1:
-        warnings.append(f"`compare`: No columns look alike, so the records' words were compared as one field. {advice}")
-    return pair
+        example = shown(ColumnPair(own[0].names, other[0].names).spelling())
+        warnings.append(
+            "`compare`: No column looks like one of the other side's, so whole records were compared as one field. "
+            f"Pair the columns with `compare`, as in {example}."
+        )
+    return ColumnPair(*(tuple(column.names[0] for column in side) for side in (own, other)))
 
 
 def _warn_of_unpaired(
