@@ -18,8 +18,9 @@ class Fingerprint(ExitStack):
 
     def __init__(self, options: dict[str, str]) -> None:
         super().__init__()
-        self.key = request.headers.get("Idempotency-Key")
-        self._hash = hashlib.sha256(msgspec.json.encode([request.path, options], order="sorted"))
+        self.key: str | None = request.environ.get("HTTP_IDEMPOTENCY_KEY")
+        if self.key:
+            self._hash = hashlib.sha256(msgspec.json.encode([request.path, options], order="sorted"))
         self._thread: ThreadPoolExecutor | None = None
         self._hashed: Future[None] | None = None
 

@@ -144,7 +144,7 @@ def _within_limit(records: RecordPieces) -> RecordPieces:
 
 
 def query_values() -> dict[str, str]:
-    return single_values(request.args.items(multi=True))
+    return single_values(request.args.items(multi=True)) if request.query_string else {}
 
 
 def workspace() -> Workspace:

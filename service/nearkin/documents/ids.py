@@ -13,6 +13,7 @@ from nearkin.documents.table import Documents
 from nearkin.engine.arrays import Array
 from nearkin.engine.json.members import NULL
 from nearkin.engine.json.quoting import BACKSLASH, QUOTE, quoted, unquoted
+from nearkin.engine.text.strings import Strings
 from nearkin.formats.columns import ERROR_FORMAT, is_cells
 from nearkin.formats.json_text import (
     TEXT,
@@ -29,6 +30,7 @@ from nearkin.formats.records import RAW_JSON, Records
 from nearkin.schema.errors import shown
 
 LONGEST_ID = 4096
+_NO_ID = pa.scalar("null", TEXT)
 
 
 class IdPlan(NamedTuple):
@@ -77,19 +79,18 @@ def are_strings(ids: pa.Array) -> bool:
 
 def _given(records: Records, documents: Documents, id_field: str) -> pa.Array:
     """Gives the id field as JSON. A workbook's error cell, such as #N/A, is no id."""
-    null = pa.scalar("null", TEXT)
     if not id_field:
-        return pa.repeat(null, len(records))
+        return pa.repeat(_NO_ID, len(records))
     given, key = json_texts(documents.column(id_field)), key_for(id_field, records.columns or [])
     if key is None or not is_cells(records.rows.type[key].type):
         return given
     formats = pc.struct_field(records.rows, [key, "cell", "format"])
-    return pc.if_else(whole(pc.equal(formats, ERROR_FORMAT).fill_null(False)), null, given)
+    return pc.if_else(whole(pc.equal(formats, ERROR_FORMAT).fill_null(False)), _NO_ID, given)
 
 
 def _checked(records: Records, ids: pa.Array, id_field: str) -> tuple[pa.Array, Array]:
     """Gives each id in its one spelling as JSON, and which are blank."""
-    kinds, lengths = first_bytes(ids), pc.binary_length(ids).to_numpy()
+    kinds, lengths = first_bytes(ids), np.diff(Strings.of(ids).offsets)
     is_string = kinds == QUOTE
     is_blank = (kinds == NULL) | (is_string & (lengths == 2) & (records.columns is not None))
     if BACKSLASH in joined(ids, ""):

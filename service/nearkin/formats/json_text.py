@@ -27,7 +27,7 @@ _LISTS = (pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 
 
 def as_json_column(texts: pa.Array) -> pa.Array:
-    return pa.ExtensionArray.from_storage(JSON, texts.cast(TEXT))
+    return pa.ExtensionArray.from_storage(JSON, texts if texts.type == TEXT else texts.cast(TEXT))
 
 
 def json_column(values: Sequence[object]) -> pa.Array:

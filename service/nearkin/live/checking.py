@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -68,7 +68,7 @@ class _Request:
         self._live, self._options, self._fields = live, options, TextField.parse_all(intake.text_fields)
         self._verifies = live.settings.vectorizer.verifies(options.verify)
         self._team, self._sent = Team(usable_cores()), intake.documents
-        self._json = Strings.of(self._sent.json())
+        self._json = cache(lambda: Strings.of(intake.documents.json()))
         self._groups = self._sent_groups(options.within)
         self._id_field = options.id_field or live.settings.id_field
         self._disagreeing = disagreeing_fields([self._id_field or "id", *(field.name for field in self._fields)])
@@ -214,7 +214,7 @@ class _Request:
 
     def _document(self, place: int) -> Document:
         """Python sees only the documents that have a match, which are most often few."""
-        document: Document = decode_document(bytes_at(self._json, place))
+        document: Document = decode_document(bytes_at(self._json(), place))
         return document
 
     def _sent_groups(self, within: list[str] | None) -> list[str | None]:

@@ -15,7 +15,7 @@ from nearkin.live.fields import LiveDocuments
 from nearkin.live.sealed import Sealed
 from nearkin.live.views import View
 from nearkin.schema.collections import Collection
-from nearkin.schema.documents import TextField
+from nearkin.schema.documents import FieldChoice, TextField
 from nearkin.schema.errors import shown
 from nearkin.schema.filters import NamedField
 from nearkin.store.batches import Snapshot
@@ -28,6 +28,8 @@ class LiveCollection:
 
     view: View
     settings: Collection
+    choice: FieldChoice
+    """The fields that its settings name."""
     text_fields: list[TextField]
     identity: Identity
     sequence: int
@@ -44,8 +46,9 @@ class LiveCollection:
     def of(cls, view: View, state: State, sealed: Sealed, stamp: str) -> Self:
         settings, ids = state.collection, Vocabulary.of(sealed.id_table, sealed.ids.size)
         fields, index = TextField.parse_all(settings.text_fields), Index(sealed.segment, view.vectorizer(settings))
-        documents = LiveDocuments(sealed)
-        return cls(view, settings, fields, state.identity, sealed.sequence, stamp, sealed, ids, index, documents)
+        choice = FieldChoice(id_field=settings.id_field, text_fields=settings.text_fields)
+        identity, documents = state.identity, LiveDocuments(sealed)
+        return cls(view, settings, choice, fields, identity, sealed.sequence, stamp, sealed, ids, index, documents)
 
     @property
     def nbytes(self) -> int:

@@ -29,6 +29,7 @@ class Identity(NamedTuple):
     uuid: bytes | None
     vectorizer: bytes | None
     text_fields: bytes | None
+    id_field: bytes | None
 
     def has_settings_of(self, other: "Identity") -> bool:
         return self[1:] == other[1:]

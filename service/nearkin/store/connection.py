@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
 import msgspec
+from redis import Connection
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.commands.core import Script
 from redis.exceptions import (
@@ -27,6 +28,9 @@ from nearkin.store.renewals import Renewals
 from nearkin.store.storage import Storage
 
 UPGRADE_PATIENCE_SECONDS = 5
+
+_packed = lru_cache(1024)(Connection().pack_command)
+"""Spells a command in Redis's protocol. A collection's lookups all send the same one."""
 
 _REFUSALS = {
     "format": (
@@ -125,7 +129,7 @@ class Store:
         try:
             if not connection.is_connected:
                 connection.connect()  # only this asks the sentinels, where sending would try localhost
-            connection.send_command(*command, check_health=False)
+            connection.send_packed_command(_packed(*command), check_health=False)
             return connection.read_response()
         except ConnectionError:  # it may only have been closed while it was idle, and connects again next time
             return self.redis.execute_command(*command)

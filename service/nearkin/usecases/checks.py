@@ -35,22 +35,23 @@ def check_documents(
         return str(first["note"])
     collections, name = Collections(writer.store), writer.name
     records, stored = read().whole(_check_count), collections.get(name) if options.add else None
-    usual, known = collections.settings(name), stored_field_names(collections, name)
     choice, prefix = (with_stored_fields(options, stored), new_id()[:16]) if options.add else (options, None)
     fields: list[ComparedField] = []
-    check = checking.check
+    check, known = checking.check, stored_field_names(collections, name)
     if options.matcher:
         model = catalog.load_model(options.matcher)
         require_matcher(options.matcher, model.about)
         fields, check = fields_of(model.about), partial(check_records, model=model)
         options = options.model_copy(update={"within": options.within or model.about["within"]})
-        intake = _take_in_records(records, choice.model_copy(update={"within": options.within}), usual, prefix, fields)
+        choice, usual = choice.model_copy(update={"within": options.within}), collections.settings(name)
+        intake = _take_in_records(records, choice, usual, prefix, fields)
+        if not options.add:
+            return as_json(check(indexes.current(name, tuple(fields)), intake, options)[0])
     elif options.add:
         intake = take_in(records, choice, id_prefix=prefix, is_stored_choice=not options.text_fields, known=known)
     else:
-        intake = take_in(records, options, usual, known=known)
-    if not options.add:
-        return as_json(check(indexes.current(name, tuple(fields)), intake, options)[0])
+        live = indexes.current(name)  # it knows the usual fields, which saves asking Redis again
+        return as_json(check(live, take_in(records, options, live.choice, known=known), options)[0])
 
     def check_and_add(writer: Writer) -> str:
         live = indexes.current(name, tuple(fields), has_all=True)
