@@ -164,3 +164,10 @@ def test_ctrl_c_cancels_the_job_on_a_service(idle_url, monkeypatch):
         time.sleep(0.3)  # for the answer to its submission
         ran.send_signal(signal.SIGINT)
         assert (ran.wait(), job.refresh().status) == (130, "canceled")
+
+
+def test_numbers_and_switches_reach_a_job_on_a_collection(api, url, name):
+    api.write(name, TICKETS)
+    words = ["--threshold", ".8", "--max-pairs", "5", "--no-verify", "--detach"]
+    (job,) = rows_from("duplicates", "--collection", name, "--url", url, *words)
+    assert {"threshold": 0.8, "max_pairs": 5, "verify": False}.items() <= api.ended(job)["params"].items()

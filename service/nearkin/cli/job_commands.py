@@ -106,6 +106,9 @@ def _run(
 
         run_and_exit(job_type, parameters, file, input_format, destination)
 
+    if stored:  # with no file to send, the parameters go as JSON, in which a number is no text
+        scalars = {option.name for option in options_of(JOB_TYPES[job_type]) if _is_scalar(option)}
+        parameters |= {name: _scalar(text) for name, text in parameters.items() if name in scalars}
     with shared.connected(url) as client:
 
         def run(body: Any) -> Any:
@@ -149,6 +152,17 @@ def _typed(value: str | bool) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(spelling)
     return [word for word in value.split(",") if word] if "," in value else value
+
+
+def _is_scalar(option: Option) -> bool:
+    return option.is_switch or not {"integer", "number"}.isdisjoint(option.kinds)
+
+
+def _scalar(text: str) -> Any:
+    for read in (int, float):
+        with suppress(ValueError):
+            return read(text)
+    return {"true": True, "false": False}.get(text, text)
 
 
 def _is_switch_with_value(option: Option) -> bool:
