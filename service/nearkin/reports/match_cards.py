@@ -73,7 +73,8 @@ def entity_cards(results: Results, kept: pa.Table) -> list[EntityCard]:
     if not len(kept):
         return []
     (batch,) = kept.combine_chunks().to_batches()
-    merged = _records(results, documents_in(batch, "document", lambda _, some: results.documents.fetch(some)), "own")
+    filled = documents_in(batch, "document", lambda _, some: results.documents.fetch(some), results.job)
+    merged = _records(results, filled, "own")
     later = batch[MERGED_DOCUMENTS]
     shown = [
         [first, *others.values[: MOST_MEMBERS - 1].to_pylist()]
