@@ -19,6 +19,7 @@ from nearkin.engine.stages import Deferred, Stages
 from nearkin.formats.records import Records
 from nearkin.schema.errors import Problem
 from nearkin.schema.job_types import parse_job
+from nearkin.store.packing import Packer
 
 GIVEN = ["Anna", "Peter", "Maria", "John", "Olga", "Luis", "Emma", "Zork", "Yuki", "Omar", "Quill", "Nancy"]
 
@@ -148,7 +149,7 @@ def test_spellings_of_one_value_meet(heading, wanted, spellings):
         ("price", "9.99", ["0", "$0.00", "#N/A", "-", "NaN"], ["on request", "2 for 5"]),
         ("phone", "213-651-2030", ["000-000-0000", "999-999-9999", "n/a", "2.13651E+11"], ["213-GET-FOOD"]),
         ("email", "a@b.example", ["none@none.example", "Unknown"], ["Elm Road"]),
-        ("isbn", "9780306406157", ["9.78031E+12", "0000", " "], ["out of print"]),
+        ("isbn", "9780306406157", ["9.78031E+12", "000-00-0000", " "], ["out of print"]),
         ("surname", "Sample", ["NULL", "null", "N/A", "?", "NA"], ["Null", "Na"]),
         ("country", "DE", ["N/A", "null"], ["NA"]),
         ("children", "2", ["NA"], ["0"]),
@@ -201,6 +202,13 @@ def test_one_new_record_is_read_as_its_list_was_after_the_fields_were_stored():
     record = documents_of([{"day": "03/04/2001", "price": "2.500", "who": "Null"}])
     read = [[each[0].as_py() for each in canonical_columns(record, fields, side)] for side in (False, True)]
     assert read == [["20010403", "2500", "Null"], ["20010304", "2.5", None]]
+
+
+def test_fields_can_go_to_another_worker():
+    fields, packer = Chosen(OURS).fields, Packer(read=None, find=None)
+    unpacked = packer.unpack(packer.pack(fields, store=list))
+    assert unpacked == fields
+    assert all(ours.kind is theirs.kind for ours, theirs in zip(fields, unpacked, strict=True))
 
 
 def test_nested_fields_lists_and_bare_strings():
@@ -258,6 +266,13 @@ def test_when_nothing_pairs_whole_records_are_one_field():
     chosen = Chosen(only(OURS, "city", "zip"), {"x": ["zz qq"] * 30, "y": ["ww kk jj"] * 30})
     assert chosen.compare == ["city+zip=x+y"]
     assert "compared as one field" in chosen.warnings
+    theirs = {"zip": THEIRS["zip"], "x": ["zz qq", "qq"] * 75}
+    assert Chosen(only(OURS, "city", "last", "zip"), theirs).compare == ["zip", "city+last=x"]
+
+
+def test_a_range_of_pages_meets_its_two_ends():
+    chosen = Chosen({"Page start": [12, 7], "Page end": [19, 9]}, {"pages": ["101-110", "12-19"]})
+    assert chosen.values() == ["101-110", "12-19", "12 19", "7 9"]
 
 
 def test_records_with_nothing_to_compare_are_refused():
@@ -287,6 +302,7 @@ def test_keys_stamps_and_constants_are_left_out_unless_they_are_named(theirs):
     assert chosen.compare == ["last", "ssn"]
     assert "'No.', 'Kunde', 'token', 'sparse', 'created', 'stamp'" in chosen.warnings
     assert Chosen(ours, theirs, compare=["no.", "source"]).compare == ["No.", "source"]
+    assert "of little use: 'unused'" in Chosen(ours, theirs, compare=["last", "unused"]).warnings
 
 
 def test_rows_that_are_numbered_twice_and_dates_beside_a_birthday_are_left_out():

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.analyses.match.fields.kinds import WORDY_KINDS
 from nearkin.analyses.match.fields.likeness import Content, overlaps
 from nearkin.analyses.match.fields.topics import Topic
 
@@ -22,15 +23,23 @@ def parts_of(whole: Content, parts: list[Content], spare: list[Content]) -> list
         if found.max(initial=0) <= _LEAST_GAIN * overlap:
             break
         parts, overlap = trials[found.argmax()], found.max()
-    return sorted(parts, key=lambda part: _place(part, whole)) if overlap >= _LEAST_OVERLAP else []
+    # Any columns of small numbers have much in common with an address.
+    if overlap < _LEAST_OVERLAP or not any(each.column.kind in WORDY_KINDS for each in parts):
+        return []
+    return sorted(parts, key=lambda part: _place(part, whole))
 
 
-def parts_of_name(whole: Content, parts: list[Content], spare: list[Content]) -> list[Content]:
-    """Goes by the headings, for lists that are too short to have many names in common."""
-    by_topic = {each.column.topic: each for each in reversed(parts + spare)}
-    found = [by_topic[topic] for topic in (Topic.GIVEN_NAME, Topic.SURNAME) if topic in by_topic]
-    is_full_name = whole.column.topic in (Topic.NAME, Topic.PERSON) and 1.5 < whole.mean_words < 4
-    return found if is_full_name and len(found) == 2 and set(parts) <= set(found) else []
+def parts_by_headings(whole: Content, parts: list[Content], spare: list[Content]) -> list[Content]:
+    """Finds the two halves of a name or of a range of pages, even in lists that are too short to share words."""
+    topic, columns = whole.column.topic, sorted(spare, key=lambda each: each.column.topic is Topic.SURNAME)
+    if topic is Topic.PAGES:
+        found = [each for each in columns if each.column.topic is topic]
+    elif topic in (Topic.NAME, Topic.PERSON) and whole.mean_words < 4:
+        halves = {each.column.topic: each for each in columns if each.column.topic in (Topic.GIVEN_NAME, Topic.SURNAME)}
+        found = list(halves.values())
+    else:
+        found = []
+    return found if len(found) == 2 and set(parts) <= set(found) else []
 
 
 def word_overlap(whole: Content, parts: list[Content]) -> float:

@@ -22,7 +22,7 @@ _KEY_TOPICS = (Topic.KEY, Topic.BOOKKEEPING)
 _REAL_TOPICS = (Topic.IDENTIFIER, Topic.BIRTH, Topic.POSTCODE, Topic.YEAR, Topic.ADDRESS, Topic.PRICE, Topic.MEASURE)
 _NUMBERED = r"^(?P<prefix>\D{0,12})(?P<number>\d{1,15})$"
 _UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){4,}\}?$"
-_TIME_OF_DAY = r"\d:\d\d"
+_TIME_OF_DAY, _UNIX_TIME = r"\d:\d\d", r"^1\d{9}(\d{3})?$"
 _DENSE = 0.3
 """Numbers that fill this share of their range are shared with any other such list by chance."""
 
@@ -52,7 +52,8 @@ def is_row_number(sample: Sample, column: SampledColumn) -> bool:
         return False
     if share(np.diff(numbered.numbers) == np.diff(sample.rows[column.is_filled])) > 0.6:
         return True
-    if not _may_be_key(column, (*_KEY_TOPICS, Topic.CODE)) or numbered.density(len(sample.side)) < _DENSE:
+    is_dense = len(sample.side) > 2 and numbered.density(len(sample.side)) >= _DENSE
+    if not is_dense or not _may_be_key(column, (*_KEY_TOPICS, Topic.CODE)):
         return False
     return bool(_occurrences(column, sample, column).sum() == len(column.values))
 
@@ -65,6 +66,8 @@ def is_record_keeping(ours: Sample, theirs: Sample, columns: Sequence[SampledCol
     """Tells whether a pair of columns describes the records, and not what they stand for."""
     own, other = columns
     is_date, is_stamp = Kind.DATE in (own.kind, other.kind), Topic.BOOKKEEPING in (own.topic, other.topic)
+    if is_stamp and matches(own.values, _UNIX_TIME).all():
+        return True
     # Two records of one person seldom have the same date of an order or a visit.
     if is_date and (is_stamp or (has_birthdays and not is_birthday(columns))):
         return True

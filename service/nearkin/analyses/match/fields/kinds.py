@@ -17,7 +17,7 @@ MOST = 0.6
 _TEXT_BYTES = 150
 _LOOKS_DIALLED = r"^(?:\+\d|\(\d{2,5}\)|(?:1[-. ])?\d{3}\D{1,3}\d{3}\D{1,3}\d{4}\b|0\d{1,4}[ /.]+\d\d)"
 _WORD = rf"(?:^|\s){LETTER}{{3,}}[.,]?\s|\s{LETTER}{{3,}}[.,]?$|[\x{{e00}}-\x{{eff}}\x{{3040}}-\x{{d7ff}}]{{2}}"
-_CODE_TOPICS = (Topic.IDENTIFIER, Topic.KEY, Topic.POSTCODE, Topic.YEAR, Topic.CODE)
+_CODE_TOPICS = (Topic.IDENTIFIER, Topic.KEY, Topic.POSTCODE, Topic.YEAR, Topic.PAGES)
 _AMOUNT_TOPICS = (Topic.PRICE, Topic.MEASURE)
 
 
@@ -32,10 +32,10 @@ def kind_of(values: pa.Array, topic: Topic | None) -> Kind:
     is_serial = likely_orders(values) == ["serial"]
     if (not is_serial or topic in (Topic.BIRTH, Topic.DATE)) and fit(values, Kind.DATE) > MOST:
         return Kind.DATE
-    looks_dialled = topic not in _CODE_TOPICS[:-1] and share(matches(values, _LOOKS_DIALLED)) > 0.3
+    looks_dialled = topic not in _CODE_TOPICS and share(matches(values, _LOOKS_DIALLED)) > 0.3
     if (topic is Topic.PHONE or looks_dialled) and fit(values, Kind.PHONE) > MOST:
         return Kind.PHONE
-    if topic not in _CODE_TOPICS and fit(values, Kind.NUMBER) > MOST:
+    if topic not in (*_CODE_TOPICS, Topic.CODE) and fit(values, Kind.NUMBER) > MOST:
         # A few street numbers have a letter, whereas most measures have a fraction, a sign or a unit.
         is_measured = share(matches(values, r"[.,]\d|^[-−]")) > 0.1 or share(is_digits(values)) < 0.3
         return Kind.NUMBER if is_measured or topic in _AMOUNT_TOPICS else Kind.CODE

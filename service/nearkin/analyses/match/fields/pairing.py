@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.analyses.match.fields.joining import parts_of, parts_of_name, word_overlap
+from nearkin.analyses.match.fields.joining import parts_by_headings, parts_of, word_overlap
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
 from nearkin.analyses.match.fields.likeness import Content, likeness
 from nearkin.analyses.match.fields.samples import ENOUGH_VALUES, SampledColumn
@@ -11,10 +11,12 @@ from nearkin.documents.compared import ColumnPair
 from nearkin.engine.matching.lists import Kind
 
 _LEAST_SCORE = 0.42
-_SAME_HEADING, _SAME_TOPIC, _OTHER_TOPIC = 0.43, 0.22, -0.15
+_SAME_HEADING, _SAME_TOPIC, _OTHER_TOPIC = 0.43, 0.3, -0.25
 _SAME_KIND = {Kind.EMAIL: 0.3, Kind.PHONE: 0.3, Kind.DATE: 0.2, Kind.PERSON: 0.2, Kind.NUMBER: 0.1, Kind.CODE: 0.1}
 _UNLIKE = 0.08
 """Below this likeness, even the same heading is not believed."""
+_BROAD_TOPICS = (Topic.IDENTIFIER, Topic.KEY, Topic.CODE, Topic.MEASURE)
+"""Two columns may have one of these in common, and still hold different things."""
 _VAGUE_TOPICS = (None, Topic.NAME, Topic.PERSON, Topic.CODE, Topic.KEY, Topic.DATE)
 
 _Pair = tuple[list[Content], list[Content]]
@@ -26,7 +28,7 @@ def paired(own: list[SampledColumn], other: list[SampledColumn]) -> list[ColumnP
         return []
     sides = list(map(Content, own)), list(map(Content, other))
     pairs = _assigned(*sides)
-    wholes = [(side, whole) for side in (0, 1) for whole in sides[side] if whole.column.kind in WORDY_KINDS]
+    wholes = [(side, whole) for side in (0, 1) for whole in sides[side] if _may_have_parts(whole)]
     for side, whole in sorted(wholes, key=lambda each: each[1].mean_words):
         pairs = _with_parts(pairs, whole, side, sides[1 - side])
     pairs.sort(key=lambda pair: min(map(sides[0].index, pair[0])))
@@ -53,7 +55,7 @@ def _score(own: Content, other: Content, alike: float) -> float:
         is_unlike = alike < _UNLIKE and min(len(a.values), len(b.values)) >= ENOUGH_VALUES
         return 0 if is_unlike else score + _SAME_HEADING
     if a.topic and a.topic is b.topic:
-        return score + _SAME_TOPIC
+        return score + _SAME_TOPIC / (3 if a.topic in _BROAD_TOPICS else 1)
     if _is_flag(own) or _is_flag(other):
         return 0
     return score + _OTHER_TOPIC * (a.topic not in _VAGUE_TOPICS and b.topic not in _VAGUE_TOPICS)
@@ -70,16 +72,20 @@ def _is_flag(content: Content) -> bool:
     return len(words) <= 2 and set(words.to_pylist()) <= {"0", "1", "y", "n", "yes", "no", "true", "false"}
 
 
+def _may_have_parts(content: Content) -> bool:
+    return content.mean_words >= 1.5 and (content.column.kind in WORDY_KINDS or content.column.topic is Topic.PAGES)
+
+
 def _with_parts(pairs: list[_Pair], whole: Content, side: int, facing: list[Content]) -> list[_Pair]:
     """Gives the pairs anew, with several of the facing columns for `whole` if it is made of them."""
     ours, parts = next(((pair[side], pair[1 - side]) for pair in pairs if whole in pair[side]), ([whole], []))
-    if len(ours) > 1 or whole.mean_words < 1.5:
+    if len(ours) > 1:
         return pairs
     taken = {each for pair in pairs if _holds(pair, whole, side) for each in pair[1 - side]}
-    spare = [each for each in facing if each not in taken and each not in parts]
-    if not spare:
+    spare = [each for each in facing if each not in taken or each in parts]
+    if len(spare) < 2:
         return pairs
-    found = max(parts_of(whole, parts, spare), parts_of_name(whole, parts, spare), key=len)
+    found = max(parts_of(whole, parts, spare), parts_by_headings(whole, parts, spare), key=len)
     if len(found) < 2:
         return pairs
     others = [pair for pair in pairs if not set(found) & set(pair[1 - side])]

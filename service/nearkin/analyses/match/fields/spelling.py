@@ -21,6 +21,7 @@ _AROUND_PHONE = r"(?i)^(?:tel|phone|fax|mobile|cell)?[.:' ]*|\s*(?:(?:x|ext\.?|e
 _COUNTRY = r"^(?:1|7|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|\d{3})"
 _PHONE_DIGITS = 10
 _LINK_START = r"(?i)^(?:https?://)?(?:www\.|(?:dx\.)?doi\.org/|doi: *)?"
+_MAY_BE_LINK = np.isin(np.arange(256), list(b"hwdHWD"))
 _ROUNDED = r"^\d(\.\d{1,5})?E\+\d\d$"
 """All that a spreadsheet has left of a long number, such as 9.78031E+12. Unrelated records share it."""
 
@@ -57,10 +58,10 @@ def canonical(texts: pa.Array, kind: Kind, notation: Notation) -> pa.Array:
 def _codes(texts: pa.Array) -> pa.Array:
     """Leading zeros go, since a spreadsheet may have dropped them on the other side."""
     firsts = first_bytes(texts)
-    texts = changed(texts, firsts == ord("0"), lambda some: pc.replace_substring_regex(some, r"^0+(\d[-\d ]*)$", r"\1"))
     texts = changed(
-        texts, np.isin(firsts, list(b"hwdHWD")), lambda some: pc.replace_substring_regex(some, _LINK_START, "")
+        texts, firsts == ord("0"), lambda some: pc.replace_substring_regex(some, r"^0[-0 ]*(\d[-\d ]*)$", r"\1")
     )
+    texts = changed(texts, _MAY_BE_LINK[firsts], lambda some: pc.replace_substring_regex(some, _LINK_START, ""))
     return _without_rounded(texts)
 
 
