@@ -119,3 +119,8 @@ def test_the_command_gives_workbooks_and_takes_them_back(tmp_path):
     book.active["C2"] = "perhaps"
     book.save(tmp_path / "second.xlsx")
     assert "'second.xlsx', row 2: `match` is 'perhaps'" in tools.error_from(*command, cwd=tmp_path)
+
+
+def test_a_no_holds_for_each_copy_of_a_row_that_was_pasted_twice():
+    job = nearkin.match([*OURS, OURS[25]], answers=answers(("a25", "b5", False)), one_to_one=False, **AGAINST)
+    assert [row["match"] for row in job if row["id"] in ("a24", "a25")] == ["b4", None, None]

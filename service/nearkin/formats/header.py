@@ -79,7 +79,7 @@ def check_is_header(row: Row, below: Sequence[Row], place: str) -> None:
             Code.INVALID_FILE,
             f"The table seems to have no header: {place} has {shown(cell)} where a column's name belongs. "
             "Add a first row of names, such as id and text. If that row is the header, name the text's "
-            "column in `text_fields`.",
+            "column in `text_fields`, or for a match some columns in `compare`.",
         )
 
 

@@ -1,5 +1,6 @@
 """The parameters of the job that matches records."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
@@ -7,6 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from nearkin.schema.answers import MOST_ANSWERS, Answer
 from nearkin.schema.base import FieldNames, JsonText, Name
+from nearkin.schema.documents import FieldChoice
 from nearkin.schema.jobs import ROWS, ModelName
 from nearkin.schema.similarity import Against, ComparingJob
 from nearkin.schema.tables import ResultTable
@@ -76,6 +78,15 @@ class MatchJob(ComparingJob):
     @field_serializer("one_to_one")
     def _settled(self, one_to_one: bool | str | None) -> bool | str | None:
         return "auto" if one_to_one is None and self.against else one_to_one
+
+    def field_names(self) -> tuple[str, ...]:
+        """A repeated heading is numbered, as in phone_5. If both are compared, that repetition is no ambiguity."""
+        names = [name for spelling in self.compare or [] for name in re.split("[=+]", spelling) if name.strip()]
+        repeated = {found[1] for name in names if (found := re.fullmatch(r"(.*)_\d+", name))}
+        return (*super().field_names(), *(name for name in names if name not in repeated))
+
+    def against_columns(self) -> FieldChoice:
+        return self.model_copy(update={"id_field": super().against_columns().id_field})
 
     def effort(self) -> int:
         return 10

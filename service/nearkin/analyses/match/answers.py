@@ -16,36 +16,35 @@ from nearkin.engine.team import Team
 from nearkin.schema.answers import bad_answers
 from nearkin.schema.matching import MatchJob
 
-_UNKNOWN = -1
-
 
 def resolve_answers(context: Context, job: MatchJob, groups: Array | None) -> Answers:
     """Gives each answered pair once, in the order of the rows. `groups` are those of `within`."""
     if not job.answers:
         return Answers()
-    ids = answered_ids(job)
-    if context.reference:
-        pairs = np.stack([_rows_of(context.own, ids[::2]), _rows_of(context.reference, ids[1::2])], axis=1)
-    else:
-        pairs = _rows_of(context.own, ids).reshape(-1, 2)
-    require_known(job, pairs != _UNKNOWN)
-    a, b = (np.add(pairs, [len(context.reference), 0]) if context.reference else np.sort(pairs)).T
-    is_match = np.array([answer.match for answer in job.answers])
+    ids, is_match = answered_ids(job), np.array([answer.match for answer in job.answers])
+    ends = [_rows_named(context.own, ids[::2], "a"), _rows_named(context.searched, ids[1::2], "b")]
+    require_known(job, np.stack([np.isin(np.arange(len(is_match)), end["answer"]) for end in ends], axis=1))
+    pairs = ends[0].join(ends[1], "answer").sort_by([(name, "ascending") for name in ("answer", "a", "b")])
+    answer, a, b = (pairs[name].to_numpy() for name in ("answer", "a", "b"))
+    a, b = (a + len(context.reference), b) if context.reference else (np.minimum(a, b), np.maximum(a, b))
+    is_match = is_match[answer]
     if groups is not None and len(apart := np.flatnonzero(is_match & (groups[a] != groups[b]))):
-        detail = f"{both(job.answers[apart[0]])} are answered as a match, but `within` keeps them apart."
+        detail = f"{both(job.answers[answer[apart[0]]])} are answered as a match, but `within` keeps them apart."
         raise bad_answers(f"{detail} Change the answer, or leave `within` out.")
-    a, b, is_match = np.unique(np.array([a, b, is_match], np.int32), axis=1).copy()
+    # A row that was pasted twice has one id. A no holds for all its copies, and a yes for the first.
+    is_meant = ~is_match | (np.diff(answer, prepend=-1) > 0)
+    a, b, is_match = np.unique(np.array([a, b, is_match], np.int32)[:, is_meant], axis=1).copy()
     return Answers(a, b, is_match.astype(np.bool_))
 
 
-def _rows_of(side: Side, ids: pa.Array) -> Array:
-    """Gives each id's row, or _UNKNOWN."""
+def _rows_named(side: Side, ids: pa.Array, column: str) -> pa.Table:
+    """Takes an id for each answer. Gives the rows that have them, each with the number of its `answer`."""
     wanted = ids.dictionary_encode()
-    rows = np.full(len(wanted.dictionary), _UNKNOWN)
-    for start, (own, places) in zip(side.starts, side.map(partial(_named, wanted.dictionary)), strict=False):
-        rows[places] = start + own
-    found: Array = rows[wanted.indices.to_numpy()]
-    return found
+    parts, places = zip(*side.map(partial(_named, wanted.dictionary)), strict=True)
+    rows = np.concatenate([start + own for start, own in zip(side.starts, parts, strict=False)])
+    found = pa.table({column: rows, "id": np.concatenate(places)})
+    answers = pa.table({"answer": np.arange(len(ids)), "id": wanted.indices})
+    return answers.join(found, "id", join_type="inner").drop_columns("id")
 
 
 @task
