@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import pairwise
 from typing import Any, Protocol
@@ -47,6 +48,7 @@ class Results:
     against: Shelf | None
     against_fields: list[str] | None
     """The text fields of the documents in `against`."""
+    finished_at: datetime
 
     def rows(self, name: str, filter: Filter | None = None) -> Rows:
         if name not in self.tables:

@@ -84,8 +84,8 @@ def _one_list(results: Results, kept: pa.Table) -> tuple[str, dict[str, Any], di
     figures = {
         "records": summary["documents"],
         "left after merging": summary["entities"],
-        "with several records": len(largest_first),
-        "with no match": summary["entities"] - len(largest_first),
+        "of them merged": len(largest_first),
+        "of them single": summary["entities"] - len(largest_first),
     }
     title = f"{counted(duplicates, 'duplicate') if duplicates else 'No duplicates'} in "
     context = {"alone": [lines(results, single, "own")], "entities": entity_cards(results, kept.take(shown))}

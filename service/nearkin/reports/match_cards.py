@@ -13,6 +13,7 @@ from nearkin.documents.table import Documents
 from nearkin.reports.excerpts import shortened, shown_id
 from nearkin.reports.match_values import marked, plain
 from nearkin.reports.passages import Passage
+from nearkin.schema.matching import MatchJob
 from nearkin.schema.tables import EVIDENCE, MERGED_DOCUMENTS
 
 MOST_FIELDS, MOST_MEMBERS = 12, 3
@@ -35,6 +36,7 @@ class PairRow(NamedTuple):
 class PairCard(NamedTuple):
     ids: tuple[str, str]
     probability: float
+    is_answered: bool
     rows: list[PairRow]
     left_out: list[float]
     """The evidence of the fields that have no room."""
@@ -59,12 +61,15 @@ def pair_cards(results: Results, pairs: pa.Table) -> list[PairCard]:
     ours = _records(results, results.documents.fetch(pairs["a_document"].to_numpy()), "own")
     theirs = _records(results, (results.against or results.documents).fetch(pairs["b_document"].to_numpy()), "other")
     evidence = np.column_stack([field.to_numpy() for field in pairs[EVIDENCE].flatten()]).tolist()
+    assert isinstance(results.job, MatchJob)
+    answered = {(str(answer.a), str(answer.b)) for answer in results.job.answers or []}
     cards = []
     for a, b, probability, weights in zip(ours, theirs, pairs["probability"].to_pylist(), evidence, strict=True):
         filled = [field for field in np.argsort(-np.abs(weights), kind="stable") if a.values[field] or b.values[field]]
         shown, rest = sorted(filled[:MOST_FIELDS]), filled[MOST_FIELDS:]
         rows = [PairRow(field, marked(a.values[field], b.values[field]), weights[field]) for field in shown]
-        cards.append(PairCard((a.id, b.id), probability, rows, [weights[field] for field in rest]))
+        is_answered = (a.id, b.id) in answered or (not results.against and (b.id, a.id) in answered)
+        cards.append(PairCard((a.id, b.id), probability, is_answered, rows, [weights[field] for field in rest]))
     return cards
 
 

@@ -12,7 +12,7 @@ import regex
 from nearkin.reports.excerpts import shortened
 from nearkin.reports.passages import UNSPACED, Passage, Text, passage
 
-_CHARACTERS, _WORDS = 600, 40
+_CHARACTERS, _WORDS = 900, 40
 _LONGEST_RUN = 4
 _WORD = regex.compile(
     rf"(?:(?={UNSPACED.pattern})\X|(?:[\w--{UNSPACED.pattern}]|(?<=\d)[.,](?=\d)){{1,60}}|\X) ?", regex.VERSION1

@@ -21,6 +21,7 @@ def render_page(results: Results, template: str, title: str, figures: Mapping[st
         title=title,
         figures={caption: value for caption, value in figures.items() if value is not None},
         warnings=results.warnings,
+        finished_at=results.finished_at,
         summary=results.summary,
         job=results.job,
         parameters=msgspec.json.format(results.job.model_dump_json(exclude_none=True)),

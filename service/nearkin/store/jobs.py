@@ -149,7 +149,8 @@ class Jobs:
         refs = msgspec.json.decode(record["tables"], type=dict[str, list[BlobRef]])
         tables = {name: StoredTable(self._store, own) for name, own in refs.items()}
         summary, warnings = (msgspec.json.decode(record[field]) for field in ("summary", "warnings"))
-        return Results(parameters_of(record), summary, warnings, tables, *inputs_of(self._store, job_id, record))
+        inputs = inputs_of(self._store, job_id, record)
+        return Results(parameters_of(record), summary, warnings, tables, *inputs, moment(record["finished_at"]))
 
     def source(self, job_id: str) -> tuple[JobParameters, Snapshot]:
         """Gives the parameters and the own documents of a job in any status, for another job to run on."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
@@ -56,7 +57,7 @@ def run_job(loaded: LoadedJob, team: Team) -> tuple[Results, Model | None]:
     summary = msgspec.json.decode(msgspec.json.encode(done.summary))  # as a service stores it
     tables = {name: HeldRows(whole_table(table)) for name, table in done.tables.items()}
     sides = _HeldDocuments(documents), _HeldDocuments(against) if against else None
-    return Results(done.job, summary, done.warnings, tables, *sides, against_fields), done.model
+    return Results(done.job, summary, done.warnings, tables, *sides, against_fields, datetime.now(UTC)), done.model
 
 
 @dataclass(frozen=True)
