@@ -56,10 +56,9 @@ def linked():
         ("1995.0", "1995", [[], []]),
         ("north-east mill", "mill", [["north-east"], []]),
         ("北京书店", "南京书店", [["北"], ["南"]]),
-        ("anything", "", [[], []]),
         ("same " * 9000 + "red", "same " * 9000 + "blue", [["red"], ["blue"]]),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_only_differences_that_count_are_marked(left, right, expected):
     assert marks(left, right) == expected
@@ -120,6 +119,15 @@ def test_an_entity_shows_its_members_and_the_merged_record(api):
     assert texts(card, "tr:has(small) th") == ["phone"]
     assert texts(card, "mark") == [AGAIN[0]["name"].split()[0]]
     assert texts(page, ".unmatched .id")[0] == "p60"
+
+
+def test_another_spelling_and_a_blank_are_not_marked():
+    ours = [each | {"born": f"19{50 + number}-03-25"} for number, each in enumerate(KNOWN[:30])]
+    theirs = [each | {"born": f"25 March 19{50 + number}"} for number, each in enumerate(KNOWN[:30])]
+    theirs = [each | {"street": ["n/a", "", each["street"]][min(number % 4, 2)]} for number, each in enumerate(theirs)]
+    page = report(nearkin.match(ours, against=theirs))
+    assert "25 March" in page.css_first(".pair").text()
+    assert texts(page, "#examples .pair mark, #barely .pair mark") == []
 
 
 def test_an_answered_pair_says_so():
@@ -195,5 +203,7 @@ def test_duplicates_points_to_match_for_records():
     ],
 )
 def test_duplicates_is_silent_on_messages_with_metadata(heading, wording):
-    tickets = [{heading: wording.format(each["street"]), "customer": each["name"], "email": each["email"]} for each in KNOWN]
+    tickets = [
+        {heading: wording.format(each["street"]), "customer": each["name"], "email": each["email"]} for each in KNOWN
+    ]
     assert not points_to_match(tickets)

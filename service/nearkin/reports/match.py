@@ -70,7 +70,7 @@ def _two_lists(results: Results, kept: pa.Table, accepted: Accepted) -> tuple[st
         "only in your list": summary["unmatched"],
         "only in the other list": summary["against_unmatched"],
     }
-    alone = lines(results, ours, "own"), lines(results, theirs, "other")
+    alone = lines(results, ours), lines(results, theirs, is_reference=True)
     return f"{found} {counted(summary['documents'], 'record')}", figures, {"alone": alone, "entities": []}
 
 
@@ -88,7 +88,7 @@ def _one_list(results: Results, kept: pa.Table) -> tuple[str, dict[str, Any], di
         "of them single": summary["entities"] - len(largest_first),
     }
     title = f"{counted(duplicates, 'duplicate') if duplicates else 'No duplicates'} in "
-    context = {"alone": [lines(results, single, "own")], "entities": entity_cards(results, kept.take(shown))}
+    context = {"alone": [lines(results, single)], "entities": entity_cards(results, kept.take(shown))}
     return title + counted(summary["documents"], "record"), figures, context
 
 

@@ -1,15 +1,17 @@
 """Records side by side, field by field, as the report of a match job shows them."""
 
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from nearkin.analyses.match.fields import ComparedField, canonical_columns
+from nearkin.analyses.match.fields.reading import column_texts
 from nearkin.documents.attachment import documents_in
-from nearkin.documents.field_columns import as_texts
 from nearkin.documents.results import Results
 from nearkin.documents.table import Documents
+from nearkin.engine.matching.lists import Kind
 from nearkin.reports.excerpts import shortened, shown_id
 from nearkin.reports.match_values import marked, plain
 from nearkin.reports.passages import Passage
@@ -18,13 +20,14 @@ from nearkin.schema.tables import EVIDENCE, MERGED_DOCUMENTS
 
 MOST_FIELDS, MOST_MEMBERS = 12, 3
 _LINE = 160
-Side = Literal["own", "other"]
 
 
 class Record(NamedTuple):
     id: str
-    values: list[str]
+    values: tuple[str, ...]
     """One for each compared field."""
+    spellings: tuple[str | None, ...]
+    """The same in their canonical spelling, in which two forms of one date or phone number are equal."""
 
 
 class PairRow(NamedTuple):
@@ -58,8 +61,9 @@ class EntityCard(NamedTuple):
 
 def pair_cards(results: Results, pairs: pa.Table) -> list[PairCard]:
     """A pair with many fields shows those that counted most. One that is blank in both records is left out."""
-    ours = _records(results, results.documents.fetch(pairs["a_document"].to_numpy()), "own")
-    theirs = _records(results, (results.against or results.documents).fetch(pairs["b_document"].to_numpy()), "other")
+    searched = results.against or results.documents
+    ours = _records(results, results.documents.fetch(pairs["a_document"].to_numpy()))
+    theirs = _records(results, searched.fetch(pairs["b_document"].to_numpy()), is_reference=True)
     evidence = np.column_stack([field.to_numpy() for field in pairs[EVIDENCE].flatten()]).tolist()
     assert isinstance(results.job, MatchJob)
     answered = {(str(answer.a), str(answer.b)) for answer in results.job.answers or []}
@@ -67,7 +71,7 @@ def pair_cards(results: Results, pairs: pa.Table) -> list[PairCard]:
     for a, b, probability, weights in zip(ours, theirs, pairs["probability"].to_pylist(), evidence, strict=True):
         filled = [field for field in np.argsort(-np.abs(weights), kind="stable") if a.values[field] or b.values[field]]
         shown, rest = sorted(filled[:MOST_FIELDS]), filled[MOST_FIELDS:]
-        rows = [PairRow(field, marked(a.values[field], b.values[field]), weights[field]) for field in shown]
+        rows = [PairRow(field, _compared(a, b, field), weights[field]) for field in shown]
         is_answered = (a.id, b.id) in answered or (not results.against and (b.id, a.id) in answered)
         cards.append(PairCard((a.id, b.id), probability, is_answered, rows, [weights[field] for field in rest]))
     return cards
@@ -79,13 +83,13 @@ def entity_cards(results: Results, kept: pa.Table) -> list[EntityCard]:
         return []
     (batch,) = kept.combine_chunks().to_batches()
     filled = documents_in(batch, "document", lambda _, some: results.documents.fetch(some), results.job)
-    merged = _records(results, filled, "own")
+    merged = _records(results, filled)
     later = batch[MERGED_DOCUMENTS]
     shown = [
         [first, *others.values[: MOST_MEMBERS - 1].to_pylist()]
         for first, others in zip(batch["document"].to_pylist(), later, strict=True)
     ]
-    members = iter(_records(results, results.documents.fetch(np.concatenate(shown)), "own"))
+    members = iter(_records(results, results.documents.fetch(np.concatenate(shown))))
     return [
         _entity_card(record, list(islice(members, len(own))), 1 + len(others))
         for record, own, others in zip(merged, shown, later, strict=True)
@@ -98,29 +102,42 @@ def _entity_card(merged: Record, members: list[Record], size: int) -> EntityCard
     filled = [field for field, value in enumerate(merged.values) if value or any(columns[field])]
     rows = []
     for field in sorted(sorted(filled, key=lambda field: len(set(columns[field])) == 1)[:MOST_FIELDS]):
-        value, values = merged.values[field], columns[field]
-        beside = [marked(own, value)[0] for own in values]
-        rows.append(EntityRow(field, plain(value), bool(value) and not values[0], beside))
+        value = merged.values[field]
+        beside = [_compared(member, merged, field)[0] for member in members]
+        rows.append(EntityRow(field, plain(value), bool(value) and not columns[field][0], beside))
     return EntityCard([member.id for member in members], size, rows, len(filled) - len(rows))
 
 
-def lines(results: Results, documents: Documents, side: Side) -> list[Record]:
-    """Gives records whose values that are not blank fit on a line or two."""
+def _compared(a: Record, b: Record, field: int) -> tuple[Passage, Passage]:
+    """A blank contradicts nothing, and neither does a word such as "unknown", so nothing is marked beside one."""
+    ours, theirs = a.spellings[field], b.spellings[field]
+    if ours is None or theirs is None or ours == theirs:
+        return plain(a.values[field]), plain(b.values[field])
+    return marked(a.values[field], b.values[field])
+
+
+def lines(results: Results, documents: Documents, is_reference: bool = False) -> list[tuple[str, list[str]]]:
+    """Gives each record's id, and as much of its values as fits on a line or two."""
     found = []
-    for id, values in _records(results, documents, side):
+    for id, values, _ in _records(results, documents, is_reference):
         filled = list(filter(None, values))[: MOST_FIELDS // 2]
         room = max(_LINE - 20 * len(filled), 60)
-        found.append(Record(id, [shortened(value[: 4 * room], room) for value in filled]))
+        found.append((id, [shortened(value[: 4 * room], room) for value in filled]))
     return found
 
 
-def _records(results: Results, documents: Documents, side: Side) -> list[Record]:
+def _records(results: Results, documents: Documents, is_reference: bool = False) -> list[Record]:
     """A field of several columns, such as a first and a last name, has them one after the other."""
+    fields = [
+        ComparedField(each["name"], tuple(each["own"]), tuple(each["other"]), Kind(each["kind"]))
+        for each in results.summary["fields"]
+    ]
 
-    def values_of(names: list[str]) -> list[str]:
-        columns = [as_texts(documents.column(name, is_text=name == "text")).to_pylist() for name in names]
-        return [" ".join(parts).strip() for parts in zip(*columns, strict=True)]
+    def values_of(names: tuple[str, ...]) -> list[str]:
+        columns = [column_texts(documents, name, len(fields) == len(names) == 1).to_pylist() for name in names]
+        return [" ".join(filter(None, parts)).strip() for parts in zip(*columns, strict=True)]
 
     ids = map(shown_id, documents.table["id"].to_pylist())
-    fields = [values_of(field[side]) for field in results.summary["fields"]]
-    return [Record(id, values) for id, *values in zip(ids, *fields, strict=True)]
+    values = zip(*(values_of(field.side(is_reference)[0]) for field in fields), strict=True)
+    spellings = zip(*(each.to_pylist() for each in canonical_columns(documents, fields, is_reference)), strict=True)
+    return list(map(Record, ids, values, spellings))

@@ -27,16 +27,13 @@ def plain(value: str) -> Passage:
 
 
 def marked(left: str, right: str) -> tuple[Passage, Passage]:
-    """A blank contradicts nothing, so nothing is marked beside one."""
-    if not (left and right) or left == right:
-        return plain(left), plain(right)
     ours, theirs = (_WORD.findall(value) for value in _around_difference(left, right))
     return _beside(ours, theirs), _beside(theirs, ours)
 
 
 def _around_difference(*values: str) -> list[str]:
     """Leaves out the middle of a long common start, which would hide the first difference."""
-    common, kept = len(commonprefix(values)), _CHARACTERS // 6
+    common, kept = len(commonprefix(values)), _CHARACTERS // 6  # noqa: RUF071
     if common > 3 * kept:
         values = tuple(f"{value[:kept]} … {value[common - kept :]}" for value in values)
     return [shortened(value[: 4 * _CHARACTERS], _CHARACTERS) for value in values]
