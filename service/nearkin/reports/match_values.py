@@ -59,4 +59,5 @@ def _runs(keys: list[str]) -> list[tuple[str, list[int]]]:
 
 
 def _folded(word: str) -> str:
-    return _UNIMPORTANT.sub("", unicodedata.normalize("NFKD", word.casefold()))
+    folded: str = _UNIMPORTANT.sub("", unicodedata.normalize("NFKD", word.casefold()))
+    return folded
