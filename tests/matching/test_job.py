@@ -182,7 +182,7 @@ def test_the_other_file_has_a_sheet_and_an_encoding_of_its_own(api, tmp_path):
 def test_compare_vouches_for_a_header_that_looks_like_a_record(tmp_path):
     lines = [f"{firm['phone']},{firm['phone'][::-1]},{firm['phone'][2:]}" for firm in FIRMS]
     (path := tmp_path / "codes.csv").write_text("\n".join(["4000000001,4000000002,4000000002", *lines]))
-    with pytest.raises(NearkinError, match="no header.*`compare`"):
+    with pytest.raises(NearkinError, match=r"no header.*`compare`"):
         nearkin.match(path, against=path)
     job = nearkin.match(path, against=path, compare="4000000001,4000000002,4000000002_3")
     assert column(job, "match") == list(range(60))
