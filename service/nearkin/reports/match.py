@@ -82,10 +82,9 @@ def _one_list(results: Results, kept: pa.Table) -> tuple[str, dict[str, Any], di
     single = results.documents.fetch(kept["document"].to_numpy()[later == 0][:UNMATCHED])
     duplicates = summary["documents"] - summary["entities"]
     figures = {
-        "records": summary["documents"],
-        "left after merging": summary["entities"],
-        "of them merged": len(largest_first),
-        "of them single": summary["entities"] - len(largest_first),
+        "records left after merging": summary["entities"],
+        "merged from several": len(largest_first),
+        "with no match": summary["entities"] - len(largest_first),
     }
     title = f"{counted(duplicates, 'duplicate') if duplicates else 'No duplicates'} in "
     context = {"alone": [lines(results, single)], "entities": entity_cards(results, kept.take(shown))}
