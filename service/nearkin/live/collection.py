@@ -111,7 +111,8 @@ class LiveCollection:
 
         removed = np.append(_places(gone, known[0]), len(known[0]) + _places(gone, known[1]))
         added = self.view.corpus(written, self.settings) if len(written) else None
-        index, documents = self.index.changed(removed, added), self.documents.extended(written)
+        records = added.texts.arrow() if added and self.view.compared else None
+        index, documents = self.index.changed(removed, added), self.documents.extended(written, records)
         return replace(
             self, sequence=state.sequence, stamp=state.stamp, index=index, documents=documents, lacks=skipped
         )

@@ -54,9 +54,9 @@ class LiveDocuments:
         with self._caching:
             return set(self._sealed_columns)
 
-    def extended(self, written: Documents) -> Self:
+    def extended(self, written: Documents, records: pa.Array | None = None) -> Self:
         successor = copy(self)
-        successor.tail = self.tail.extended(written) if len(written) else self.tail
+        successor.tail = self.tail.extended(written, records) if len(written) else self.tail
         return successor
 
     def id(self, row: int) -> msgspec.Raw:
@@ -71,13 +71,13 @@ class LiveDocuments:
         found: Document = decode_verbatim(self._json(row))
         return found
 
-    def take(self, rows: Array) -> Documents:
-        """Takes ascending rows, and gives documents with no ids."""
-        sealed = self._sealed_rows
-        parts = (self._sealed.documents, rows[rows < sealed]), (self.tail.documents, rows[rows >= sealed] - sealed)
-        # A tail's strings have room to spare after the last row.
-        taken = [Strings(data, offsets[: own[-1] + 2]).arrow().take(own) for (data, offsets), own in parts if len(own)]
-        return _documents(pa.concat_arrays(taken).view(RAW_JSON))
+    def names(self, rows: Array) -> list[str]:
+        """Lists the fields that some of these rows have."""
+        return _documents(self._taken(self._sealed.documents, self.tail.documents, rows).view(RAW_JSON)).names()
+
+    def records(self, rows: Array) -> pa.Array:
+        """Gives the texts that a matcher's index has for these rows."""
+        return self._taken(self._sealed.records, self.tail.records, rows)
 
     def require(self, named: NamedField, alive: Array) -> None:
         """Only living rows count, so that the answer does not depend on when the index was last rebuilt.
@@ -137,6 +137,13 @@ class LiveDocuments:
     def _json(self, row: int) -> bytes:
         sealed = self._sealed_rows
         return bytes_at(self._sealed.documents, row) if row < sealed else bytes_at(self.tail.documents, row - sealed)
+
+    def _taken(self, sealed: Strings, tail: Strings, rows: Array) -> pa.Array:
+        is_sealed = rows < self._sealed_rows
+        parts = (sealed, rows[is_sealed]), (tail, rows[~is_sealed] - self._sealed_rows)
+        # A tail's strings have room to spare after the last row.
+        some = [Strings(data, offsets[: own.max() + 2]).arrow().take(own) for (data, offsets), own in parts if len(own)]
+        return pa.concat_arrays(some).take(np.argsort(np.argsort(~is_sealed, kind="stable")))
 
     def _ranges(self) -> list[tuple[int, int]]:
         sealed, tail = self._sealed_rows, self.tail.size

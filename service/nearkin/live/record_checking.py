@@ -18,6 +18,7 @@ from nearkin.engine.text.vocabulary import UNKNOWN
 from nearkin.live.candidates import Candidates, Searcher
 from nearkin.live.checking import check_size, id_taken
 from nearkin.live.collection import LiveCollection
+from nearkin.live.views import records_columns
 from nearkin.schema.errors import shown
 from nearkin.schema.lookups import CheckOptions
 from nearkin.settings import usable_cores
@@ -154,7 +155,7 @@ class _Request:
         return _Decisions(*(each[order] for each in (*found, probability, evidence, is_accepted)))
 
     def _stored_columns(self, rows: Array) -> list[pa.Array]:
-        return columns_of_either_side(self._live.documents.take(rows), self._fields, is_reference=True)
+        return records_columns(self._live.documents.records(rows), len(self._fields))
 
     def _unmatched(self, place: int) -> dict[str, Any]:
         return {"id": self._ids[place], "duplicate_of": None, "score": None, "probability": None, "evidence": None}
@@ -188,7 +189,7 @@ def _require_compared_fields(live: LiveCollection) -> None:
     alive = live.index.alive
     if len(rows := np.flatnonzero(alive[:_SAMPLE]) if alive[:_SAMPLE].any() else np.flatnonzero(alive)[:_SAMPLE]):
         with naming_other_side(f"the collection {shown(live.settings.name)}"):
-            side_of(live.documents.take(rows).names(), list(live.view.compared), is_reference=True, may_lack=True)
+            side_of(live.documents.names(rows), list(live.view.compared), is_reference=True, may_lack=True)
 
 
 def _in_batches(places: Array) -> list[Array]:

@@ -37,6 +37,7 @@ class Sealed(NamedTuple):
     ids: Strings  # JSON
     id_table: TermTable  # an id's number is its row
     documents: Strings  # JSON
+    records: Strings  # for a matcher, each document's text in the index; otherwise there are none
 
     def table(self) -> Documents:
         rows = self.documents.arrow().view(RAW_JSON)
@@ -51,8 +52,13 @@ def seal(
     with Scratch(folder) as scratch:
         sequences, counts = DiskArray(scratch, np.int64), DiskRows(scratch, np.int32, np.float32)
         ids, texts, keys, terms = DiskStrings(scratch), DiskStrings(scratch), Vocabulary(), Vocabulary()
+        records = DiskStrings(scratch)
         for documents in map(Documents.concat, grouped(filter(len, pieces), PARTITION_BYTES)):
-            own = count_terms(view.corpus(documents, collection), options, team)
+            corpus = view.corpus(documents, collection)
+            own = count_terms(corpus, options, team)
+            if view.compared:
+                records.append(corpus.texts.arrow())
+            del corpus
             numbers = terms.add(Tokens.whole(own.vocabulary.terms()))
             counts.append(own.matrix.offsets, numbers[own.matrix.terms], own.matrix.values)
             sequences.append(documents.sequences())
@@ -64,7 +70,7 @@ def seal(
         del keys  # before the postings take their room
         give_memory_back()
         segment = build_segment(Counts(Matrix(*counts.mapped()), terms), options, team)
-        return Sealed(sequence, segment, sequences.mapped(), ids.mapped(), id_table, texts.mapped())
+        return Sealed(sequence, segment, sequences.mapped(), ids.mapped(), id_table, texts.mapped(), records.mapped())
 
 
 def write_sealed(sealed: Sealed, path: Path) -> None:

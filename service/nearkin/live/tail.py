@@ -18,25 +18,27 @@ class Tail(NamedTuple):
     sequences: Array
     ids: Strings  # JSON
     documents: Strings  # JSON
+    records: Strings  # as in `Sealed`
     keys: Vocabulary  # the ids, as plain strings
     places: Array  # int64 (keys + 1): the latest document that has each, and last UNKNOWN
 
     @classmethod
     def empty(cls) -> "Tail":
         none = Strings(np.zeros(0, np.uint8), np.zeros(1, np.int64))
-        return cls(np.zeros(0, np.int64), none, none, Vocabulary(), np.array([UNKNOWN]))
+        return cls(np.zeros(0, np.int64), none, none, none, Vocabulary(), np.array([UNKNOWN]))
 
     @property
     def size(self) -> int:
         return len(self.sequences)
 
-    def extended(self, written: Documents) -> "Tail":
+    def extended(self, written: Documents, records: pa.Array | None = None) -> "Tail":
         keys = self.keys.branched()
         numbers = keys.add(Tokens.whole(Strings.of(written.id_keys()).piece()))
         places = copied(self.places, keys.size + 1)
         places[numbers], places[UNKNOWN] = self.size + np.arange(len(written)), UNKNOWN
         ids, documents = self._appended(self.ids, written.ids().storage), self._appended(self.documents, written.json())
-        return Tail(np.append(self.sequences, written.sequences()), ids, documents, keys, places)
+        texts = self.records if records is None else self._appended(self.records, records)
+        return Tail(np.append(self.sequences, written.sequences()), ids, documents, texts, keys, places)
 
     def places_of(self, keys: Tokens) -> Array:
         places: Array = self.places[self.keys.find(keys)]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,6 +18,8 @@ from nearkin.schema.vectorizer import Vectorizer
 
 TRIGRAMS = Vectorizer(analyzer="char_wb", ngram_range=[3, 3])
 """Finds a record despite its typos."""
+_BETWEEN_VALUES = "\x1f"
+"""The unit separator, which ends a word as a space does."""
 
 
 class View(NamedTuple):
@@ -41,4 +44,13 @@ def corpus_of(texts: list[str] | pa.Array, fields: list[TextField]) -> Corpus:
 
 def records_corpus(columns: list[pa.Array]) -> Corpus:
     """Makes one text of each record, so that a value in the wrong column is still found."""
-    return Corpus(Strings.of(pc.binary_join_element_wise(*columns, pa.scalar(" ", TEXT), null_handling="replace")))
+    values = [pc.replace_substring(column, _BETWEEN_VALUES, " ") for column in columns]
+    texts = pc.binary_join_element_wise(*values, pa.scalar(_BETWEEN_VALUES, TEXT), null_handling="replace")
+    return Corpus(Strings.of(texts))
+
+
+def records_columns(texts: pa.Array, fields: int) -> list[pa.Array]:
+    """Undoes `records_corpus`, which is much quicker than spelling the records' values again."""
+    values = pc.split_pattern(texts, _BETWEEN_VALUES).flatten()
+    starts, is_blank = np.arange(0, len(values), fields), np.diff(Strings.of(values).offsets) == 0
+    return [values.take(pa.array(starts + field, mask=is_blank[field::fields])) for field in range(fields)]

@@ -74,7 +74,8 @@ def _take_in_records(
     names = documents.names()
     compared = headings(fields, side_of(names, fields, is_reference=False, may_lack=documents.is_json))
     read = [TextField.parse(spelling).name for spelling in stored or []] + compared
-    spellings = [TextField.spelling_of(name) for name in dict.fromkeys(read) if documents.kinds(name, not names).any()]
+    present = [name for name in dict.fromkeys(read) if name in names or documents.kinds(name, not names).any()]
+    spellings = list(map(TextField.spelling_of, present))
     intake = take_in(records, choice.model_copy(update={"text_fields": spellings}), usual, id_prefix)
     is_settled = stored and ALL_TEXT not in stored
     return replace(intake, text_fields=stored if is_settled else list(map(TextField.spelling_of, compared)))

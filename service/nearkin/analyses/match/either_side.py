@@ -22,10 +22,12 @@ def side_of(names: list[str], fields: list[ComparedField], is_reference: bool, *
 
     It refuses records that lack a column. JSON objects `may_lack` some, unless another key looks like a slip for one.
     """
-    lead = sum(sign for name, sign in _telling_headings(fields) if is_among(name, names))
+    lead = sum(sign for name, sign in _telling_headings(fields) if _is_among(name, names))
     is_reference = lead > 0 if lead else is_reference
     wanted = headings(fields, is_reference)
-    missing = [name for name in wanted if not is_among(name, names)]
+    if not names and len(wanted) == 1:  # a bare text is the one field
+        return is_reference
+    missing = [name for name in wanted if not _is_among(name, names)]
     known = [*wanted, *headings(fields, not is_reference)]
     for name in missing:
         slip = near_spelling(name, [other for other in names if not key_for(other, known)], closeness=0.8)
@@ -36,7 +38,7 @@ def side_of(names: list[str], fields: list[ComparedField], is_reference: bool, *
     return is_reference
 
 
-def is_among(name: str, names: list[str]) -> bool:
+def _is_among(name: str, names: list[str]) -> bool:
     """A dotted name may be a member of a field, and documents with no names at all are bare texts."""
     return any(key_for(each, names or ["text"]) for each in (name, name.partition(".")[0]))
 
