@@ -61,7 +61,7 @@ def identified(
     given, unnamed = _checked(records, _given(records, documents, id_field), id_field)
     is_blank, has_unnamed = np.zeros(len(unnamed), np.bool_), unnamed.any()
     if has_unnamed:
-        positions = documents.ids().storage
+        positions = whole(documents.table["sequence"]).cast(TEXT)
         given = pc.if_else(unnamed, concatenate(f'"{prefix}-', positions, '"') if prefix else positions, given)
         if id_field and not prefix:
             is_blank = unnamed & (documents.kinds(id_field) != ABSENT)

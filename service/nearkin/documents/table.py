@@ -34,9 +34,9 @@ class Documents:
 
     @classmethod
     def numbered(cls, records: Records, start: int = 0) -> "Documents":
-        """Each document's position is its sequence, and for now its id."""
+        """Each document's position is its sequence. It has no id yet."""
         positions = pa.array(np.arange(start, start + len(records)))
-        table = pa.table({"id": positions.cast(TEXT), "document": records.rows, "sequence": positions})
+        table = pa.table({"id": pa.nulls(len(records), TEXT), "document": records.rows, "sequence": positions})
         return cls(table, records.chunks)
 
     @classmethod

@@ -18,9 +18,11 @@ from nearkin.local.redis_check import require_reachable
 from nearkin.local.redis_server import starting_redis
 from nearkin.local.reserve import Reserve
 from nearkin.local.supervisor import keep_running, wait_until_ready
-from nearkin.settings import Settings
+from nearkin.settings import Settings, usable_cores, usable_memory
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+ROOMY_BYTES = 4 << 30
+"""With less memory than this, a second API process is not worth its 200 MB."""
 
 
 def run_service(settings: Settings, host: str, port: int, data_dir: Path | None, *, demo: bool) -> NoReturn:
@@ -50,6 +52,7 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
             environment["NEARKIN_INDEX_DIR"] = str(settings.index_dir or folder.root / "indexes")
             print(f"Starting Nearkin, with its data in {folder.root}.", flush=True)
         environment["NEARKIN_REDIS_URL"] = redis_url
+        environment["NEARKIN_API_PROCESSES"] = str(api_processes(settings, usable_cores(), usable_memory()))
         children.append(stack.enter_context(_role("worker", ["worker"], environment)))
         children.append(stack.enter_context(_role("API", ["api", f"--host={host}", f"--port={port}"], environment)))
 
@@ -60,6 +63,13 @@ def run_service(settings: Settings, host: str, port: int, data_dir: Path | None,
             key = settings.api_keys[0] if settings.api_keys else None
             Thread(target=show_demo, args=(url, key), daemon=True).start()
         keep_running(children, tasks)
+
+
+def api_processes(settings: Settings, cores: int, memory: int) -> int:
+    """One process answers on one core at a time. With more than two, each would have little of the uploads' budget."""
+    if "api_processes" in settings.model_fields_set:
+        return settings.api_processes
+    return min(2, cores) if memory >= ROOMY_BYTES else 1
 
 
 def _role(name: str, arguments: list[str], environment: dict[str, str]) -> Child:
