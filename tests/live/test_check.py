@@ -19,6 +19,13 @@ def test_each_is_compared_with_the_collection_and_with_earlier_kept_rows(api, na
     assert len(api.export(name)) == 1
 
 
+def test_the_id_field_may_change_after_a_first_check(api, name):
+    documents = [{"id": 1, "sku": "a", "text": "late parcel"}, {"id": 2, "sku": "b", "text": "late parcel"}]
+    for id_field, original in (("id", 1), ("sku", "a")):
+        api.put(f"/v1/collections/{name}", json={"id_field": id_field}).raise_for_status()
+        assert check(api, name, documents) == [None, original]
+
+
 def test_add_stores_the_new_ones_once(api, name):
     api.put(f"/v1/collections/{name}", json={"vectorizer": {"preset": "sklearn"}})
     documents = [{"id": "a", "text": "late parcel"}, {"id": "b", "text": "late parcel"}, {"id": "c", "text": "refund"}]

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 import pytest
 
 from nearkin.local.redis_server import running_redis
+from nearkin.local.serve import api_processes
+from nearkin.settings import Settings, usable_cores, usable_memory
 from tests.operations.processes import all_end, is_running, logged
 from tests.service import NEARKIN, Api, environment_with, eventually, free_port, kill, ok
 
@@ -75,10 +77,20 @@ def test_a_signal_stops_everything(serve, stop, until):
 
 def test_with_a_redis_url_no_server_is_started(serve, api, tmp_path):
     with running_redis(tmp_path / "redis") as url, serve(redis_url=url) as service:
-        assert api.answers("/readyz")
+        assert all(api.get("/readyz", headers={"Connection": "close"}).is_success for _ in range(20))
+        assert len(service.child("api").children()) == api_processes(Settings(), usable_cores(), usable_memory())
         assert best_neighbours(api, api.run("neighbors", TEXTS)) == [[1], [0], []]
         assert service.child("redis") is None
         assert not (tmp_path / "my data").exists()
+
+
+def test_two_api_processes_need_two_cores_and_enough_memory(monkeypatch):
+    monkeypatch.setenv("NEARKIN_API_PROCESSES", "")
+    machines = [(1, 64 << 30), (2, 4 << 30), (32, 64 << 30), (32, 2 << 30)]
+    assert [api_processes(Settings(), *machine) for machine in machines] == [1, 2, 2, 1]
+    for wanted in (1, 6):
+        monkeypatch.setenv("NEARKIN_API_PROCESSES", str(wanted))
+        assert {api_processes(Settings(), *machine) for machine in machines} == {wanted}
 
 
 def test_a_child_that_dies_is_replaced_with_the_users_own_storage(serve, api, tmp_path):

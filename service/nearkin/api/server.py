@@ -12,6 +12,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
 from nearkin.api.gthread import LONGEST_URL, ThreadPerConnection
+from nearkin.api.shared_flag import SharedFlag
 from nearkin.logs import start_logging
 from nearkin.settings import Settings
 from nearkin.startup import importing_quickly
@@ -44,13 +45,16 @@ def run_api(settings: Settings, host: str, port: int) -> None:
         "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
     }
 
+    # Once one process has the kernels, no other must compile them. So /readyz never goes from 200 back to 503.
+    is_warm = SharedFlag()
+
     class Server(BaseApplication):  # type: ignore[misc]
         def load_config(self) -> None:
             for name, value in options.items():
                 self.cfg.set(name, value)
 
         def load(self) -> Flask:
-            return _warming_app(settings)
+            return _warming_app(settings, is_warm)
 
     Server().run()
 
@@ -68,7 +72,7 @@ def _log_through_root(arbiter: object) -> None:
     errors.handlers, errors.propagate = [], True
 
 
-def _warming_app(settings: Settings) -> Flask:
+def _warming_app(settings: Settings, is_warm: SharedFlag) -> Flask:
     """Runs in each process after the fork. Jobs are accepted while the kernels load."""
     with importing_quickly():
         from nearkin.analyses.warm_up import compile_if_needed
@@ -79,14 +83,14 @@ def _warming_app(settings: Settings) -> Flask:
         from nearkin.live.warm_up import warm_up_lookups
         from nearkin.memory import give_memory_back
 
-        service = Service(settings)
+        service = Service(settings, is_warm)
         app = create_app(service)
     sys.setswitchinterval(SWITCH_SECONDS)
 
     def warm() -> None:
         warm_up_lookups()  # first, since a worker beside it starts with the others
         compile_if_needed()
-        service.is_warm.set()
+        is_warm.set()
         repeat(service.indexes.tidy, min(30, settings.erase_seconds / 10))
         repeat(service.metrics.flush, 5)
         repeat(give_memory_back, 5)

@@ -25,7 +25,7 @@ class ReadinessQuery(Parameters):
 
 @route("GET", "/readyz", Access.PUBLIC, answers={200: None}, query=ReadinessQuery)
 def readiness(query: ReadinessQuery) -> Response:
-    """Check that Redis answers, and that this process and a worker can work without compiling first."""
+    """Check that Redis answers, and that the API and a worker can work without compiling first."""
     service().store.storage.check()
     if query.worker and not has_worker(service().store):
         raise Problem(Code.UNAVAILABLE, "No worker is ready. Start `nearkin worker`, or wait while it compiles.")
