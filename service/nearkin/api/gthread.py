@@ -40,7 +40,7 @@ class ThreadPerConnection(ThreadWorker):  # type: ignore[misc]
 
     def run(self) -> None:
         # gunicorn reads its settings through `__getattr__` dozens of times a request, a tenth of a small one's time.
-        vars(self.cfg).update({name: setting.get() for name, setting in self.cfg.settings.items()})
+        self.cfg.__dict__.update({name: setting.get() for name, setting in self.cfg.settings.items()})
         try:
             super().run()
         finally:  # Python waits for the pool's threads before it exits

@@ -96,8 +96,9 @@ def _checked(records: Records, ids: pa.Array, id_field: str) -> tuple[pa.Array, 
     if BACKSLASH in joined(ids, ""):
         ids = pc.if_else(is_string, quoted(unquoted(ids)), ids)
     is_usual = is_blank | (is_string & (lengths > 2) & (lengths <= LONGEST_ID))
-    if not is_usual.all():
-        is_usual |= np.asarray(pc.ascii_is_decimal(ids))
+    if is_usual.all():
+        return ids, is_blank
+    is_usual |= np.asarray(pc.ascii_is_decimal(ids))
     if len(rows := np.flatnonzero(~is_usual)):
         others = [
             _as_id(value, records, row, id_field)

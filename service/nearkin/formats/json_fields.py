@@ -88,24 +88,25 @@ class JsonFields:
         # Before Python 3.12, `cached_property` would make all threads wait for one another.
         if self._known_keys is None:
             edges = self.members.key_edges
-            is_item = edges[::2] == edges[1::2]
-            names = unquoted(self._spans(edges, pa.array(2 * np.flatnonzero(~is_item)))).dictionary_encode()
-            numbers = np.full(len(is_item), -1, np.int32)
-            numbers[~is_item] = names.indices.to_numpy()
+            (named,) = (edges[::2] != edges[1::2]).nonzero()
+            names = unquoted(self._spans(edges, pa.array(2 * named))).dictionary_encode()
+            numbers = np.full(len(edges) // 2, -1, np.int32)
+            numbers[named] = names.indices.to_numpy()
             distinct = {name: number for number, name in enumerate(names.dictionary.to_pylist())}
             self._known_keys = _Keys(distinct, numbers[self.members.keys])
         return self._known_keys
 
     def _members_named(self, name: str) -> Array:
         numbers, of_members = self._keys
-        return np.flatnonzero(of_members == numbers.get(name, len(numbers)))
+        members: Array = (of_members == numbers.get(name, len(numbers))).nonzero()[0]
+        return members
 
     def _first_bytes(self, members: Array) -> Array:
         firsts: Array = np.frombuffer(self.texts.buffers()[2], np.uint8).take(self.members.edges[2 * members])
         return firsts
 
     def _rows_of(self, members: Array) -> Array:
-        return np.searchsorted(self.members.offsets, members, "right") - 1
+        return self.members.offsets.searchsorted(members, "right") - 1
 
     def _column(self, members: Array) -> pa.Array:
         """Where a row has several of the members, the last in their order counts."""

@@ -141,7 +141,7 @@ def first_bytes(texts: pa.Array) -> Array:
     """Gives each text's first byte, which tells a JSON value's type, or 0 for a null or an empty text."""
     data, offsets = read_only(texts)
     firsts = np.zeros(len(texts), np.uint8)
-    filled = np.flatnonzero(offsets[1:] > offsets[:-1])
+    (filled,) = (offsets[1:] > offsets[:-1]).nonzero()
     firsts[filled] = data[offsets[filled]]
     return firsts
 

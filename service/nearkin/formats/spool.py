@@ -3,7 +3,6 @@
 import io
 import mmap
 import os
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator

@@ -90,8 +90,9 @@ class LiveCollection:
 
     def require_within(self, fields: list[str] | None) -> None:
         """For `check`: if no stored document has one of these, everything would pass for new."""
-        with naming_other_side(f"the collection {shown(self.settings.name)}"):
-            self.require_fields([NamedField("within", name) for name in fields or []])
+        if fields:
+            with naming_other_side(f"the collection {shown(self.settings.name)}"):
+                self.require_fields([NamedField("within", name) for name in fields])
 
     def caught_up(self, state: State, skipped: Unanswered | None = None) -> Self | None:
         """`state` lists the batches that end after `sequence`. Gives None if they cannot be told from those `skipped`.
