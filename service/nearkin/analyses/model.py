@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.linkage import Matcher
+from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.tfidf import FittedVectorizer
 from nearkin.schema.vectorizer import Vectorizer
 

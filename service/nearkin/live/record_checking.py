@@ -10,8 +10,10 @@ from nearkin.analyses.model import Model
 from nearkin.documents.against import naming_other_side
 from nearkin.documents.intake import Intake
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.linkage import CANDIDATES, match_candidates
+from nearkin.engine.matching.candidates import CANDIDATES
+from nearkin.engine.matching.linkage import match_candidates
 from nearkin.engine.matching.lists import Lists, Rules
+from nearkin.engine.matching.pairs import Pairs
 from nearkin.engine.team import Team
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import UNKNOWN
@@ -146,11 +148,12 @@ class _Request:
             both = zip(others, self._columns, strict=True)
             columns = [pa.concat_arrays([other, own.take(places)]) for other, own in both]
             lists = Lists(columns, [field.kind for field in self._fields], len(rows))
-            a, b, rules = (a + len(rows)).astype(np.int32), b.astype(np.int32), Rules(self._options.min_probability)
-            matches = match_candidates(lists, a, b, rules, self._model.matcher, self._team)
-            given = weighed[_places_among(a, b, matches.a, matches.b)]
-            probability[given], evidence[given] = matches.probability, matches.evidence
-            is_accepted[given] = matches.is_accepted
+            given, rules = (
+                Pairs((a + len(rows)).astype(np.int32), b.astype(np.int32)),
+                Rules(self._options.min_probability),
+            )
+            decided = match_candidates(lists, given, rules, self._model.matcher, self._team)
+            probability[weighed], evidence[weighed], is_accepted[weighed] = decided
         order = np.lexsort((-probability, found.places))
         return _Decisions(*(each[order] for each in (*found, probability, evidence, is_accepted)))
 
@@ -194,11 +197,3 @@ def _require_compared_fields(live: LiveCollection) -> None:
 
 def _in_batches(places: Array) -> list[Array]:
     return [places[start : start + _AT_ONCE] for start in range(0, len(places), _AT_ONCE)]
-
-
-def _places_among(a: Array, b: Array, some_a: Array, some_b: Array) -> Array:
-    """Finds some pairs among all."""
-    keys = a.astype(np.int64) << 32 | b
-    order = np.argsort(keys)
-    places: Array = order[np.searchsorted(keys, some_a.astype(np.int64) << 32 | some_b, sorter=order)]
-    return places

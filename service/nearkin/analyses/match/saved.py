@@ -10,7 +10,7 @@ from nearkin.analyses.match.fields import ComparedField, compare_spellings
 from nearkin.analyses.model import MATCHER, Model
 from nearkin.analyses.sides import Loaded, Side
 from nearkin.documents.against import naming_other_side
-from nearkin.engine.matching.linkage import Matcher
+from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.stages import Broadcast, loaded, task
 from nearkin.engine.team import Team
 from nearkin.schema.errors import Code, Problem, shown

@@ -1,28 +1,34 @@
 """The steps of matching, in their order. This is the driver's part."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from nearkin.engine.arrays import Array, stack
-from nearkin.engine.encoder import Encoder
+from nearkin.engine.arrays import Array
+from nearkin.engine.matching.candidates import find_candidates, neighbors_of_neighbors, word_frequencies
+from nearkin.engine.matching.comparison import Comparisons, Weights, compare
+from nearkin.engine.matching.competition import one_each
+from nearkin.engine.matching.copies import first_copies, with_copies
+from nearkin.engine.matching.decisions import cut_of, in_view_of_entities, worth_asking
+from nearkin.engine.matching.entities import group_records
+from nearkin.engine.matching.learning import Known, Learnt, learn, obey_and_compete, sigmoid
 from nearkin.engine.matching.lists import Lists, Rules
-from nearkin.engine.neighbors.search import nearest_neighbors
-from nearkin.engine.stages import Stages
+from nearkin.engine.matching.matcher import Matcher
+from nearkin.engine.matching.pairs import Pairs, keys_of
+from nearkin.engine.matching.records import Records, read_records
+from nearkin.engine.matching.scoring import SHIPPED, Parameters, Scorer
+from nearkin.engine.stages import Broadcast, Stages, task
 from nearkin.engine.team import Team
-from nearkin.engine.text.counting import Corpus
-from nearkin.engine.text.merging import count_partition
 from nearkin.engine.text.strings import Strings
-from nearkin.schema.vectorizer import Vectorizer
 
-
-class Matcher(NamedTuple):
-    """What was learnt from a job's records, and decides for others that have the same fields."""
-
-    terms: pa.Array
-    arrays: dict[str, Array]
+_PARTITION_PAIRS = 1 << 14
+_MOST_PARTITIONS = 256
+_WORTH_A_LOOK = -3.0
+"""Log-odds."""
+_NO_ANSWERS = Known(np.zeros(0, np.intp), np.zeros(0, np.bool_))
+_REPEATS = {True: (1e-9, 1e-9), "auto": (1e-3, 1.0), False: (0.3, 1.0)}
+"""The lowest and the highest value of that parameter, by `one_to_one`."""
 
 
 class Matches(NamedTuple):
@@ -39,39 +45,129 @@ class Matches(NamedTuple):
     matcher: Matcher
 
 
+class Compared(NamedTuple):
+    """Has a job's candidates, among the records that stand for their copies."""
+
+    scorer: Scorer
+    known: Known
+    copies: Scorer  # each record that has copies, with itself
+    firsts: Array  # (rows): the record that stands for it
+    kinds: Array
+    terms: Strings
+    frequencies: Array
+
+
+class Decided(NamedTuple):
+    probability: Array
+    evidence: Array
+    is_accepted: Array
+
+
 def match_records(lists: Lists, rules: Rules, matcher: Matcher | None, stages: Stages) -> Matches:
     """Learns a matcher from the lists, unless it is given one."""
-    options, first = Vectorizer(analyzer="char_wb", ngram_range=[3, 3]), lists.reference_rows
-    texts = pc.binary_join_element_wise(*lists.columns, pa.scalar(" ", pa.large_string()), null_handling="replace")
-    sides = [texts[:first], texts[first:]] if first else [texts]
-    corpus, *queries = ([count_partition(options, Corpus(Strings.of(side)), stages.team)] for side in sides)
-    join = Encoder.fit(corpus, options, stages, *queries).join
-    found = stack(*(each.get() for each in nearest_neighbors(join, 5, 0.0, stages)))
-    a, b = first + np.arange(found.rows, dtype=np.int32).repeat(np.diff(found.offsets)), found.terms
-    kept = (a < b) | bool(first)
-    return _decided(lists, a[kept], b[kept], found.values[kept], rules)
+    compared = compare_lists(lists, rules, matcher, stages.during(0, 0.85))
+    if matcher:
+        parameters = matcher.parameters
+        repeats = parameters.repeats.clip(*_repeats(lists, rules))
+        log_odds = _applied(compared.scorer, parameters._replace(repeats=repeats), compared.known)
+    else:
+        parameters, log_odds, _ = learn_from(compared, lists, rules, SHIPPED, stages.team.during(0.85, 0.95))
+        matcher = Matcher.of(compared.terms, compared.frequencies, lists.rows, parameters)
+    return decide(compared, lists, rules, log_odds, matcher)
 
 
-def match_candidates(lists: Lists, a: Array, b: Array, rules: Rules, matcher: Matcher, team: Team) -> Matches:
-    """Decides among pairs that were found elsewhere: each new record's CANDIDATES nearest ones in the reference.
+def match_candidates(lists: Lists, pairs: Pairs, rules: Rules, matcher: Matcher, team: Team) -> Decided:
+    """Decides on pairs that were found elsewhere: each new record with its nearest ones in the reference.
 
     The lists need only hold those records, since the matcher knows how common each word is. New records do not compete
     with each other.
     """
-    same = sum(pc.equal(each.take(a), each.take(b)).fill_null(False).to_numpy(False) for each in lists.columns)
-    return _decided(lists, a, b, np.asarray(same) / len(lists.columns), rules)
+    records, terms = read_records(lists, team)
+    scorer = Scorer(_compare_all(Broadcast.of((records, matcher.weights(terms))), pairs, Stages(team)), lists.rows, 0)
+    parameters = matcher.parameters._replace(repeats=np.array([matcher.parameters.repeats[0], 1.0]))
+    log_odds = _applied(scorer, parameters, _NO_ANSWERS)
+    evidence = scorer.evidence(np.arange(len(log_odds)), parameters, records.kinds)
+    return Decided(sigmoid(log_odds), evidence, log_odds >= cut_of(rules.min_probability))
 
 
-CANDIDATES = 10
+def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: Stages) -> Compared:
+    records, terms = read_records(lists, stages.team.during(0, 0.2))
+    frequencies = word_frequencies(records, terms.size, stages.team)
+    weighed = Broadcast.of((records, matcher.weights(terms) if matcher else Weights.of(frequencies, lists.rows)))
+    firsts, answers, first = first_copies(records, lists, rules.answers), rules.answers, lists.reference_rows
+    searched = np.flatnonzero((firsts == np.arange(lists.rows)) & (np.diff(records.row_starts) > 0))
+    pairs = find_candidates(records, terms.size, lists, searched, stages.during(0.2, 0.6))
+    answered = keys_of(answers.a, answers.b, bool(first))
+    pairs = Pairs.of_keys(np.append(pairs.keys, answered)) if len(answered) else pairs
+    known = Known(np.searchsorted(pairs.keys, answered), answers.is_match)
+    found = _compare_all(weighed, pairs, stages.during(0.6, 0.9))
+    if not first:
+        further = _compare_all(weighed, neighbors_of_neighbors(found, lists.rows), stages.during(0.9, 1))
+        found = Comparisons.joined([found, further])
+
+    copied = np.flatnonzero(np.bincount(firsts) > (lists.rows if first else 1)).astype(np.int32)
+    copies = Scorer(_compare_all(weighed, Pairs(copied, copied), stages.during(1, 1)), lists.rows, None)
+    scorer = Scorer(found, lists.rows, int(2 * first < lists.rows) if first else None)
+    return Compared(scorer, known, copies, firsts, records.kinds, terms, frequencies)
 
 
-def _decided(lists: Lists, a: Array, b: Array, scores: Array, rules: Rules) -> Matches:
-    order = np.lexsort((-scores, a))
-    a, b, odds = a[order], b[order], 20 * (scores[order] - 0.65)
-    probability, entities = 1 / (1 + np.exp(-odds)), np.arange(lists.rows)
-    is_accepted = probability >= rules.min_probability
-    for one, other in zip(a[is_accepted], b[is_accepted], strict=True):
-        entities[other] = min(entities[other], entities[one])
-    evidence = np.repeat(odds[:, None], len(lists.columns), 1) / len(lists.columns)
-    matcher = Matcher(pa.array(["draft"], pa.large_string()), {"weights": np.zeros(2)})
-    return Matches(a, b, probability, evidence, is_accepted, np.argsort(abs(odds))[:200], entities, False, matcher)
+def learn_from(compared: Compared, lists: Lists, rules: Rules, coefficients: Array, team: Team) -> Learnt:
+    own = slice(lists.reference_rows, lists.rows)
+    sides = [own, slice(0, lists.reference_rows) if lists.reference_rows else own]
+    return learn(compared.scorer, sides, compared.known, _repeats(lists, rules), coefficients, team)
+
+
+def decide(compared: Compared, lists: Lists, rules: Rules, log_odds: Array, matcher: Matcher) -> Matches:
+    scorer, copies, firsts, parameters = compared.scorer, compared.copies, compared.firsts, matcher.parameters
+    cut, are_two, entities = cut_of(rules.min_probability), bool(lists.reference_rows), np.arange(lists.rows)
+    review = worth_asking(scorer.pairs, log_odds, scorer.pattern_of, cut)
+    of_copies = copies.log_odds(parameters).clip(min=cut)
+    if not are_two:
+        entities = group_records(scorer.pairs, log_odds, cut, lists.rows)
+        log_odds, entities = in_view_of_entities(scorer.pairs, log_odds, entities, cut), entities[firsts]
+
+    is_listed = log_odds >= min(cut, _WORTH_A_LOOK)
+    is_listed[review] = True
+    listed = np.flatnonzero(is_listed)
+    parts = (scorer, listed), (copies, np.arange(len(of_copies)))
+    evidence = np.vstack([each.evidence(places, parameters, compared.kinds) for each, places in parts])
+    standing = Pairs(
+        np.append(scorer.pairs.a[listed], copies.pairs.a), np.append(scorer.pairs.b[listed], copies.pairs.b)
+    )
+    pairs, sources = with_copies(standing, firsts, are_two)
+    log_odds = np.append(log_odds[listed], of_copies)[sources]
+    is_accepted = log_odds >= cut
+    if are_two and rules.one_to_one is True:
+        accepted = np.flatnonzero(is_accepted)
+        is_accepted[:] = False
+        is_accepted[one_each(pairs, accepted[np.argsort(-log_odds[accepted], kind="stable")], lists.rows)] = True
+        log_odds = np.where(is_accepted, log_odds, log_odds.clip(max=cut - 0.01))
+
+    order = np.lexsort((-log_odds, pairs.a))
+    review = np.argsort(order)[np.searchsorted(pairs.keys, scorer.pairs.keys[review])]
+    a, b, is_accepted = pairs.a[order], pairs.b[order], is_accepted[order]
+    is_one_to_one = np.bincount(np.append(a[is_accepted], b[is_accepted])).max(initial=0) <= 1
+    is_one_to_one = bool(is_one_to_one if rules.one_to_one == "auto" else rules.one_to_one)
+    probability = sigmoid(log_odds[order])
+    return Matches(a, b, probability, evidence[sources[order]], is_accepted, review, entities, is_one_to_one, matcher)
+
+
+def _repeats(lists: Lists, rules: Rules) -> tuple[float, float]:
+    """In one list, three records of one thing are each other's rivals, and must not defeat each other."""
+    return _REPEATS[rules.one_to_one] if lists.reference_rows else (0.1, 1.0)
+
+
+def _applied(scorer: Scorer, parameters: Parameters, known: Known) -> Array:
+    factors = np.ones((len(scorer.cosines), 2))
+    return np.asarray(np.log(obey_and_compete(scorer, scorer.log_odds(parameters), parameters.repeats, known, factors)))
+
+
+def _compare_all(weighed: Broadcast[tuple[Records, Weights]], pairs: Pairs, stages: Stages) -> Comparisons:
+    count = min(len(pairs.a) // _PARTITION_PAIRS + 1, _MOST_PARTITIONS)
+    partitions = list(map(Pairs, np.array_split(pairs.a, count), np.array_split(pairs.b, count)))
+    return Comparisons.joined(stages.map(partial(_compared, weighed), partitions))
+
+
+@task
+def _compared(weighed: Broadcast[tuple[Records, Weights]], pairs: Pairs, team: Team) -> Comparisons:
+    return compare(*weighed.get(team), pairs.a, pairs.b)

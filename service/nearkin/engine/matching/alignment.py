@@ -1,0 +1,133 @@
+"""Finds, for each word of a record, how well the other record has it: in any field, and in any likely spelling."""
+
+import numpy as np
+
+from nearkin.engine.arrays import Array
+from nearkin.engine.compiler import inlined, routine
+from nearkin.engine.machine import count_ones
+from nearkin.engine.matching.records import DIGITS, LETTERS, TEXT, Records
+from nearkin.engine.matching.spelling import (
+    MOST_EDITED,
+    common_prefix,
+    edit_distance,
+    is_contraction,
+    is_roman,
+    letter_set,
+)
+
+EXTENDED, TYPO, ABBREVIATED, INITIAL, NEAR_MISS = 0.85, 0.8, 0.7, 0.6, 0.3
+"""How much of a word counts as found. A near miss is a code or a number with one edit: a typo, or the next model."""
+_NINE = ord("9")
+
+WORD = np.dtype(
+    [
+        ("letter_set", np.uint64),
+        ("start", np.int64),
+        ("size", np.int32),
+        ("room", np.int32),  # the letters from its start to the end of its value
+        ("term", np.int32),
+        ("weight", np.float32),
+        ("found", np.float32),  # from 0 to 1
+        ("field", np.uint8),
+        ("shape", np.uint8),
+        ("is_prose", np.bool_),  # it is in long text and no code, so only its exact spelling is looked for
+        ("is_exact", np.bool_),
+    ],
+    align=True,
+)
+
+
+@routine
+def load_words(records: Records, weights: Array, row: int, words: Array) -> int:
+    """Gives the number of the row's words."""
+    fields, count = len(records.kinds), 0
+    for field in range(fields):
+        first, last = records.values[row * fields + field], records.values[row * fields + field + 1]
+        for number in range(first, last):
+            word, start, stop = words[count], records.starts[number], records.starts[number + 1]
+            word.start, word.size, word.room = start, stop - start, records.starts[last] - start
+            word.term, word.field, word.shape = records.terms[number], field, records.shapes[number]
+            word.weight, word.letter_set = weights[word.term], letter_set(records.letters, start, stop)
+            if 2 <= word.size <= 5 and is_roman(records.letters, start, stop):
+                word.shape = DIGITS
+            word.is_prose = records.kinds[field] == TEXT and word.shape <= DIGITS
+            count += 1
+    return count
+
+
+@routine
+def align(letters: Array, a: Array, b: Array, places: Array) -> None:
+    """Sets `found` for the words of two records."""
+    for y in b:
+        y.is_exact = False
+    for x in a:
+        x.is_exact = False
+        for y in b:
+            if x.term == y.term:
+                x.is_exact = y.is_exact = True
+    for x in a:
+        x.found = x.is_exact
+    for y in b:
+        y.found = y.is_exact
+    _find_parts(letters, a, b)
+    _find_parts(letters, b, a)
+    for x in a:
+        if not (x.is_exact or x.is_prose):
+            for y in b:
+                if not (y.is_exact or y.is_prose) and count_ones(x.letter_set ^ y.letter_set) <= 4:
+                    likeness = _typo_likeness(letters, x, y, places)
+                    x.found, y.found = max(x.found, likeness), max(y.found, likeness)
+
+
+@routine
+def _find_parts(letters: Array, words: Array, others: Array) -> None:
+    """Looks for words that the other record writes in several words, or as the start or the end of a longer one."""
+    for x in words:
+        if x.is_exact or x.is_prose:
+            continue
+        for place, y in enumerate(others):
+            if x.letter_set & ~y.letter_set == 0 and x.size < y.size and not y.is_prose:
+                likeness = _part_likeness(letters, x, y)
+                x.found, y.found = max(x.found, likeness), max(y.found, likeness)
+            elif y.size < x.size <= y.room and common_prefix(letters, x.start, y.start, x.size) == x.size:
+                last = place
+                while others[last].start + others[last].size < y.start + x.size:
+                    last += 1
+                is_whole = others[last].start + others[last].size == y.start + x.size
+                if is_whole or (x.shape != LETTERS and x.size >= 5):
+                    x.found = max(x.found, 1.0 if is_whole else EXTENDED)
+                    for covered in others[place : last + 1]:
+                        covered.found = max(covered.found, x.found)
+
+
+@inlined
+def _part_likeness(letters: Array, x: Array, y: Array) -> float:
+    is_start = common_prefix(letters, x.start, y.start, x.size) == x.size
+    if x.size >= (5 if x.shape == LETTERS else 4) and 2 * x.size >= y.size:
+        is_end = common_prefix(letters, x.start, y.start + y.size - x.size, x.size) == x.size
+        if is_end and x.shape != LETTERS and x.size >= 5 and letters[y.start + y.size - x.size - 1] > _NINE:
+            return 1.0  # a seller has put its own letters before the maker's code
+        if is_start or is_end:
+            return EXTENDED if y.shape != DIGITS else ABBREVIATED
+    if y.is_exact or x.field != y.field:
+        return 0.0
+    if x.shape == DIGITS:  # a number and its unit, as in 16gb and 77th
+        return EXTENDED if is_start and y.shape != DIGITS and letters[y.start + x.size] > _NINE else 0.0
+    if y.shape != LETTERS:
+        return 0.0
+    if is_start:
+        return INITIAL if x.size <= 2 else ABBREVIATED
+    return INITIAL if x.size <= 4 and is_contraction(letters, x.start, x.size, y.start, y.size) else 0.0
+
+
+@inlined
+def _typo_likeness(letters: Array, x: Array, y: Array, places: Array) -> float:
+    shorter, longer = min(x.size, y.size), max(x.size, y.size)
+    if shorter < 3 or longer - shorter > 2 or longer > MOST_EDITED:
+        return 0.0
+    edits = edit_distance(letters, x.start, x.size, y.start, y.size, places)
+    if x.shape != LETTERS and y.shape != LETTERS:
+        return NEAR_MISS if edits == 1 and shorter >= 4 else 0.0
+    if edits == 1:
+        return TYPO if longer >= 5 else INITIAL
+    return INITIAL if edits == 2 and longer >= 6 else 0.0
