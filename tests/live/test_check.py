@@ -19,6 +19,14 @@ def test_each_is_compared_with_the_collection_and_with_earlier_kept_rows(api, na
     assert len(api.export(name)) == 1
 
 
+def test_a_check_of_several_blocks_keeps_each_row_in_its_place(api, name):
+    stored = [{"id": number, "text": f"parcel{number} invoice{number}"} for number in range(4500)]
+    api.write(name, stored)
+    # Every third is the stored document itself, which is no duplicate.
+    sent = [each | {"id": -each["id"]} if each["id"] % 3 else each for each in stored]
+    assert check(api, name, sent) == [number if number % 3 else None for number in range(4500)]
+
+
 def test_the_id_field_may_change_after_a_first_check(api, name):
     documents = [{"id": 1, "sku": "a", "text": "late parcel"}, {"id": 2, "sku": "b", "text": "late parcel"}]
     for id_field, original in (("id", 1), ("sku", "a")):

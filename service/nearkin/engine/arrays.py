@@ -30,6 +30,12 @@ class Matrix(NamedTuple):
         """Gives some rows on the same entries, so its offsets need not start at 0."""
         return self._replace(offsets=self.offsets[start : stop + 1])
 
+    def block(self, start: int, stop: int) -> "Matrix":
+        """Gives some rows with only their own entries."""
+        offsets = self.offsets[start : stop + 1]
+        own = slice(offsets[0], offsets[-1])
+        return Matrix(offsets - own.start, self.terms[own], self.values[own])
+
 
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)

@@ -26,6 +26,7 @@ from nearkin.engine.text.vocabulary import UNKNOWN
 from nearkin.engine.verification.review import MOST_CONFLICTS, Review, review_pairs
 from nearkin.engine.verification.wording import Wording, read_wording
 from nearkin.formats.json_text import TEXT
+from nearkin.formats.overlap import in_order
 from nearkin.live.collection import LiveCollection
 from nearkin.live.fields import bytes_at
 from nearkin.live.repeats import match_repeats
@@ -89,12 +90,20 @@ class _Request:
         return are_new
 
     def match_with_collection(self) -> None:
-        threshold = self._options.threshold
-        hits, found = self._live.index.best_of_each(self._vectors, _FIRST_POOL, threshold, self._team)
-        places = np.flatnonzero(found > (hits["row"][:, 0] == self._own_rows)).tolist()
-        for start in range(0, len(places), _AT_ONCE):
-            some = places[start : start + _AT_ONCE]
-            self._settle({at: self._nominees(at, threshold, _FIRST_POOL, hits[at, : found[at]]) for at in some})
+        """Other threads search ahead, while this one verifies in Python."""
+        threshold, (matrix, squares, width) = self._options.threshold, self._vectors
+
+        def nominate(start: int) -> dict[int, Iterator[_Nominee]]:
+            own = slice(start, start + _AT_ONCE)
+            vectors = Vectors(matrix.block(own.start, own.stop), squares[own], width)
+            hits, found = self._live.index.best_of_each(vectors, _FIRST_POOL, threshold, ALONE)
+            return {
+                start + at: self._nominees(start + at, threshold, _FIRST_POOL, hits[at, : found[at]])
+                for at in np.flatnonzero(found > (hits["row"][:, 0] == self._own_rows[own])).tolist()
+            }
+
+        for waiting in in_order(nominate, range(0, matrix.rows, _AT_ONCE), self._team.threads):
+            self._settle(waiting)
 
     def _settle(self, waiting: dict[int, Iterator[_Nominee]]) -> None:
         """Verifies each document's closest nominee, and goes on to the next ones only where that one conflicts."""

@@ -69,8 +69,7 @@ def build_segment(counts: Counts, options: Vectorizer, team: Team) -> Segment:
     )
     schemes, ends = schemes_of(options, matrix.rows, float(totals.sum())), offsets[:-1].copy()
     for start, stop in row_ranges(matrix.offsets, _ENTRIES_AT_ONCE):
-        own = slice(matrix.offsets[start], matrix.offsets[stop])
-        block = Matrix(matrix.offsets[start : stop + 1] - own.start, matrix.terms[own], matrix.values[own])
+        block = matrix.block(start, stop)
         _transpose(block, start, impacts_of(block, schemes), ends, postings)
     return Segment(matrix, postings, counts.vocabulary.table, frequencies, totals)
 
