@@ -19,6 +19,7 @@ from nearkin.engine.arrays import as_matrix, as_scipy
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.clusters.mixture import Frozen
 from nearkin.engine.encoder import Encoder
+from nearkin.engine.matching.blocking import block_pairs
 from nearkin.engine.neighbors.approximate import prepare_search
 from nearkin.engine.neighbors.budgeted import Budget
 from nearkin.engine.neighbors.heaps import Wanted
@@ -83,6 +84,7 @@ def _reach_kernels_of_large_jobs() -> None:
     prepare_search(sparse, Wanted(1, 0.0), Budget(1, 1), Stages()).get()(Budget(1, 1), np.arange(1), Team())
     word = as_matrix(np.ones((1, 1), np.float32))
     Frozen.of(as_scipy(word, 1), 1.0).assign(word, np.zeros(1, np.int32), word.values, Team())
+    block_pairs(as_matrix(np.ones((2, 2), np.float32)), 2, 0, None, Stages())
 
 
 @contextmanager

@@ -16,7 +16,10 @@ from nearkin.engine.matching.lists import Lists, Rules
 from nearkin.schema.matching import MatchJob
 from nearkin.schema.similarity import SENT
 
-WARM_UP = [{"within": ["label"]}, {"against": SENT, "answers": [{"a": '"0"', "b": '"1"', "match": True}]}]
+WARM_UP = [
+    {"within": ["label"]},
+    {"against": SENT, "one_to_one": True, "answers": [{"a": '"0"', "b": '"1"', "match": True}]},
+]
 HISTOGRAM_BINS = 20
 
 
@@ -37,9 +40,8 @@ def match(context: Context, job: MatchJob) -> Outcome:
     summary |= {"fields": list(map(_described, fields)), "histogram": _histogram(found.probability)}
     if not job.matcher:
         job = job.model_copy(update={"compare": compare_spellings(fields)})
-    return Outcome(
-        rows, tables | {"kept": kept}, summary, job, as_model(job, fields, found.matcher) if job.model else None
-    )
+    model = as_model(job, fields, found.matcher) if job.model else None
+    return Outcome(rows, tables | {"kept": kept}, summary, job, model)
 
 
 def _counts(found: Matches, decisions: Decisions, reference_rows: int) -> dict[str, Any]:
