@@ -1,5 +1,6 @@
 """Records side by side, field by field, as the report of a match job shows them."""
 
+import math
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from nearkin.schema.tables import EVIDENCE, MERGED_DOCUMENTS
 
 MOST_FIELDS, MOST_MEMBERS = 12, 3
 _LINE = 160
+_SURE = 0.005
 
 
 class Record(NamedTuple):
@@ -43,6 +45,14 @@ class PairCard(NamedTuple):
     rows: list[PairRow]
     left_out: list[float]
     """The evidence of the fields that have no room."""
+
+    @property
+    def setting(self) -> float | None:
+        """Gives the bits that no field explains, without which a close call's bars would not add up."""
+        if not _SURE < self.probability < 1 - _SURE:
+            return None
+        explained = sum(row.evidence for row in self.rows) + sum(self.left_out)
+        return math.log2(self.probability / (1 - self.probability)) - explained
 
 
 class EntityRow(NamedTuple):
