@@ -15,7 +15,7 @@ from nearkin.analyses.run import analyse
 from nearkin.documents.intake import take_in
 from nearkin.documents.partitions import in_partitions
 from nearkin.documents.table import Documents
-from nearkin.engine.arrays import as_matrix, as_scipy
+from nearkin.engine.arrays import Matrix, as_matrix, as_scipy
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.clusters.mixture import Frozen
 from nearkin.engine.encoder import Encoder
@@ -84,7 +84,9 @@ def _reach_kernels_of_large_jobs() -> None:
     prepare_search(sparse, Wanted(1, 0.0), Budget(1, 1), Stages()).get()(Budget(1, 1), np.arange(1), Team())
     word = as_matrix(np.ones((1, 1), np.float32))
     Frozen.of(as_scipy(word, 1), 1.0).assign(word, np.zeros(1, np.int32), word.values, Team())
-    block_pairs(as_matrix(np.ones((2, 2), np.float32)), 2, 0, None, Stages())
+    # Ten crowds of alike records, which have more candidates than are kept.
+    words = np.arange(40, dtype=np.int32).reshape(10, 4).repeat(12, axis=0).ravel()
+    block_pairs(Matrix(np.arange(0, len(words) + 1, 4), words, np.ones(len(words), np.float32)), 40, 0, None, Stages())
 
 
 @contextmanager

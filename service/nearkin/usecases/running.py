@@ -51,7 +51,10 @@ def run_job(loaded: LoadedJob, team: Team) -> tuple[Results, Model | None]:
     """Gives the results, and the model if the job made one."""
     job, documents, against, against_fields, model = loaded
     inputs = Inputs(
-        in_partitions(documents), in_partitions(against) if against else (), against_fields, model and Deferred(model)
+        in_partitions(documents),
+        in_partitions(against) if against else (),
+        against_fields,
+        Deferred(model) if model else None,
     )
     done = analyse(inputs, job, Stages(team))
     summary = msgspec.json.decode(msgspec.json.encode(done.summary))  # as a service stores it
