@@ -1,6 +1,6 @@
 """Routes for a collection's documents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from nearkin.schema.collections import Removal, Removed, WriteOptions, Written
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.jobs import Page, TableQuery
+from nearkin.store.batches import Snapshot
 from nearkin.store.collections import no_document
 from nearkin.store.writes import Writer
 from nearkin.usecases.documents import add_documents, change_document, remove_documents
@@ -60,25 +61,26 @@ def write_documents(name: str) -> Response:
 def list_documents(name: str, query: TableQuery) -> Response:
     """Page through the documents, or export them, in the order in which they were last written."""
     collections = service().collections
-    collection = collections.get(name)
     if query.format == "json":
-        found = collections.page(name, int(query.cursor or 0), query.limit + 1)
+        collection, found = collections.get(name), collections.page(name, int(query.cursor or 0), query.limit + 1)
         last = int(found.sequences()[query.limit - 1]) if len(found) > query.limit else None
         return page_response(
             [document_rows(Documents(found.table[: query.limit]), query.fields)], collection.documents, last
         )
 
     require_whole(query)
-    with ExitStack() as held:
+
+    def pages(snapshot: Snapshot) -> Iterator[pa.RecordBatch]:
+        yield document_rows(Documents.concat([]), query.fields)
+        yield from (document_rows(Documents(piece), query.fields) for piece in snapshot.pieces())
+
+    def write() -> Iterable[bytes]:
+        """The pin waits for its turn too, or dozens of new downloads would crowd Redis and the GIL at once."""
         snapshot = held.enter_context(collections.pinned(name)).snapshot
+        return write_table(query.format, partial(pages, snapshot), not snapshot.column_changes())
 
-        def pages() -> Iterator[pa.RecordBatch]:
-            yield document_rows(Documents.concat([]), query.fields)
-            yield from (document_rows(Documents(piece), query.fields) for piece in snapshot.pieces())
-
-        response = download(
-            partial(write_table, query.format, pages, not snapshot.column_changes()), name, query.format
-        )
+    with ExitStack() as held:
+        response = download(write, name, query.format)
         response.call_on_close(held.pop_all().close)
     return response
 
