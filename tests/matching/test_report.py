@@ -102,9 +102,11 @@ def test_both_sides_show_their_unmatched_records(linked):
 def test_the_calls_that_did_not_match_are_the_nearest_of_the_others(linked):
     accepted = {(row["a"], row["b"]) for row in linked.table("pairs")}
     others = [row for row in linked.table("review") if (row["a"], row["b"]) not in accepted]
-    nearest = sorted(others, key=lambda row: abs(row["probability"] - 0.5))[:10]
-    assert nearest
-    assert pairs_in(report(linked), "#missed") == [(row["a"], row["b"]) for row in nearest]
+    nearest = [(row["a"], row["b"]) for row in sorted(others, key=lambda row: abs(row["probability"] - 0.5))]
+    shown = pairs_in(report(linked), "#missed")
+    assert shown[0] == nearest[0]
+    assert shown == [pair for pair in nearest if pair in shown]
+    assert len({id for pair in shown for id in pair}) == 20
 
 
 def test_the_bars_of_a_close_call_add_up_to_its_odds():

@@ -15,6 +15,7 @@ from nearkin.schema.matching import MatchJob
 from nearkin.schema.tables import EVIDENCE, MERGED_DOCUMENTS
 
 EXAMPLES, CLOSEST_CALLS, LARGEST_ENTITIES, OTHER_ENTITIES, UNMATCHED = 8, 10, 4, 6, 10
+_CONSIDERED = 200
 _ENDS = ("a_document", "b_document")
 
 
@@ -35,14 +36,16 @@ class Bar(NamedTuple):
 
 def render(results: Results) -> str:
     summary, review, kept = results.summary, results.table("review"), results.table("kept")
-    closest = min(summary["matches"], CLOSEST_CALLS)
-    examples = evenly(summary["matches"] - closest, EXAMPLES)
-    accepted = _read_pairs(results, np.append(examples, np.arange(summary["matches"] - closest, summary["matches"])))
+    surer = summary["matches"] - min(summary["matches"], np.clip(summary["matches"] // 4, CLOSEST_CALLS, _CONSIDERED))
+    examples = evenly(surer, EXAMPLES)
+    accepted = _read_pairs(results, np.append(examples, np.arange(surer, summary["matches"])))
+    least_sure = accepted.shown[len(examples) :]
+    barely = _varied(least_sure.take(np.arange(len(least_sure))[::-1]), results)
     rejected = review.filter(~_are_matched(review, accepted, None if results.against else kept))
     assert isinstance(results.job, MatchJob)
     distances = abs(rejected["probability"].to_numpy() - results.job.min_probability)
-    missed = rejected.take(np.argsort(distances, kind="stable")[:CLOSEST_CALLS])
-    cards = pair_cards(results, pa.concat_tables([accepted.shown, missed]))
+    missed = _varied(rejected.take(np.argsort(distances, kind="stable")), results)
+    cards = pair_cards(results, pa.concat_tables([accepted.shown[: len(examples)], barely, missed]))
     weights = accepted.weights + _weights(rejected)
     title, figures, context = _two_lists(results, kept, accepted) if results.against else _one_list(results, kept)
     return render_page(
@@ -53,8 +56,8 @@ def render(results: Results) -> str:
         shares=sorted(zip(summary["fields"], weights / (weights.sum() or 1), strict=True), key=lambda each: -each[1]),
         bars=_bars(summary["histogram"]),
         examples=cards[: len(examples)],
-        barely=cards[len(examples) : len(accepted.shown)][::-1],
-        missed=cards[len(accepted.shown) :],
+        barely=cards[len(examples) : len(examples) + len(barely)],
+        missed=cards[len(examples) + len(barely) :],
         **context,
     )
 
@@ -100,6 +103,16 @@ def _read_pairs(results: Results, wanted: Array) -> Accepted:
         start += len(batch)
     a, b = np.hstack(ends)
     return Accepted(a, b, np.sum(weights, axis=0), pa.Table.from_batches(shown))
+
+
+def _varied(pairs: pa.Table, results: Results) -> pa.Table:
+    """Takes the first pairs, but passes over those that repeat a record, or one doubtful record would fill them all."""
+    seen, repeats = set[int](), []
+    for a, b in zip(*(pairs[end].to_pylist() for end in _ENDS), strict=True):
+        ends = {a, ~b if results.against else b}
+        repeats.append(bool(seen & ends))
+        seen |= ends
+    return pairs.take(np.sort(np.argsort(repeats, kind="stable")[:CLOSEST_CALLS]))
 
 
 def _weights(pairs: pa.Table | pa.RecordBatch) -> Array:
