@@ -142,6 +142,7 @@ def test_records_may_have_the_headings_of_either_list(api, linker, name):
     sent = [renamed(mistyped(STRANGERS[0], "twin")), renamed(mistyped(KNOWN[6], "p6"))]
     assert check(api, name, sent, matcher=linker) == ["s0", "p6"], "Two lists may use the same ids."
     assert api.export(name)[-1] == STRANGERS[0]
+    assert check(api, name, [*STRANGERS[1:3], STRANGERS[1] | {"id": "copy"}], matcher=linker) == [None, None, "s1"]
 
     api.write(name, KNOWN, replace_all=True, text_fields="name")
     job = api.run("match", list(map(renamed, AGAIN[:5])), against=name, matcher=linker)
