@@ -22,7 +22,7 @@ from nearkin.schema.job_types import parse_job
 from nearkin.schema.similarity import SENT
 from nearkin.settings import usable_cores
 from nearkin.usecases.preparing import JobRequest, OtherSide
-from nearkin.usecases.running import load_job, run_job
+from nearkin.usecases.running import LoadedJob, load_job, run_job
 
 Outcome = TypeVar("Outcome")
 _WATCH_SECONDS = 0.1
@@ -57,15 +57,18 @@ class InProcessJob:
         self._fields = table_query(fields).fields
         self._model: Model | None = None
 
-    @public_errors()
-    def run(self, documents: Any, watch: Watcher | None) -> HeldResult:
+    def load(self, documents: Any) -> LoadedJob:
         job, against = self._job, None
         if self._against is not None:
             name = os.fspath(self._against) if isinstance(self._against, str | os.PathLike) else None
             against = OtherSide(name, lambda choice: records_of(self._against, choice, self._against_options))
         is_alone = not (against or job.reads_model())
         read = None if documents is None else lambda: records_of(documents, job, self._file_options, is_alone=is_alone)
-        loaded = load_job(JobRequest(job, read, against), self._catalog)
+        return load_job(JobRequest(job, read, against), self._catalog)
+
+    @public_errors()
+    def run(self, documents: Any, watch: Watcher | None) -> HeldResult:
+        loaded = self.load(documents)
         results, self._model = _watched(lambda team: run_job(loaded, team), watch or (lambda share: None))
         return HeldResult(results, self._fields)
 

@@ -18,6 +18,7 @@ from nearkin.engine.matching.spelling import (
 EXTENDED, TYPO, ABBREVIATED, INITIAL, NEAR_MISS = 0.85, 0.8, 0.7, 0.6, 0.3
 """How much of a word counts as found. A near miss is a code or a number with one edit: a typo, or the next model."""
 _NINE = ord("9")
+_EDGE = -1
 
 WORD = np.dtype(
     [
@@ -77,6 +78,41 @@ def align(letters: Array, a: Array, b: Array, places: Array) -> None:
                 if not (y.is_exact or y.is_prose) and count_ones(x.letter_set ^ y.letter_set) <= 4:
                     likeness = _typo_likeness(letters, x, y, places)
                     x.found, y.found = max(x.found, likeness), max(y.found, likeness)
+
+
+@routine
+def replacements(letters: Array, a: Array, b: Array) -> tuple[bool, bool]:
+    """Tells whether, in aligned records, a number stands in another's place, and whether a word does.
+
+    That is how the models of a series differ, where two sources would rather add or drop something.
+    """
+    is_number = is_word = False
+    for i, x in enumerate(a):
+        if x.found >= INITIAL or x.is_prose:
+            continue
+        for j, y in enumerate(b):
+            if y.found < INITIAL and x.field == y.field and (x.shape == LETTERS) == (y.shape == LETTERS):
+                before, after = _neighbor(a, i, -1), _neighbor(a, i, 1)
+                same_before, same_after = before == _neighbor(b, j, -1), after == _neighbor(b, j, 1)
+                is_framed = same_before and same_after and max(before, after) != _EDGE
+                is_word |= is_framed and x.shape == LETTERS
+                if x.shape != LETTERS:
+                    is_number |= is_framed or (same_before and before != _EDGE) or _has_one_unit(letters, x, y)
+    return is_number, is_word
+
+
+@inlined
+def _neighbor(words: Array, place: int, step: int) -> int:
+    is_inside = 0 <= place + step < len(words) and words[place + step].field == words[place].field
+    return int(words[place + step].term) if is_inside else _EDGE
+
+
+@inlined
+def _has_one_unit(letters: Array, x: Array, y: Array) -> bool:
+    """Tells words such as 64gb and 128gb."""
+    is_alike = min(x.size, y.size) > 2 and max(letters[x.start], letters[y.start]) <= _NINE
+    x_unit, y_unit = x.start + x.size - 2, y.start + y.size - 2
+    return bool(is_alike and letters[x_unit] > _NINE and common_prefix(letters, x_unit, y_unit, 2) == 2)
 
 
 @routine

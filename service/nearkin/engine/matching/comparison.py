@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.machine import prefetch
-from nearkin.engine.matching.alignment import INITIAL, WORD, align, load_words
+from nearkin.engine.matching.alignment import INITIAL, WORD, align, load_words, replacements
 from nearkin.engine.matching.records import DATE, DIGITS, EMAIL, LETTERS, MIXED, PERSON, TEXT, Records
 from nearkin.engine.matching.spelling import MOST_EDITED, PLACES, edit_distance
 
@@ -40,6 +40,9 @@ class Feature(IntEnum):
     OTHER_DATE = 14
     SAME_EMAIL = 15
     OTHER_PERSON = 16
+    OTHER_NUMBER = 17
+    OTHER_WORD = 18
+    ALL_WORDS_FOUND = 19  # in the fields that both have
 
 
 class Weights(NamedTuple):
@@ -111,7 +114,7 @@ def _compare(records: Records, weights: Weights, x: _Side, y: _Side, places: Arr
         align(records.letters, x.words[:x_size], y.words[:y_size], places)
         _sum_words(x.words[:x_size], x)
         _sum_words(y.words[:y_size], y)
-        levels, is_identical = found.levels[pair], True
+        features, levels, is_identical = found.features[pair], found.levels[pair], True
         for field in range(fields):
             p, q = x.fields[field], y.fields[field]
             if p.total > 0 and q.total > 0:
@@ -120,7 +123,9 @@ def _compare(records: Records, weights: Weights, x: _Side, y: _Side, places: Arr
                 found.shares[pair, 1, field] = min(2 * (p.total + q.total - p.found - q.found), 255)
             is_identical &= levels[field] == EQUAL or p.total + q.total == 0
         levels[fields], found.is_identical[pair] = _code_level(x.whole[0], y.whole[0], weights.highest), is_identical
-        _fill_features(records, x, y, levels, weights.highest, found.features[pair])
+        _fill_features(records, x, y, levels, weights.highest, features)
+        is_number, is_word = replacements(records.letters, x.words[:x_size], y.words[:y_size])
+        features[Feature.OTHER_NUMBER.value], features[Feature.OTHER_WORD.value] = is_number, is_word
 
 
 @inlined
@@ -207,7 +212,7 @@ def _code_level(x: Array, y: Array, highest: float) -> int:
 
 @routine
 def _fill_features(records: Records, x: _Side, y: _Side, levels: Array, highest: float, features: Array) -> None:
-    x_found = y_found = x_total = y_total = x_lost = y_lost = equal = compared = conflicts = extras = 0.0
+    x_found = y_found = x_total = y_total = x_lost = y_lost = equal = compared = conflicts = extras = missing = 0.0
     for field, kind in enumerate(records.kinds):
         p, q, level = x.fields[field], y.fields[field], levels[field]
         if kind == TEXT or records.amount_columns[field] >= 0:
@@ -217,6 +222,7 @@ def _fill_features(records: Records, x: _Side, y: _Side, levels: Array, highest:
             continue
         x_lost, y_lost = x_lost + p.total - p.found, y_lost + q.total - q.found
         equal, compared = equal + (level == EQUAL), compared + 1
+        missing += p.missing_words + q.missing_words
         conflicts += min(p.missing_numbers, q.missing_numbers) > 0
         extras += max(p.missing_numbers, q.missing_numbers) > 0
         # A date that many records have, or an address such as info@, identifies nobody.
@@ -243,3 +249,4 @@ def _fill_features(records: Records, x: _Side, y: _Side, levels: Array, highest:
     features[Feature.CONFLICTING_NUMBERS.value] = min(conflicts, 3)
     features[Feature.EXTRA_WORDS.value] = math.log1p(max(x_lost, y_lost) / highest)
     features[Feature.EXTRA_NUMBER.value] = min(extras, 1)
+    features[Feature.ALL_WORDS_FOUND.value] = compared > 0 and missing == 0

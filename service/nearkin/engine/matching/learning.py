@@ -20,6 +20,8 @@ CERTAIN = 40.0
 # Every count of levels starts from these, from EQUAL to DIFFERENT, so that a short list gets sensible weights.
 _USUAL_IN_MATCHES, _USUAL_IN_OTHERS = np.array([4, 1, 1, 0.5, 0.5, 0.5]), np.array([1, 0.5, 0.5, 1, 2, 4])
 _LOWEST_PRIOR, _HIGHEST_PRIOR = 0.003, 10.0
+_FIRST_PRIOR = -3.0
+"""The first round doubts, since a list of look-alikes could otherwise talk itself into matches."""
 _STEPS = np.arange(-60, 61) / 4
 _LIKELY_SHIFT = 2.0
 """By how many log-odds the shipped coefficients are usually off."""
@@ -44,8 +46,10 @@ def learn(
     scorer: Scorer, sides: list[slice], known: Known, repeats: tuple[float, float], coefficients: Array, team: Team
 ) -> Learnt:
     """`sides` has the rows of `a` and of `b`, and `repeats` the lowest and the highest value for that parameter."""
-    probability, factors = sigmoid(12 * (scorer.cosines - 0.7)), np.ones((len(scorer.cosines), 2))
     of_features, closeness = scorer.of_features(coefficients), np.minimum(2 * scorer.cosines, 1) ** 2
+    usual = _field_weights(scorer, 0 * closeness, 0 * closeness)
+    first_guess = Parameters(coefficients, usual, 0 * usual, _FIRST_PRIOR, np.ones(2))
+    probability, factors = sigmoid(scorer.log_odds(first_guess, of_features)), np.ones((len(closeness), 2))
     for _ in team.tracked(range(ROUNDS)):
         probability[known.places] = known.is_match
         field_weights = _field_weights(scorer, probability, (1 - probability) * closeness)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.candidates import find_candidates, neighbors_of_neighbors, word_frequencies
-from nearkin.engine.matching.comparison import Comparisons, Weights, compare
+from nearkin.engine.matching.comparison import Comparisons, Feature, Weights, compare
 from nearkin.engine.matching.competition import one_each
 from nearkin.engine.matching.copies import first_copies, with_copies
 from nearkin.engine.matching.decisions import cut_of, in_view_of_entities, worth_asking
@@ -17,7 +17,7 @@ from nearkin.engine.matching.lists import Lists, Rules
 from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.matching.pairs import Pairs, keys_of
 from nearkin.engine.matching.records import Records, read_records
-from nearkin.engine.matching.scoring import SHIPPED, Parameters, Scorer
+from nearkin.engine.matching.scoring import BACKGROUND, SHIPPED, Parameters, Scorer
 from nearkin.engine.stages import Broadcast, Stages, task
 from nearkin.engine.team import Team
 from nearkin.engine.text.strings import Strings
@@ -99,8 +99,11 @@ def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: S
     pairs = find_candidates(records, terms.size, lists, searched, stages.during(0.2, 0.6))
     answered = keys_of(answers.a, answers.b, bool(first))
     pairs = Pairs.of_keys(np.append(pairs.keys, answered)) if len(answered) else pairs
-    known = Known(np.searchsorted(pairs.keys, answered), answers.is_match)
     found = _compare_all(weighed, pairs, stages.during(0.6, 0.9))
+    is_kept = found.features[:, Feature.COSINE] >= BACKGROUND
+    is_kept[np.searchsorted(pairs.keys, answered)] = True
+    found = found.take(np.flatnonzero(is_kept))
+    known = Known(np.searchsorted(pairs.keys[is_kept], answered), answers.is_match)
     if not first:
         further = _compare_all(weighed, neighbors_of_neighbors(found, lists.rows), stages.during(0.9, 1))
         found = Comparisons.joined([found, further])

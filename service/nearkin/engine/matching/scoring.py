@@ -20,7 +20,9 @@ from nearkin.engine.matching.records import DATE, EMAIL, PERSON
 SHIPPED = np.array(list(COEFFICIENTS.values()))
 IDENTICAL = 5.0
 """The lowest log-odds of identical records. Whatever else is in the list, people expect those to match."""
-_BACKGROUND_RANK, _USUAL_BACKGROUND = 5, 0.2
+BACKGROUND = 0.2
+"""A cosine that unrelated records often have. A pair with less is no candidate."""
+_BACKGROUND_RANK = 5
 _OF_ONE_KIND = {
     Feature.SAME_DATE: DATE,
     Feature.OTHER_DATE: DATE,
@@ -112,7 +114,7 @@ class Scorer:
     def _context_features(self, compared: Array, asking_side: int | None) -> Array:
         """A pair is the likelier the further it leads its records' other candidates."""
         best, pairs = best_pairs(self.pairs, self.cosines, self.rows, _BACKGROUND_RANK + 1), len(self.cosines)
-        cosines = np.append(self.cosines, np.float32(_USUAL_BACKGROUND))
+        cosines = np.append(self.cosines, np.float32(BACKGROUND))
         assert NONE == -1  # which reads the last of those
 
         def other(ends: Array, rank: int) -> Array:

@@ -1,0 +1,147 @@
+"""Fits the coefficients that Nearkin ships, and scores each set with coefficients fitted without its family.
+
+python -m benchmarks.matching.fit people=FOLDER,FOLDER products=FOLDER ...
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.matching.quality import ANSWERS_A_ROUND, ROUNDS
+from benchmarks.matching.sets import LabelledSet, find_sets, implied_pairs
+from benchmarks.matching.tables import print_with_mean
+from benchmarks.matching.tasks import Task, variants
+from nearkin.engine.matching.coefficients import COEFFICIENTS
+from nearkin.engine.matching.learning import fit_logistic
+from nearkin.engine.matching.linkage import Compared, Matches, compare_lists, decide, learn_from
+from nearkin.engine.matching.lists import Answers, Rules
+from nearkin.engine.matching.matcher import Matcher
+from nearkin.engine.stages import Stages
+from nearkin.engine.team import ALONE
+
+AGAINST = ("conflict", "nearly_equal", "extra_", "other_")
+SIGNS = np.array(
+    [
+        0 if name in ("constant", "one_list") else -1 if any(map(name.__contains__, AGAINST)) else 1
+        for name in COEFFICIENTS
+    ]
+)
+"""Agreement may never count against a pair, nor a difference for it, whatever one set suggests."""
+START = np.array([{"cosine": 12.0, "constant": -8.0}.get(name, 0.0) for name in COEFFICIENTS])
+REFITS, PENALTY = 6, 3e-4
+
+
+@dataclass
+class Example:
+    """A task, and a weighted sample of its pairs."""
+
+    family: str
+    task: Task
+    compared: Compared
+    places: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, family: str, task: Task, random: np.random.Generator) -> "Example":
+        compared = compare_lists(task.lists, Rules(), None, Stages())
+        scorer = compared.scorer
+        labels = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
+        strata = np.where(labels, 0, 1 + (scorer.cosines < 0.45))
+        rates = (np.array([1000, 1500, 500]) / np.bincount(strata, minlength=3).clip(min=1)).clip(max=1)[strata]
+        places = np.flatnonzero(random.random(len(rates)) < rates)
+        weights = importance(task) / rates[places] / (labels.sum() + min(task.lists.rows, 3000) / 10 + 50)
+        return cls(family, task, compared, places, labels[places], weights)
+
+
+def importance(task: Task) -> int:
+    return 3 if task.shape == "as it is" else 1 if task.true_pairs() else 2
+
+
+def fit(examples: list[Example]) -> np.ndarray:
+    """The features depend on what each job learns under the coefficients, so the two are found in turns."""
+    families = {example.family for example in examples}
+    totals = {name: sum(importance(each.task) for each in examples if each.family == name) for name in families}
+    labels = np.concatenate([example.labels for example in examples])
+    weights = np.concatenate([example.weights / totals[example.family] for example in examples])
+    coefficients = START
+    for refit in range(REFITS):
+        designs, offsets = [], []
+        for example in examples:
+            learnt = learn_from(example.compared, example.task.lists, Rules(), coefficients, ALONE)
+            designs.append(example.compared.scorer.design(example.places, learnt.parameters.field_weights))
+            offsets.append(learnt.offsets[example.places])
+        best = fit_with_signs(np.vstack(designs), labels, weights, np.concatenate(offsets))
+        coefficients = (coefficients + best) / 2 if refit else best  # whole steps would swing to and fro
+    return coefficients.round(2)
+
+
+def fit_with_signs(design: np.ndarray, labels: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    is_free = np.ones(len(SIGNS), np.bool_)
+    while True:
+        coefficients = np.zeros(len(SIGNS))
+        coefficients[is_free] = fit_logistic(
+            design[:, is_free], labels, weights, offsets, np.full(is_free.sum(), PENALTY)
+        )
+        if not (is_wrong := coefficients * SIGNS < 0).any():
+            return coefficients
+        is_free &= ~is_wrong
+
+
+def matched(task: Task, coefficients: np.ndarray, answers: Answers = Answers()) -> Matches:  # noqa: B008
+    rules = Rules(answers=answers)
+    compared = compare_lists(task.lists, rules, None, Stages())
+    parameters, log_odds, _ = learn_from(compared, task.lists, rules, coefficients, ALONE)
+    matcher = Matcher.of(compared.terms, compared.frequencies, task.lists.rows, parameters)
+    return decide(compared, task.lists, rules, log_odds, matcher)
+
+
+def scores(labelled: LabelledSet, task: Task, coefficients: np.ndarray) -> tuple[float, float]:
+    """Gives the F1 with no answers, and after the rounds of them."""
+    ids = np.concatenate([records["id"].to_numpy() for records in labelled.lists[::-1]])
+
+    def f1(found: Matches) -> float:
+        if labelled.is_one_list:
+            return labelled.scores(implied_pairs(pd.DataFrame({"id": ids, "entity": found.entities}))).f1
+        return labelled.scores(
+            set(zip(ids[found.a[found.is_accepted]], ids[found.b[found.is_accepted]], strict=True))
+        ).f1
+
+    answers, results = Answers(), [matched(task, coefficients)]
+    for _ in range(ROUNDS):
+        asked = results[-1].review[:ANSWERS_A_ROUND]
+        a, b = results[-1].a[asked], results[-1].b[asked]
+        truths = [pair in labelled.truth for pair in labelled.pairs(ids[a], ids[b])]
+        answers = Answers(*map(np.append, answers, (a, b, np.array(truths, np.bool_))))
+        results.append(matched(task, coefficients, answers))
+    return f1(results[0]), f1(results[-1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="+", metavar="FAMILY=FOLDER,FOLDER")
+    parser.add_argument("--left-out", action="store_true", help="Also score each family, fitted without it.")
+    arguments, random = parser.parse_args(), np.random.default_rng(0)
+    named = (family.split("=") for family in arguments.families)
+    sets = {name: find_sets(list(map(Path, folders.split(",")))) for name, folders in named}
+    tasks = {name: list(map(Task.of, family)) for name, family in sets.items()}
+    examples = [
+        Example.of(name, each, random) for name in tasks for task in tasks[name] for each in variants(task, random)
+    ]
+    for name, value in zip(COEFFICIENTS, fit(examples), strict=True):
+        print(f'    "{name}": {value},')
+    if arguments.left_out:
+        without = {name: fit([example for example in examples if example.family != name]) for name in sets}
+        rows = [
+            (labelled.name, *scores(labelled, task, without[name]))
+            for name in sets
+            for labelled, task in zip(sets[name], tasks[name], strict=True)
+        ]
+        print_with_mean(["set, without its family", "F1", f"with {ROUNDS * ANSWERS_A_ROUND} answers"], rows)
+
+
+if __name__ == "__main__":
+    main()
