@@ -69,6 +69,7 @@ def list_documents(name: str, query: TableQuery) -> Response:
         )
 
     require_whole(query)
+    format = query.format
 
     def pages(snapshot: Snapshot) -> Iterator[pa.RecordBatch]:
         yield document_rows(Documents.concat([]), query.fields)
@@ -77,10 +78,10 @@ def list_documents(name: str, query: TableQuery) -> Response:
     def write() -> Iterable[bytes]:
         """The pin waits for its turn too, or dozens of new downloads would crowd Redis and the GIL at once."""
         snapshot = held.enter_context(collections.pinned(name)).snapshot
-        return write_table(query.format, partial(pages, snapshot), not snapshot.column_changes())
+        return write_table(format, partial(pages, snapshot), not snapshot.column_changes())
 
     with ExitStack() as held:
-        response = download(write, name, query.format)
+        response = download(write, name, format)
         response.call_on_close(held.pop_all().close)
     return response
 
