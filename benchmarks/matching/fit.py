@@ -15,23 +15,20 @@ from benchmarks.matching.sets import LabelledSet, find_sets, implied_pairs
 from benchmarks.matching.tables import print_with_mean
 from benchmarks.matching.tasks import Task, variants
 from nearkin.engine.matching.coefficients import COEFFICIENTS
-from nearkin.engine.matching.learning import fit_logistic
-from nearkin.engine.matching.linkage import Compared, Matches, compare_lists, decide, learn_from
+from nearkin.engine.matching.learning import fit_logistic, learn, score
+from nearkin.engine.matching.linkage import Compared, Matches, compare_lists, decide
 from nearkin.engine.matching.lists import Answers, Rules
-from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE
 
-AGAINST = ("conflict", "nearly_equal", "extra_", "other_")
-SIGNS = np.array(
-    [
-        0 if name in ("constant", "one_list") else -1 if any(map(name.__contains__, AGAINST)) else 1
-        for name in COEFFICIENTS
-    ]
-)
+AGAINST = ("conflicting_", "rarest_conflict", "nearly_equal_", "extra_", "other_")
+BOUNDS = [
+    (None, None) if name in ("constant", "one_list") else (None, 0) if name.startswith(AGAINST) else (0, None)
+    for name in COEFFICIENTS
+]
 """Agreement may never count against a pair, nor a difference for it, whatever one set suggests."""
 START = np.array([{"cosine": 12.0, "constant": -8.0}.get(name, 0.0) for name in COEFFICIENTS])
-REFITS, PENALTY = 6, 3e-4
+SPREADS, REFITS = np.array([100.0 if name == "constant" else 25.0 for name in COEFFICIENTS]), 6
 
 
 @dataclass
@@ -48,7 +45,7 @@ class Example:
     @classmethod
     def of(cls, family: str, task: Task, random: np.random.Generator) -> "Example":
         compared = compare_lists(task.lists, Rules(), None, Stages())
-        scorer = compared.scorer
+        scorer = compared.situation.scorer
         labels = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
         strata = np.where(labels, 0, 1 + (scorer.cosines < 0.45))
         rates = (np.array([1000, 1500, 500]) / np.bincount(strata, minlength=3).clip(min=1)).clip(max=1)[strata]
@@ -71,32 +68,19 @@ def fit(examples: list[Example]) -> np.ndarray:
     for refit in range(REFITS):
         designs, offsets = [], []
         for example in examples:
-            learnt = learn_from(example.compared, example.task.lists, Rules(), coefficients, ALONE)
-            designs.append(example.compared.scorer.design(example.places, learnt.parameters.field_weights))
-            offsets.append(learnt.offsets[example.places])
-        best = fit_with_signs(np.vstack(designs), labels, weights, np.concatenate(offsets))
+            scorer, _, known, _ = situation = example.compared.situation
+            learnt = learn(situation, coefficients, ALONE)
+            designs.append(scorer.design(example.places, learnt.field_weights))
+            offsets.append(learnt.prior + (score(scorer, learnt, known) - scorer.log_odds(learnt))[example.places])
+        best = fit_logistic(np.vstack(designs), labels, weights, np.concatenate(offsets), SPREADS, BOUNDS)
         coefficients = (coefficients + best) / 2 if refit else best  # whole steps would swing to and fro
     return coefficients.round(2)
-
-
-def fit_with_signs(design: np.ndarray, labels: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    is_free = np.ones(len(SIGNS), np.bool_)
-    while True:
-        coefficients = np.zeros(len(SIGNS))
-        coefficients[is_free] = fit_logistic(
-            design[:, is_free], labels, weights, offsets, np.full(is_free.sum(), PENALTY)
-        )
-        if not (is_wrong := coefficients * SIGNS < 0).any():
-            return coefficients
-        is_free &= ~is_wrong
 
 
 def matched(task: Task, coefficients: np.ndarray, answers: Answers = Answers()) -> Matches:  # noqa: B008
     rules = Rules(answers=answers)
     compared = compare_lists(task.lists, rules, None, Stages())
-    parameters, log_odds, _ = learn_from(compared, task.lists, rules, coefficients, ALONE)
-    matcher = Matcher.of(compared.terms, compared.frequencies, task.lists.rows, parameters)
-    return decide(compared, task.lists, rules, log_odds, matcher)
+    return decide(compared, task.lists, rules, learn(compared.situation, coefficients, ALONE))
 
 
 def scores(labelled: LabelledSet, task: Task, coefficients: np.ndarray) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Makes many matching tasks from one labelled set, so that the fitted coefficients meet lists of every shape."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from nearkin.engine.stages import Stages
 from nearkin.library.jobs import InProcessJob
 
 MOST_ROWS = 6000
+MODEL_NUMBER = re.compile(r"(?<=[A-Za-z] )[0-9]{1,4}(?=[A-Za-z]{2}\b| |$)")
 
 
 class Task(NamedTuple):
@@ -64,7 +66,7 @@ class Task(NamedTuple):
 
 def look_alikes(task: Task, random: np.random.Generator) -> Task:
     """Gives a short list of some matches, and as many of the closest pairs that are none."""
-    scorer = compare_lists(task.lists, Rules(), None, Stages()).scorer
+    scorer = compare_lists(task.lists, Rules(), None, Stages()).situation.scorer
     is_true = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
     closest = np.argsort(np.where(is_true, np.inf, -scorer.cosines))[: max(is_true.sum() // 2, 30)]
     places = np.append(random.choice(np.flatnonzero(is_true), 15), random.choice(closest, 15))
@@ -72,7 +74,7 @@ def look_alikes(task: Task, random: np.random.Generator) -> Task:
 
 
 def typed_again(task: Task, random: np.random.Generator) -> Task:
-    """Adds to one list a second copy of some records, each with a slip or two."""
+    """Adds to one list a second copy of some records, each with a slip or two, and the next model of others."""
 
     def slip(value: str) -> str:
         words = value.split()
@@ -84,12 +86,21 @@ def typed_again(task: Task, random: np.random.Generator) -> Task:
         words[place] = random.choice([*typos, word[:4], "" if place > 1 else word.upper()])
         return " ".join(words)
 
+    def next_model(value: str | None) -> str | None:
+        return value and MODEL_NUMBER.sub(lambda number: str(int(number[0]) + random.integers(1, 4)), value, 1)
+
     copied = np.flatnonzero(random.random(task.lists.rows) < random.uniform(0.03, 0.3))
     chance, columns = 1.5 / len(task.lists.kinds), []
     for column in task.lists.columns:
         copies = [slip(each) if each and random.random() < chance else each for each in column.take(copied).to_pylist()]
         columns.append(pa.concat_arrays([column, pa.array(copies, column.type)]))
-    return Task(task.shape, task.lists._replace(columns=columns), np.append(task.entities, task.entities[copied]))
+    titles = task.lists.columns[0].to_pylist()
+    numbered = np.flatnonzero([bool(MODEL_NUMBER.search(each or "")) for each in titles])[: len(copied) // 2]
+    models = [pa.array([next_model(titles[row]) for row in numbered], pa.large_string())]
+    models += [column.take(numbered) for column in task.lists.columns[1:]]
+    columns = [pa.concat_arrays(both) for both in zip(columns, models, strict=True)]
+    entities = [task.entities, task.entities[copied], task.entities.max() + 1 + np.arange(len(numbered))]
+    return Task(task.shape, task.lists._replace(columns=columns), np.concatenate(entities))
 
 
 def variants(task: Task, random: np.random.Generator) -> Iterator[Task]:

@@ -29,9 +29,9 @@ _AT_ONCE = 2000
 """So many records are decided together, which bounds the memory that their candidates take."""
 _SAMPLE = 100
 """So many stored records show which headings the collection has."""
-_WITHIN_ONE_SIDE = 0.01
-"""Multiplies the odds of a repeat in the request, if the matcher was learnt from two lists. It has then learnt how
-often a record is in the other list, which is far more often than twice in its own."""
+_ODDS, _ODDS_WITHIN_ONE_SIDE = 0.5, 0.02
+"""The most that is assumed for a new record's having a match. A matcher of two lists has learnt how often a record is
+in the other list, which is far more often than twice in its own."""
 
 
 class _Decisions(NamedTuple):
@@ -154,11 +154,9 @@ class _Request:
             lists = Lists(columns, [field.kind for field in self._fields], len(rows))
             given = Pairs((a + len(rows)).astype(np.int32), b.astype(np.int32))
             rules = Rules(self._options.min_probability)
-            decided = match_candidates(lists, given, rules, self._model.matcher, self._team)
+            odds = _ODDS if are_stored or self._model.about["lists"] == 1 else _ODDS_WITHIN_ONE_SIDE
+            decided = match_candidates(lists, given, rules, self._model.matcher, odds, self._team)
             probability[weighed], evidence[weighed], is_accepted[weighed] = decided
-        if not are_stored and self._model.about["lists"] == 2:
-            probability *= _WITHIN_ONE_SIDE / (probability * _WITHIN_ONE_SIDE + 1 - probability)
-            is_accepted &= probability >= self._options.min_probability
         order = np.lexsort((-probability, found.places))
         return _Decisions(*(each[order] for each in (*found, probability, evidence, is_accepted)))
 

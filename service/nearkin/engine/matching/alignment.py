@@ -1,5 +1,7 @@
 """Finds, for each word of a record, how well the other record has it: in any field, and in any likely spelling."""
 
+from typing import Any
+
 import numpy as np
 
 from nearkin.engine.arrays import Array
@@ -36,6 +38,8 @@ WORD = np.dtype(
     ],
     align=True,
 )
+Word = Any
+"""One item of an array of WORD."""
 
 
 @routine
@@ -94,10 +98,11 @@ def replacements(letters: Array, a: Array, b: Array) -> tuple[bool, bool]:
             if y.found < INITIAL and x.field == y.field and (x.shape == LETTERS) == (y.shape == LETTERS):
                 before, after = _neighbor(a, i, -1), _neighbor(a, i, 1)
                 same_before, same_after = before == _neighbor(b, j, -1), after == _neighbor(b, j, 1)
-                is_framed = same_before and same_after and max(before, after) != _EDGE
-                is_word |= is_framed and x.shape == LETTERS
-                if x.shape != LETTERS:
-                    is_number |= is_framed or (same_before and before != _EDGE) or _has_one_unit(letters, x, y)
+                if x.shape == LETTERS:
+                    is_word |= same_before and same_after and max(before, after) != _EDGE
+                else:
+                    is_named = same_before and before != _EDGE and a[i - 1].shape == LETTERS
+                    is_number |= is_named or _has_one_unit(letters, x, y)
     return is_number, is_word
 
 
@@ -108,7 +113,7 @@ def _neighbor(words: Array, place: int, step: int) -> int:
 
 
 @inlined
-def _has_one_unit(letters: Array, x: Array, y: Array) -> bool:
+def _has_one_unit(letters: Array, x: Word, y: Word) -> bool:
     """Tells words such as 64gb and 128gb."""
     is_alike = min(x.size, y.size) > 2 and max(letters[x.start], letters[y.start]) <= _NINE
     x_unit, y_unit = x.start + x.size - 2, y.start + y.size - 2
@@ -137,7 +142,7 @@ def _find_parts(letters: Array, words: Array, others: Array) -> None:
 
 
 @inlined
-def _part_likeness(letters: Array, x: Array, y: Array) -> float:
+def _part_likeness(letters: Array, x: Word, y: Word) -> float:
     is_start = common_prefix(letters, x.start, y.start, x.size) == x.size
     if x.size >= (5 if x.shape == LETTERS else 4) and 2 * x.size >= y.size:
         is_end = common_prefix(letters, x.start, y.start + y.size - x.size, x.size) == x.size
@@ -157,7 +162,7 @@ def _part_likeness(letters: Array, x: Array, y: Array) -> float:
 
 
 @inlined
-def _typo_likeness(letters: Array, x: Array, y: Array, places: Array) -> float:
+def _typo_likeness(letters: Array, x: Word, y: Word, places: Array) -> float:
     shorter, longer = min(x.size, y.size), max(x.size, y.size)
     if shorter < 3 or longer - shorter > 2 or longer > MOST_EDITED:
         return 0.0

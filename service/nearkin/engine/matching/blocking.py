@@ -124,7 +124,7 @@ def _shared_weight(signatures: _Signatures, one: int, other: int) -> float:
             is_shared |= term == theirs
         if is_shared and term != NONE:
             shared += signatures.weights[term]
-    return shared
+    return float(shared)
 
 
 @inlined
@@ -159,9 +159,9 @@ def _pair_rows(
         for place in range(first, stop):
             upcoming = np.int64(keys[min(place + _AHEAD, len(keys) - 1)] & row_mask)
             prefetch(signatures.terms[upcoming], 0)
-            row = np.int64(keys[place] & row_mask)
+            row = int(np.int64(keys[place] & row_mask))
             for earlier in range(first, place, 1 if is_small else max(place - first - 1, 1)):
-                other = np.int64(keys[earlier] & row_mask)
+                other = int(np.int64(keys[earlier] & row_mask))
                 if _is_promising(signatures, other, row):
                     pairs.a[count], pairs.b[count] = other, row
                     count += 1

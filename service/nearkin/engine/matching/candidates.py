@@ -83,7 +83,7 @@ def _nearest(
     frequencies = document_frequencies(matrix, terms + (1 << _GRAM_BITS), stages.team)
     weights = matrix.values * np.log((len(rows) + 20) / (frequencies[matrix.terms] + 0.5))
     matrix = Matrix(matrix.offsets, numbering_of(frequencies > 0)[matrix.terms], weights)
-    join = Join.of(unit_vectors(matrix, np.count_nonzero(frequencies), stages.team), corpus_rows, _PARTITION_ROWS)
+    join = Join.of(unit_vectors(matrix, int(np.count_nonzero(frequencies)), stages.team), corpus_rows, _PARTITION_ROWS)
     if lists.groups is not None:
         join = join.within(lists.groups[rows], stages.during(0, 0))
     found = stack(*(each.get(stages.team) for each in nearest_neighbors(join, k, _LOWEST_COSINE, stages)))
@@ -99,7 +99,7 @@ def _terms_of(records: Records, rows: Array, terms: int, has_grams: bool) -> Mat
 
 
 @inlined
-def _add(term: int, weight: float, first: int, size: int, places: Array, matrix: Matrix) -> int:
+def _add(term: np.int64, weight: float, first: int, size: int, places: Array, matrix: Matrix) -> int:
     place = places[term]
     if first <= place < size and matrix.terms[place] == term:
         matrix.values[place] = max(matrix.values[place], weight)

@@ -2,7 +2,7 @@
 
 import math
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -169,7 +169,7 @@ def _sum_words(words: Array, side: _Side) -> None:
 
 
 @routine
-def _level(records: Records, a: int, b: int, field: int, p: Array, q: Array, places: Array) -> int:
+def _level(records: Records, a: int, b: int, field: int, p: Any, q: Any, places: Array) -> int:
     column = records.amount_columns[field]
     if column >= 0:
         one, other = records.amounts[a][column], records.amounts[b][column]
@@ -197,7 +197,7 @@ def _level(records: Records, a: int, b: int, field: int, p: Array, q: Array, pla
 
 
 @inlined
-def _code_level(x: Array, y: Array, highest: float) -> int:
+def _code_level(x: Any, y: Any, highest: float) -> int:
     rare, uncommon = _RARE * highest, _UNCOMMON * highest
     if max(x.found_code, y.found_code) > rare:
         return ALIKE if min(x.missing_code, y.missing_code) > uncommon else EQUAL

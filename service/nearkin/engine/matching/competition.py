@@ -7,18 +7,17 @@ from nearkin.engine.compiler import kernel
 from nearkin.engine.matching.pairs import Pairs
 
 _HIGHEST_ODDS = 1e6
-_SWEEPS = 4
 
 
-def compete(pairs: Pairs, log_odds: Array, repeats: Array, rows: int, factors: Array) -> Array:
-    """Gives each pair's odds in view of its rivals, by belief propagation (Williams and Lau, 2014).
+def compete(pairs: Pairs, odds: Array, repeats: Array, rows: int, factors: Array, sweeps: int) -> Array:
+    """Gives what each pair's rivals add to its log-odds, by belief propagation (Williams and Lau, 2014).
 
     A record's first match multiplies the odds of any other by its side's number in `repeats`: 0 is one to one.
     `factors` (pairs, 2) has what each end of a pair multiplies its odds by. It is read and updated.
     """
-    odds = np.exp(log_odds.clip(-40, 40))
-    _propagate(pairs, odds, repeats, np.empty(rows), factors)
-    return np.asarray(odds * factors[:, 0] * factors[:, 1])
+    for _ in range(sweeps):
+        _propagate(pairs, odds, repeats, np.zeros(rows), factors)
+    return np.asarray(np.log(factors[:, 0] * factors[:, 1]))
 
 
 def one_each(pairs: Pairs, order: Array, rows: int) -> Array:
@@ -30,17 +29,14 @@ def one_each(pairs: Pairs, order: Array, rows: int) -> Array:
 
 @kernel
 def _propagate(pairs: Pairs, odds: Array, repeats: Array, totals: Array, factors: Array) -> None:
-    for _ in range(_SWEEPS):
-        for row in range(len(totals)):
-            totals[row] = 0
-        for pair in range(len(odds)):
-            totals[pairs.a[pair]] += min(odds[pair] * factors[pair, 1], _HIGHEST_ODDS)
-            totals[pairs.b[pair]] += min(odds[pair] * factors[pair, 0], _HIGHEST_ODDS)
-        for pair in range(len(odds)):
-            of_a = max(totals[pairs.a[pair]] - min(odds[pair] * factors[pair, 1], _HIGHEST_ODDS), 0.0)
-            of_b = max(totals[pairs.b[pair]] - min(odds[pair] * factors[pair, 0], _HIGHEST_ODDS), 0.0)
-            factors[pair, 0] = (1 + repeats[0] * of_a) / (1 + of_a)
-            factors[pair, 1] = (1 + repeats[1] * of_b) / (1 + of_b)
+    for pair in range(len(odds)):
+        totals[pairs.a[pair]] += min(odds[pair] * factors[pair, 1], _HIGHEST_ODDS)
+        totals[pairs.b[pair]] += min(odds[pair] * factors[pair, 0], _HIGHEST_ODDS)
+    for pair in range(len(odds)):
+        of_a = max(totals[pairs.a[pair]] - min(odds[pair] * factors[pair, 1], _HIGHEST_ODDS), 0.0)
+        of_b = max(totals[pairs.b[pair]] - min(odds[pair] * factors[pair, 0], _HIGHEST_ODDS), 0.0)
+        factors[pair, 0] = (1 + repeats[0] * of_a) / (1 + of_a)
+        factors[pair, 1] = (1 + repeats[1] * of_b) / (1 + of_b)
 
 
 @kernel

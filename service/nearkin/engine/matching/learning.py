@@ -4,7 +4,7 @@ Each round takes the pairs' probabilities, and estimates from them each field's 
 and how many have several. Those give new probabilities.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,12 +22,13 @@ _USUAL_IN_MATCHES, _USUAL_IN_OTHERS = np.array([4, 1, 1, 0.5, 0.5, 0.5]), np.arr
 _LOWEST_PRIOR, _HIGHEST_PRIOR = 0.003, 10.0
 _FIRST_PRIOR = -3.0
 """The first round doubts, since a list of look-alikes could otherwise talk itself into matches."""
+_SAME_PRIOR = 0.5
 _STEPS = np.arange(-60, 61) / 4
 _LIKELY_SHIFT = 2.0
 """By how many log-odds the shipped coefficients are usually off."""
 _LEVEL_SHAPES = np.array([[0, 1, 0.6, 0.3, -0.2, -0.6, -1], [0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1]])
 """The ways in which answers may change a field's weights, by level."""
-_CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_PRIOR = 0.4, 0.5, 1.0
+_CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_SHIFT = 0.4, 0.5, 1.0
 """Standard deviations, before any answer."""
 
 
@@ -35,72 +36,83 @@ class Known(NamedTuple):
     places: Array  # of the pairs that have an answer
     is_match: Array
 
-
-class Learnt(NamedTuple):
-    parameters: Parameters
-    log_odds: Array  # of each pair, in view of its rivals
-    offsets: Array  # the part of those that the prior and the rivals gave
+    @property
+    def log_odds(self) -> Array:
+        return np.where(self.is_match, CERTAIN, -CERTAIN)
 
 
-def learn(
-    scorer: Scorer, sides: list[slice], known: Known, repeats: tuple[float, float], coefficients: Array, team: Team
-) -> Learnt:
-    """`sides` has the rows of `a` and of `b`, and `repeats` the lowest and the highest value for that parameter."""
+class Situation(NamedTuple):
+    """Has all that a job's parameters are learnt from."""
+
+    scorer: Scorer
+    sides: tuple[slice, slice]  # the rows of `a` and of `b`
+    known: Known
+    repeats: tuple[float, float]  # the lowest and the highest value of that parameter
+
+
+def learn(situation: Situation, coefficients: Array, team: Team) -> Parameters:
+    scorer, _, known, _ = situation
     of_features, closeness = scorer.of_features(coefficients), np.minimum(2 * scorer.cosines, 1) ** 2
-    usual = _field_weights(scorer, 0 * closeness, 0 * closeness)
-    first_guess = Parameters(coefficients, usual, 0 * usual, _FIRST_PRIOR, np.ones(2))
-    probability, factors = sigmoid(scorer.log_odds(first_guess, of_features)), np.ones((len(closeness), 2))
-    for _ in team.tracked(range(ROUNDS)):
+    usual, factors = _field_weights(scorer, 0 * closeness, 0 * closeness), np.ones((len(closeness), 2))
+    parameters = Parameters(coefficients, usual, 0 * usual, 0.0, _FIRST_PRIOR, np.ones(2))
+    probability, rivals = sigmoid(scorer.log_odds(parameters, of_features)), np.zeros(len(closeness))
+    for turn in team.tracked(range(ROUNDS)):
+        if turn:
+            log_odds = scorer.log_odds(parameters, None if len(known.places) else of_features)
+            rivals = _rivals(scorer, log_odds, parameters.repeats, known, factors)
+            probability = sigmoid(log_odds + rivals)
         probability[known.places] = known.is_match
         field_weights = _field_weights(scorer, probability, (1 - probability) * closeness)
-        prior, likely_repeats = _match_counts(scorer, sides, probability)
-        parameters = Parameters(coefficients, field_weights, 0 * field_weights, prior, likely_repeats.clip(*repeats))
-        log_odds = scorer.log_odds(parameters, of_features)
-        rivals = np.log(factors[known.places]).sum(axis=1)
-        shift = _gap_near_cut(log_odds + np.log(factors[:, 0] * factors[:, 1]))
-        parameters = parameters._replace(prior=prior - shift)
+        parameters = Parameters(coefficients, field_weights, 0 * usual, 0.0, *_match_counts(situation, probability))
+        log_odds = scorer.log_odds(parameters, of_features) + rivals
+        parameters = parameters._replace(shift=-_gap_near_cut(log_odds))
         if len(known.places):
-            parameters = _corrected(scorer, parameters, known, log_odds[known.places] - shift + rivals)
-        log_odds = scorer.log_odds(parameters, None if len(known.places) else of_features)
-        odds = obey_and_compete(scorer, log_odds, parameters.repeats, known, factors)
-        probability = odds / (1 + odds)
-    return Learnt(parameters, np.log(odds), prior + np.log(factors[:, 0] * factors[:, 1]))
+            parameters = _corrected(scorer, parameters, known, log_odds[known.places] + parameters.shift)
+    return parameters
 
 
-def obey_and_compete(scorer: Scorer, log_odds: Array, repeats: Array, known: Known, factors: Array) -> Array:
-    """Gives the odds."""
-    answered = np.where(known.is_match, CERTAIN, -CERTAIN)
-    log_odds[known.places] = answered
-    odds = compete(scorer.pairs, log_odds, repeats, scorer.rows, factors)
-    odds[known.places] = np.exp(answered)
-    return odds
+def adapted(situation: Situation, saved: Parameters) -> Parameters:
+    """Keeps what was learnt from other lists, but for how many records have a match, where that plainly differs."""
+    parameters = saved = saved._replace(repeats=saved.repeats.clip(*situation.repeats))
+    for _ in range(ROUNDS):
+        found = _match_counts(situation, sigmoid(score(situation.scorer, parameters, situation.known)))[0]
+        if (prior := min(max(saved.prior, found - _SAME_PRIOR), found + _SAME_PRIOR)) == parameters.prior:
+            break
+        parameters = saved._replace(prior=prior)
+    return parameters
+
+
+def score(scorer: Scorer, parameters: Parameters, known: Known) -> Array:
+    """Gives each pair's log-odds in view of its rivals, and CERTAIN for or against where it has an answer."""
+    log_odds = scorer.log_odds(parameters)
+    rivals = _rivals(scorer, log_odds, parameters.repeats, known, np.ones((len(log_odds), 2)), sweeps=8)
+    log_odds = (log_odds + rivals).clip(2 - CERTAIN, CERTAIN - 2)
+    log_odds[known.places] = known.log_odds
+    return np.asarray(log_odds)
+
+
+def _rivals(scorer: Scorer, log_odds: Array, repeats: Array, known: Known, factors: Array, sweeps: int = 2) -> Array:
+    odds = np.exp(log_odds.clip(-CERTAIN, CERTAIN))
+    odds[known.places] = np.exp(known.log_odds)
+    return compete(scorer.pairs, odds, repeats, scorer.rows, factors, sweeps)
 
 
 def sigmoid(log_odds: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-log_odds.astype(np.float64).clip(-CERTAIN, CERTAIN))))
 
 
-def fit_logistic(design: Array, labels: Array, weights: Array, offsets: Array, precisions: Array) -> Array:
-    """Finds the likeliest coefficients under a normal prior around 0, by Newton's method.
+def fit_logistic(
+    design: Array, labels: Array, weights: Array, offsets: Array, spreads: Array, bounds: Any = None
+) -> Array:
+    """Finds the likeliest coefficients under a normal prior around 0. scikit-learn's takes no offsets."""
+    from scipy.optimize import minimize
 
-    scikit-learn's takes no offsets.
-    """
+    def loss_and_slope(coefficients: Array) -> tuple[float, Array]:
+        log_odds, pull = design @ coefficients + offsets, coefficients / spreads**2
+        loss = weights @ (np.logaddexp(0, log_odds) - labels * log_odds) + pull @ coefficients / 2
+        return loss, (weights * (sigmoid(log_odds) - labels)) @ design + pull
 
-    def loss(coefficients: Array) -> float:
-        log_odds = design @ coefficients + offsets
-        return float(weights @ (np.logaddexp(0, log_odds) - labels * log_odds) + precisions @ coefficients**2 / 2)
-
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(30):
-        chances, before = sigmoid(design @ coefficients + offsets), loss(coefficients)
-        curvature = (design.T * (weights * chances * (1 - chances))) @ design + np.diag(precisions)
-        step = np.linalg.solve(curvature, design.T @ (weights * (chances - labels)) + precisions * coefficients)
-        while loss(coefficients - step) > before and abs(step).max() > 1e-6:
-            step /= 2
-        coefficients -= step
-        if abs(step).max() < 1e-4:
-            break
-    return coefficients
+    return np.asarray(minimize(loss_and_slope, np.zeros(len(spreads)), method="L-BFGS-B", jac=True, bounds=bounds).x)
 
 
 def _field_weights(scorer: Scorer, as_match: Array, as_other: Array) -> Array:
@@ -114,11 +126,12 @@ def _field_weights(scorer: Scorer, as_match: Array, as_other: Array) -> Array:
     return np.pad(np.log(shares[0] / shares[1]), ((0, 0), (1, 0)))
 
 
-def _match_counts(scorer: Scorer, sides: list[slice], probability: Array) -> tuple[float, Array]:
+def _match_counts(situation: Situation, probability: Array) -> tuple[float, Array]:
     """Gives the prior log-odds that a record has a match, and each side's `repeats`.
 
     Those are 1 if a record's matches are as many as chance would give, and near 0 if it seldom has two.
     """
+    scorer, sides, _, repeats = situation
     against = np.log1p(-probability.clip(max=1 - 1e-9))
     unmatched = np.exp(sum(np.bincount(ends, against, scorer.rows) for ends in scorer.pairs))
     matches, firsts, seconds = probability.sum() * (2 if sides[0] == sides[1] else 1), [], []
@@ -127,7 +140,7 @@ def _match_counts(scorer: Scorer, sides: list[slice], probability: Array) -> tup
         matched = side.stop - side.start - without
         firsts.append(min((matched + 1) / (without + 3), _HIGHEST_PRIOR))
         seconds.append((matches - matched + 0.3) / (matched + 3))
-    return float(np.log(max(*firsts, _LOWEST_PRIOR))), 2 * np.array(seconds) / firsts
+    return float(np.log(max(*firsts, _LOWEST_PRIOR))), (2 * np.array(seconds) / firsts).clip(*repeats)
 
 
 def _gap_near_cut(log_odds: Array) -> float:
@@ -146,12 +159,12 @@ def _corrected(scorer: Scorer, parameters: Parameters, known: Known, log_odds: A
     shapes = _LEVEL_SHAPES.T[scorer.found.levels[known.places]].reshape(len(features), -1)
     design = np.hstack([features, shapes])
     centre, sizes = design.mean(axis=0), [features.shape[1], shapes.shape[1], 1]
-    spreads = np.repeat([_CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_PRIOR], sizes)
+    spreads = np.repeat([_CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_SHIFT], sizes)
     centred = np.column_stack([design - centre, np.ones(len(design))])
-    changes = fit_logistic(centred, known.is_match, np.ones(len(design)), log_odds.clip(-6, 6), spreads**-2)
-    of_features, of_fields, (of_prior,) = np.split(changes, np.cumsum(sizes[:2]))
+    changes = fit_logistic(centred, known.is_match, np.ones(len(design)), log_odds.clip(-6, 6), spreads)
+    of_features, of_fields, (of_shift,) = np.split(changes, np.cumsum(sizes[:2]))
     return parameters._replace(
         coefficients=parameters.coefficients + of_features,
         answer_weights=of_fields.reshape(-1, len(_LEVEL_SHAPES)) @ _LEVEL_SHAPES,
-        prior=parameters.prior + of_prior - centre @ changes[:-1],
+        shift=parameters.shift + of_shift - centre @ changes[:-1],
     )

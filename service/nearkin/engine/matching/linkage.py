@@ -1,5 +1,6 @@
 """The steps of matching, in their order. This is the driver's part."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from nearkin.engine.matching.competition import one_each
 from nearkin.engine.matching.copies import first_copies, with_copies
 from nearkin.engine.matching.decisions import cut_of, in_view_of_entities, worth_asking
 from nearkin.engine.matching.entities import group_records
-from nearkin.engine.matching.learning import Known, Learnt, learn, obey_and_compete, sigmoid
+from nearkin.engine.matching.learning import Known, Situation, adapted, learn, score, sigmoid
 from nearkin.engine.matching.lists import Lists, Rules
 from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.matching.pairs import Pairs, keys_of
@@ -29,6 +30,8 @@ _WORTH_A_LOOK = -3.0
 _NO_ANSWERS = Known(np.zeros(0, np.intp), np.zeros(0, np.bool_))
 _REPEATS = {True: (1e-9, 1e-9), "auto": (1e-3, 1.0), False: (0.3, 1.0)}
 """The lowest and the highest value of that parameter, by `one_to_one`."""
+_REPEATS_IN_ONE_LIST = 0.1, 1.0
+"""Three records of one thing are each other's rivals, and must not defeat each other."""
 
 
 class Matches(NamedTuple):
@@ -48,8 +51,7 @@ class Matches(NamedTuple):
 class Compared(NamedTuple):
     """Has a job's candidates, among the records that stand for their copies."""
 
-    scorer: Scorer
-    known: Known
+    situation: Situation
     copies: Scorer  # each record that has copies, with itself
     firsts: Array  # (rows): the record that stands for it
     kinds: Array
@@ -67,25 +69,23 @@ def match_records(lists: Lists, rules: Rules, matcher: Matcher | None, stages: S
     """Learns a matcher from the lists, unless it is given one."""
     compared = compare_lists(lists, rules, matcher, stages.during(0, 0.85))
     if matcher:
-        parameters = matcher.parameters
-        repeats = parameters.repeats.clip(*_repeats(lists, rules))
-        log_odds = _applied(compared.scorer, parameters._replace(repeats=repeats), compared.known)
+        parameters = adapted(compared.situation, matcher.parameters)
     else:
-        parameters, log_odds, _ = learn_from(compared, lists, rules, SHIPPED, stages.team.during(0.85, 0.95))
-        matcher = Matcher.of(compared.terms, compared.frequencies, lists.rows, parameters)
-    return decide(compared, lists, rules, log_odds, matcher)
+        parameters = learn(compared.situation, SHIPPED, stages.team.during(0.85, 0.95))
+    return decide(compared, lists, rules, parameters)
 
 
-def match_candidates(lists: Lists, pairs: Pairs, rules: Rules, matcher: Matcher, team: Team) -> Decided:
+def match_candidates(lists: Lists, pairs: Pairs, rules: Rules, matcher: Matcher, odds: float, team: Team) -> Decided:
     """Decides on pairs that were found elsewhere: each new record with its nearest ones in the reference.
 
     The lists need only hold those records, since the matcher knows how common each word is. New records do not compete
-    with each other.
+    with each other, and say nothing of how many have a match: the `odds` of that are the most that is assumed.
     """
     records, terms = read_records(lists, team)
     scorer = Scorer(_compare_all(Broadcast.of((records, matcher.weights(terms))), pairs, Stages(team)), lists.rows, 0)
-    parameters = matcher.parameters._replace(repeats=np.array([matcher.parameters.repeats[0], 1.0]))
-    log_odds = _applied(scorer, parameters, _NO_ANSWERS)
+    saved = matcher.parameters
+    parameters = saved._replace(prior=min(saved.prior, math.log(odds)), repeats=np.array([saved.repeats[0], 1.0]))
+    log_odds = score(scorer, parameters, _NO_ANSWERS)
     evidence = scorer.evidence(np.arange(len(log_odds)), parameters, records.kinds)
     return Decided(sigmoid(log_odds), evidence, log_odds >= cut_of(rules.min_probability))
 
@@ -111,17 +111,15 @@ def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: S
     copied = np.flatnonzero(np.bincount(firsts) > (lists.rows if first else 1)).astype(np.int32)
     copies = Scorer(_compare_all(weighed, Pairs(copied, copied), stages.during(1, 1)), lists.rows, None)
     scorer = Scorer(found, lists.rows, int(2 * first < lists.rows) if first else None)
-    return Compared(scorer, known, copies, firsts, records.kinds, terms, frequencies)
+    own = slice(first, lists.rows)
+    repeats = _REPEATS[rules.one_to_one] if first else _REPEATS_IN_ONE_LIST
+    situation = Situation(scorer, (own, slice(0, first) if first else own), known, repeats)
+    return Compared(situation, copies, firsts, records.kinds, terms, frequencies)
 
 
-def learn_from(compared: Compared, lists: Lists, rules: Rules, coefficients: Array, team: Team) -> Learnt:
-    own = slice(lists.reference_rows, lists.rows)
-    sides = [own, slice(0, lists.reference_rows) if lists.reference_rows else own]
-    return learn(compared.scorer, sides, compared.known, _repeats(lists, rules), coefficients, team)
-
-
-def decide(compared: Compared, lists: Lists, rules: Rules, log_odds: Array, matcher: Matcher) -> Matches:
-    scorer, copies, firsts, parameters = compared.scorer, compared.copies, compared.firsts, matcher.parameters
+def decide(compared: Compared, lists: Lists, rules: Rules, parameters: Parameters) -> Matches:
+    (scorer, _, known, _), copies, firsts = compared.situation, compared.copies, compared.firsts
+    log_odds, matcher = score(scorer, parameters, known), Matcher.of(compared.terms, compared.frequencies, lists.rows, parameters)
     cut, are_two, entities = cut_of(rules.min_probability), bool(lists.reference_rows), np.arange(lists.rows)
     review = worth_asking(scorer.pairs, log_odds, scorer.pattern_of, cut)
     of_copies = copies.log_odds(parameters).clip(min=cut)
@@ -153,16 +151,6 @@ def decide(compared: Compared, lists: Lists, rules: Rules, log_odds: Array, matc
     is_one_to_one = bool(is_one_to_one if rules.one_to_one == "auto" else rules.one_to_one)
     probability = sigmoid(log_odds[order])
     return Matches(a, b, probability, evidence[sources[order]], is_accepted, review, entities, is_one_to_one, matcher)
-
-
-def _repeats(lists: Lists, rules: Rules) -> tuple[float, float]:
-    """In one list, three records of one thing are each other's rivals, and must not defeat each other."""
-    return _REPEATS[rules.one_to_one] if lists.reference_rows else (0.1, 1.0)
-
-
-def _applied(scorer: Scorer, parameters: Parameters, known: Known) -> Array:
-    factors = np.ones((len(scorer.cosines), 2))
-    return np.asarray(np.log(obey_and_compete(scorer, scorer.log_odds(parameters), parameters.repeats, known, factors)))
 
 
 def _compare_all(weighed: Broadcast[tuple[Records, Weights]], pairs: Pairs, stages: Stages) -> Comparisons:

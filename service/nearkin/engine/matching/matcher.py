@@ -30,7 +30,7 @@ class Matcher:
     @cached_property
     def parameters(self) -> Parameters:
         parameters = Parameters._make(self.arrays[name] for name in Parameters._fields)
-        return parameters._replace(prior=float(parameters.prior))
+        return parameters._replace(shift=float(parameters.shift), prior=float(parameters.prior))
 
     def weights(self, terms: Strings) -> Weights:
         """Weighs some padded terms by how common they were in the job's records."""

@@ -25,7 +25,7 @@ class Pairs(NamedTuple):
 
     @property
     def keys(self) -> Array:
-        return self.a.astype(np.int64) << 32 | self.b
+        return np.asarray(self.a.astype(np.int64) << 32 | self.b)
 
 
 def keys_of(one: Array, other: Array, are_two_lists: bool) -> Array:

@@ -37,7 +37,8 @@ class Parameters(NamedTuple):
     coefficients: Array  # in the order of COEFFICIENTS
     field_weights: Array  # (fields + 1, LEVELS): log(m / u)
     answer_weights: Array  # (fields + 1, LEVELS): what the answers add to the log-odds
-    prior: float  # log-odds
+    shift: float  # what the job's own scores and its answers add to all log-odds
+    prior: float  # the log-odds that a record has a match
     repeats: Array  # (2): for `a` and `b`, by what a record's first match multiplies the odds of another
 
 
@@ -64,7 +65,7 @@ class Scorer:
         if of_features is None:
             of_features = self.of_features(parameters.coefficients)
         of_patterns = self._pattern_features(parameters.field_weights) @ parameters.coefficients[-2:]
-        of_patterns += self._looked_up(parameters.answer_weights).sum(axis=1) + parameters.prior
+        of_patterns += self._looked_up(parameters.answer_weights).sum(axis=1) + parameters.shift + parameters.prior
         log_odds: Array = of_features + of_patterns[self.pattern_of]
         log_odds[self._identical] = log_odds[self._identical].clip(min=IDENTICAL)
         return log_odds
