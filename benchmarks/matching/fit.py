@@ -21,7 +21,7 @@ from nearkin.engine.matching.lists import Answers, Rules
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE
 
-AGAINST = ("conflicting_", "rarest_conflict", "nearly_equal_", "extra_", "other_")
+AGAINST = ("conflicting_", "rarest_conflict", "nearly_equal_", "extra_", "other_", "different_")
 BOUNDS = [
     (None, None) if name in ("constant", "one_list") else (None, 0) if name.startswith(AGAINST) else (0, None)
     for name in COEFFICIENTS

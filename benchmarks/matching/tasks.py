@@ -106,7 +106,9 @@ def typed_again(task: Task, random: np.random.Generator) -> Task:
 def variants(task: Task, random: np.random.Generator) -> Iterator[Task]:
     yield task
     if task.lists.rows > MOST_ROWS:
-        task = task.where("", random.random(task.entities.max() + 1)[task.entities] < 0.5)
+        task = task.where(
+            "", random.random(task.entities.max() + 1)[task.entities] < min(0.5, 2 * MOST_ROWS / task.lists.rows)
+        )
     entities, first, fields = task.entities, task.lists.reference_rows, len(task.lists.kinds)
     rows, is_repeated = np.arange(len(entities)), np.bincount(entities)[entities] > 1
     shuffled, lots = random.permutation(len(rows)), random.random(entities.max() + 1)[entities]

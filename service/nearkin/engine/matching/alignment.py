@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.machine import count_ones
-from nearkin.engine.matching.records import DIGITS, LETTERS, TEXT, Records
+from nearkin.engine.matching.records import DIGITS, EMAIL, LETTERS, TEXT, Records
 from nearkin.engine.matching.spelling import (
     MOST_EDITED,
     common_prefix,
@@ -34,6 +34,7 @@ WORD = np.dtype(
         ("field", np.uint8),
         ("shape", np.uint8),
         ("is_prose", np.bool_),  # it is in long text and no code, so only its exact spelling is looked for
+        ("is_email", np.bool_),  # the name in it must not pass for a name
         ("is_exact", np.bool_),
     ],
     align=True,
@@ -56,6 +57,7 @@ def load_words(records: Records, weights: Array, row: int, words: Array) -> int:
             if 2 <= word.size <= 5 and is_roman(records.letters, start, stop):
                 word.shape = DIGITS
             word.is_prose = records.kinds[field] == TEXT and word.shape <= DIGITS
+            word.is_email = records.kinds[field] == EMAIL
             count += 1
     return count
 
@@ -79,7 +81,7 @@ def align(letters: Array, a: Array, b: Array, places: Array) -> None:
     for x in a:
         if not (x.is_exact or x.is_prose):
             for y in b:
-                if not (y.is_exact or y.is_prose) and count_ones(x.letter_set ^ y.letter_set) <= 4:
+                if count_ones(x.letter_set ^ y.letter_set) <= 4 and not (y.is_exact or y.is_prose):
                     likeness = _typo_likeness(letters, x, y, places)
                     x.found, y.found = max(x.found, likeness), max(y.found, likeness)
 
@@ -127,6 +129,8 @@ def _find_parts(letters: Array, words: Array, others: Array) -> None:
         if x.is_exact or x.is_prose:
             continue
         for place, y in enumerate(others):
+            if min(x.letter_set & ~y.letter_set, y.letter_set & ~x.letter_set) or x.is_email != y.is_email:
+                continue
             if x.letter_set & ~y.letter_set == 0 and x.size < y.size and not y.is_prose:
                 likeness = _part_likeness(letters, x, y)
                 x.found, y.found = max(x.found, likeness), max(y.found, likeness)

@@ -10,14 +10,13 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, kernel, routine
 from nearkin.engine.machine import prefetch
 from nearkin.engine.matching.alignment import INITIAL, WORD, align, load_words, replacements
-from nearkin.engine.matching.records import DATE, DIGITS, EMAIL, LETTERS, MIXED, PERSON, TEXT, Records
-from nearkin.engine.matching.spelling import MOST_EDITED, PLACES, edit_distance
+from nearkin.engine.matching.records import DATE, DIGITS, EMAIL, LETTERS, MIXED, PERSON, PHONE, TEXT, Records
+from nearkin.engine.matching.spelling import MOST_EDITED, PLACES, common_prefix, edit_distance
 
 BLANK, EQUAL, ALIKE, CONTAINED, PARTLY, BARELY, DIFFERENT = range(7)
 LEVELS = 7
 _RARE, _UNCOMMON = 0.72, 0.6
 """Shares of the weight that a word would have in one record alone."""
-_AHEAD = 4
 
 
 class Feature(IntEnum):
@@ -43,6 +42,9 @@ class Feature(IntEnum):
     OTHER_NUMBER = 17
     OTHER_WORD = 18
     ALL_WORDS_FOUND = 19  # in the fields that both have
+    SAME_PHONE = 20
+    SAME_PERSON = 21
+    DIFFERENT_FIELDS = 22
 
 
 class Weights(NamedTuple):
@@ -107,13 +109,13 @@ def _compare(records: Records, weights: Weights, x: _Side, y: _Side, places: Arr
     fields, pairs, x_size = len(records.kinds), len(found.a), 0
     for pair in range(pairs):
         a, b = found.a[pair], found.b[pair]
-        _fetch(records, found.b[min(pair + 2 * _AHEAD, pairs - 1)], found.b[min(pair + _AHEAD, pairs - 1)])
+        _fetch(records, weights.terms, found.b[pair:])
         if pair == 0 or a != found.a[pair - 1]:
             x_size = load_words(records, weights.terms, a, x.words)
         y_size = load_words(records, weights.terms, b, y.words)
         align(records.letters, x.words[:x_size], y.words[:y_size], places)
-        _sum_words(x.words[:x_size], x)
-        _sum_words(y.words[:y_size], y)
+        _sum_words(x.words[:x_size], records.kinds, x)
+        _sum_words(y.words[:y_size], records.kinds, y)
         features, levels, is_identical = found.features[pair], found.levels[pair], True
         for field in range(fields):
             p, q = x.fields[field], y.fields[field]
@@ -129,19 +131,26 @@ def _compare(records: Records, weights: Weights, x: _Side, y: _Side, places: Arr
 
 
 @inlined
-def _fetch(records: Records, later: int, sooner: int) -> None:
+def _fetch(records: Records, weights: Array, rows: Array) -> None:
+    """Asks for the coming rows' memory, each step once the step before has come."""
     fields = len(records.kinds)
-    prefetch(records.values, later * fields)
-    prefetch(records.values, (later + 1) * fields)
-    first = records.values[sooner * fields]
-    prefetch(records.starts, first)
-    prefetch(records.starts, first + 8)
-    prefetch(records.terms, first)
-    prefetch(records.shapes, first)
+    if len(rows) > 3:
+        prefetch(records.values, rows[3] * fields)
+        prefetch(records.values, (rows[3] + 1) * fields)
+        first, last = records.values[rows[2] * fields], records.values[(rows[2] + 1) * fields]
+        for word in (first, (first + last) // 2, last):
+            prefetch(records.starts, word)
+            prefetch(records.terms, word)
+            prefetch(records.shapes, word)
+        first, last = records.values[rows[1] * fields], records.values[(rows[1] + 1) * fields]
+        for letter in range(records.starts[first], records.starts[last] + 32, 32):
+            prefetch(records.letters, letter)
+        for term in records.terms[first:last]:
+            prefetch(weights, term)
 
 
 @routine
-def _sum_words(words: Array, side: _Side) -> None:
+def _sum_words(words: Array, kinds: Array, side: _Side) -> None:
     whole = side.whole[0]
     whole.square = whole.found_square = whole.rarest_found = whole.rarest_missing = 0
     whole.found_code = whole.extended_code = whole.missing_code = whole.missed_code = 0
@@ -159,6 +168,8 @@ def _sum_words(words: Array, side: _Side) -> None:
         whole.rarest_found = max(whole.rarest_found, weight * (word.found >= 1))
         if word.shape == LETTERS:
             whole.rarest_missing = max(whole.rarest_missing, weight * is_missing)
+        elif kinds[word.field] == PHONE or kinds[word.field] == DATE:
+            continue
         elif (word.shape == MIXED and word.size >= 4) or (word.shape == DIGITS and word.size >= 5):
             whole.found_code = max(whole.found_code, weight * (word.found >= 1))
             whole.extended_code = max(whole.extended_code, weight * (INITIAL <= word.found < 1))
@@ -185,7 +196,9 @@ def _level(records: Records, a: int, b: int, field: int, p: Any, q: Any, places:
     x_size, y_size = min(x_size, MOST_EDITED), min(y_size, MOST_EDITED)
     edits = edit_distance(records.letters, x_start, x_size, y_start, y_size, places)
     likeness, is_conflict = 1 - edits / max(x_size, y_size), min(p.missing_words, q.missing_words) > 0
-    if edits == 1 and likeness >= 0.74:
+    if (edits == 1 and likeness >= 0.74) or (
+        records.kinds[field] == DATE and _is_turned(records, x_start, y_start, x_size, y_size)
+    ):
         return ALIKE
     if is_conflict and records.kinds[field] == PERSON:
         return DIFFERENT
@@ -194,6 +207,15 @@ def _level(records: Records, a: int, b: int, field: int, p: Any, q: Any, places:
     if higher >= 0.85 or not is_conflict:
         return CONTAINED
     return PARTLY if higher >= 0.55 or likeness >= 0.7 else BARELY if higher >= 0.2 else DIFFERENT
+
+
+@inlined
+def _is_turned(records: Records, x: int, y: int, x_size: int, y_size: int) -> bool:
+    """Tells whether two dates differ only in that day and month have changed places."""
+    if x_size != 8 or y_size != 8:
+        return False
+    month, day = common_prefix(records.letters, x + 4, y + 6, 2), common_prefix(records.letters, x + 6, y + 4, 2)
+    return common_prefix(records.letters, x, y, 4) + month + day == 8
 
 
 @inlined
@@ -232,8 +254,12 @@ def _fill_features(records: Records, x: _Side, y: _Side, levels: Array, highest:
             features[Feature.OTHER_DATE.value] = max(features[Feature.OTHER_DATE.value], level >= BARELY)
         elif kind == EMAIL:
             features[Feature.SAME_EMAIL.value] = max(features[Feature.SAME_EMAIL.value], rarity)
-        elif kind == PERSON and level == DIFFERENT and len(records.kinds) > 1:
-            features[Feature.OTHER_PERSON.value] = 1
+        elif kind == PHONE:
+            features[Feature.SAME_PHONE.value] = max(features[Feature.SAME_PHONE.value], rarity)
+        elif kind == PERSON and len(records.kinds) > 1:
+            features[Feature.SAME_PERSON.value] = max(features[Feature.SAME_PERSON.value], level <= ALIKE)
+            features[Feature.OTHER_PERSON.value] = max(features[Feature.OTHER_PERSON.value], level == DIFFERENT)
+        features[Feature.DIFFERENT_FIELDS.value] += (level == DIFFERENT) / 2
 
     p, q, tiny = x.whole[0], y.whole[0], 1e-9
     features[Feature.COSINE.value] = math.sqrt(p.found_square * q.found_square / (p.square * q.square + tiny))

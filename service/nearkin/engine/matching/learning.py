@@ -123,7 +123,19 @@ def _field_weights(scorer: Scorer, as_match: Array, as_other: Array) -> Array:
         of_patterns = np.bincount(scorer.pattern_of, weights, len(scorer.patterns))
         counts = np.bincount(cells, of_patterns.repeat(fields), fields * LEVELS).reshape(fields, LEVELS)[:, 1:] + usual
         shares.append(counts / counts.sum(axis=1, keepdims=True))
-    return np.pad(np.log(shares[0] / shares[1]), ((0, 0), (1, 0)))
+    # Where most look-alikes share an address, a move would otherwise speak for a match.
+    weights = _falling(np.log(shares[0] / shares[1]), shares[0] + shares[1])
+    return np.pad(weights, ((0, 0), (1, 0)))
+
+
+def _falling(weights: Array, masses: Array) -> Array:
+    """Gives the nearest weights that never rise from one level to the next: isotonic regression, by its min-max form."""
+    sums, totals = (np.pad(each.cumsum(axis=1), ((0, 0), (1, 0))) for each in (weights * masses, masses))
+    is_span = np.triu(np.ones((weights.shape[1],) * 2, np.bool_))  # from a first level to a last one
+    spanned = np.where(is_span, totals[:, None, 1:] - totals[:, :-1, None], 1)
+    means = np.where(is_span, (sums[:, None, 1:] - sums[:, :-1, None]) / spanned, -np.inf)
+    highest = np.maximum.accumulate(means[:, :, ::-1], axis=2)[:, :, ::-1]
+    return np.asarray(np.where(is_span, highest, np.inf).min(axis=1))
 
 
 def _match_counts(situation: Situation, probability: Array) -> tuple[float, Array]:

@@ -119,7 +119,10 @@ def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: S
 
 def decide(compared: Compared, lists: Lists, rules: Rules, parameters: Parameters) -> Matches:
     (scorer, _, known, _), copies, firsts = compared.situation, compared.copies, compared.firsts
-    log_odds, matcher = score(scorer, parameters, known), Matcher.of(compared.terms, compared.frequencies, lists.rows, parameters)
+    log_odds, matcher = (
+        score(scorer, parameters, known),
+        Matcher.of(compared.terms, compared.frequencies, lists.rows, parameters),
+    )
     cut, are_two, entities = cut_of(rules.min_probability), bool(lists.reference_rows), np.arange(lists.rows)
     review = worth_asking(scorer.pairs, log_odds, scorer.pattern_of, cut)
     of_copies = copies.log_odds(parameters).clip(min=cut)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.compiler import inlined, kernel
+from nearkin.engine.machine import load_word, store_word
 from nearkin.engine.matching.lists import Kind, Lists
 from nearkin.engine.team import Team
 from nearkin.engine.text.characters import DIGIT, IDEOGRAPH, KIND, LETTER, MARK, UNSPACED, character_kinds
@@ -20,11 +21,11 @@ LETTERS, DIGITS, MIXED = 1, 2, 3
 MOST_CHARACTERS = 1000
 """Of a value. Two records that agree so far have said enough."""
 KINDS = list(Kind)
-TEXT, PERSON, DATE, EMAIL = map(KINDS.index, (Kind.TEXT, Kind.PERSON, Kind.DATE, Kind.EMAIL))
-_BLOCK_VALUES = 1 << 16
+TEXT, PERSON, DATE, EMAIL, PHONE = map(KINDS.index, (Kind.TEXT, Kind.PERSON, Kind.DATE, Kind.EMAIL, Kind.PHONE))
+_BLOCK_VALUES = 1 << 15
 _FOLDING = Folding(like_sklearn=False, lowercase=True, strip_accents="unicode", strip_emoji=False)
 _AMOUNT = r"^-?[0-9]{1,30}(\.[0-9]+)?$"
-_HYPHEN, _SLASH, _UNDERSCORE, _POINT, _APOSTROPHE = b"-/_.'"
+_HYPHEN, _SLASH, _UNDERSCORE, _POINT, _APOSTROPHE, _SPACE = b"-/_.' "
 _CURLY_APOSTROPHE = ord("’")
 
 
@@ -54,22 +55,29 @@ class Records(NamedTuple):
 
 
 class _Block(NamedTuple):
-    words: Tokens
+    value_sizes: Array  # int32 (values): in words
+    word_sizes: Array  # int32 (words): in letters
     letters: Array
-    ends: Array  # (words): in `letters`
+    terms: Array
     shapes: Array
 
 
 def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
     """Gives the records, and the spellings of their terms."""
-    vocabulary, step = Vocabulary(), max(_BLOCK_VALUES // len(lists.columns), 1)
-    starts, parts = range(0, lists.rows, step), []
-    for first in team.tracked(starts[:: 4 * team.threads]):
-        some = [start for start in starts if first <= start < first + 4 * team.threads * step]
-        for block in team.map(lambda start: _block([each[start : start + step] for each in lists.columns]), some):
-            sizes = np.diff(block.words.offsets).astype(np.int32), np.diff(block.ends, prepend=0).astype(np.int32)
-            parts.append((*sizes, block.letters, vocabulary.add(block.words), block.shapes))
-    value_sizes, word_sizes, letters, terms, shapes = map(np.concatenate, zip(*parts, strict=True))
+    kinds, step = _kinds(lists), max(_BLOCK_VALUES // len(lists.columns), 1)
+
+    def read_shard(starts: Array) -> tuple[list[_Block], Vocabulary]:
+        vocabulary = Vocabulary()
+        blocks = ([column[start : start + step] for column in lists.columns] for start in team.tracked(starts.tolist()))
+        return [_block(columns, kinds, vocabulary) for columns in blocks], vocabulary
+
+    starts = np.arange(0, lists.rows, step)
+    shards = team.map(read_shard, np.array_split(starts, min(team.threads, len(starts))))
+    blocks, vocabulary = shards.pop(0)
+    for later, theirs in shards:  # terms are thus numbered as one thread would number them
+        numbering = vocabulary.add(Tokens.whole(theirs.terms()))
+        blocks += [block._replace(terms=numbering[block.terms]) for block in later]
+    value_sizes, word_sizes, letters, terms, shapes = team.map(np.concatenate, list(zip(*blocks, strict=True)))
 
     is_amount = np.array([kind == Kind.NUMBER for kind in lists.kinds])
     amounts = np.empty((lists.rows, is_amount.sum()), np.float32)
@@ -78,8 +86,8 @@ def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
         numbers = pc.if_else(pc.match_substring_regex(column, _AMOUNT), column, None).cast(pa.float32())
         amounts[:, place] = numbers.to_numpy(zero_copy_only=False)
     amount_columns = np.where(is_amount, is_amount.cumsum() - 1, -1)
-    layout = offsets_of(value_sizes), offsets_of(word_sizes)
-    return Records(*layout, letters, terms, shapes, amounts, amount_columns, _kinds(lists)), vocabulary.terms()
+    values, words = team.map(offsets_of, [value_sizes, word_sizes])
+    return Records(values, words, letters, terms, shapes, amounts, amount_columns, kinds), vocabulary.terms()
 
 
 def _kinds(lists: Lists) -> Array:
@@ -89,7 +97,7 @@ def _kinds(lists: Lists) -> Array:
     return np.array(list(map(KINDS.index, kinds)), np.uint8)
 
 
-def _block(columns: list[pa.Array]) -> _Block:
+def _block(columns: list[pa.Array], kinds: Array, vocabulary: Vocabulary) -> _Block:
     by_row = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
     values = pa.concat_arrays(columns).take(by_row).fill_null("")
     if pc.max(pc.binary_length(values)).as_py() > MOST_CHARACTERS:
@@ -99,9 +107,10 @@ def _block(columns: list[pa.Array]) -> _Block:
     texts = _FOLDING(Strings.of(values).piece())
     room = int(texts.offsets[-1]) + 1
     words = Tokens.room(np.empty(room + PADDING, np.uint8), room, texts.size)
-    block = _Block(words, np.empty(room, np.uint16), np.empty(room, np.int64), np.empty(room, np.uint8))
-    letters = _split(texts, character_kinds(), block)
-    return _Block(words, block.letters[:letters].copy(), block.ends[: words.size], block.shapes[: words.size].copy())
+    sizes, shapes, letters = np.empty(room, np.int32), np.empty(room, np.uint8), np.empty(room, np.uint16)
+    count = _split(texts, character_kinds(), kinds, words, sizes, shapes, letters)
+    sizes, shapes = sizes[: words.size].copy(), shapes[: words.size].copy()
+    return _Block(np.diff(words.offsets).astype(np.int32), sizes, letters[:count].copy(), vocabulary.add(words), shapes)
 
 
 @inlined
@@ -122,38 +131,45 @@ def _run_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
         point, following = code_point_at(data, at)
         own = _shape_of(kinds[point] & KIND)
         if not (own or _is_joint(point) or point in (_APOSTROPHE, _CURLY_APOSTROPHE)):
-            return at if shape else following, shape
+            break
         at, shape = following, shape | own
     return at, shape
 
 
 @kernel
-def _split(texts: Strings, kinds: Array, block: _Block) -> int:
-    """Unlike in prose, a code is one word however it is punctuated: KX-TG9332 is KXTG9332. Gives the letters' number.
+def _split(
+    texts: Strings, kinds: Array, field_kinds: Array, words: Tokens, sizes: Array, shapes: Array, letters: Array
+) -> int:
+    """Gives the number of letters.
 
-    In scripts without spaces, each character is a word.
+    Unlike in prose, a code is one word however it is punctuated: KX-TG9332 is KXTG9332. So is each half of an email
+    address. In scripts without spaces, each character is a word.
     """
-    data, words = texts.data, block.words
-    count = written = letters = 0
+    data, count, written, lettered = texts.data, 0, 0, 0
     for text in range(len(texts.offsets) - 1):
-        at, end = texts.offsets[text], texts.offsets[text + 1]
-        while at < end:
-            stop, run_shape = _run_at(data, kinds, at, end)
-            start, shape, is_unspaced = written, 0, False
-            while at < stop or shape:
-                point, following = code_point_at(data, at) if at < stop else (0, at)
-                kind = kinds[point] & KIND
-                own, is_alone = _shape_of(kind), IDEOGRAPH <= kind <= UNSPACED
-                parts = (_is_joint(point) and run_shape != MIXED) or is_alone or (is_unspaced and kind != MARK)
-                if shape and (parts or at == stop):
-                    block.ends[count], block.shapes[count] = letters, shape
-                    count, start, shape = add_token(words, count, start, written), written, 0
-                if own:
-                    for byte in range(at, following):
-                        words.data[written + byte - at] = data[byte]
-                    block.letters[letters] = point & 0xFFFF
-                    written, letters, shape = written + following - at, letters + 1, shape | own
-                    is_unspaced = is_alone or (is_unspaced and kind == MARK)
-                at = following
+        at, end, is_email = texts.offsets[text], texts.offsets[text + 1], field_kinds[text % len(field_kinds)] == EMAIL
+        start, first, shape, is_unspaced = written, lettered, 0, False
+        run_start, run_end, is_joined = at, at, False
+        while at <= end:
+            point, following = code_point_at(data, at) if at < end else (_SPACE, at + 1)
+            kind = kinds[np.uintp(point)] & KIND
+            own, is_alone = _shape_of(kind), IDEOGRAPH <= kind <= UNSPACED
+            parts = is_alone or (is_unspaced and kind != MARK)
+            if not own and _is_joint(point):
+                if at >= run_end:
+                    run_end, run_shape = _run_at(data, kinds, run_start, end)
+                    is_joined = is_email or run_shape == MIXED
+                parts |= not is_joined
+            elif not own and point not in (_APOSTROPHE, _CURLY_APOSTROPHE):
+                parts, run_start = True, following
+            if parts and shape:
+                sizes[count], shapes[count] = lettered - first, LETTERS if is_email else shape
+                count, start, first, shape = add_token(words, count, start, written), written, lettered, 0
+            if own:
+                store_word(words.data, written, load_word(data, at))
+                letters[np.uintp(lettered)] = point & 0xFFFF
+                written, lettered, shape = written + following - at, lettered + 1, shape | own
+                is_unspaced = is_alone or (is_unspaced and kind == MARK)
+            at = following
         words.offsets[text + 1] = count
-    return letters
+    return lettered

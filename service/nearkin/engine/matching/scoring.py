@@ -15,7 +15,7 @@ from nearkin.engine.matching.coefficients import COEFFICIENTS
 from nearkin.engine.matching.comparison import BLANK, Comparisons, Feature
 from nearkin.engine.matching.copies import says_enough
 from nearkin.engine.matching.pairs import NONE, Pairs, best_pairs
-from nearkin.engine.matching.records import DATE, EMAIL, PERSON
+from nearkin.engine.matching.records import DATE, EMAIL, PERSON, PHONE
 
 SHIPPED = np.array(list(COEFFICIENTS.values()))
 IDENTICAL = 5.0
@@ -27,6 +27,8 @@ _OF_ONE_KIND = {
     Feature.SAME_DATE: DATE,
     Feature.OTHER_DATE: DATE,
     Feature.SAME_EMAIL: EMAIL,
+    Feature.SAME_PHONE: PHONE,
+    Feature.SAME_PERSON: PERSON,
     Feature.OTHER_PERSON: PERSON,
 }
 

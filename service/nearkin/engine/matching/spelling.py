@@ -66,5 +66,5 @@ def letter_set(letters: Array, start: int, stop: int) -> np.uint64:
     """Gives a bit for each letter that occurs. One edit changes at most two of them."""
     bits = np.uint64(0)
     for place in range(start, stop):
-        bits |= np.uint64(1) << np.uint64(letters[place] % 61)
+        bits |= np.uint64(1) << np.uint64((letters[np.uintp(place)] + (letters[np.uintp(place)] >> 6) * 28) & 63)
     return bits

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields.amounts import AmountStyle, canonical_amounts
 from nearkin.analyses.match.fields.dates import DateStyle, canonical_dates, day_numbers
+from nearkin.analyses.match.fields.nicknames import without_nicknames
 from nearkin.analyses.match.fields.texts import changed, each_distinct, emptied, is_digits, lengths, matches
 from nearkin.engine.matching.lists import Kind
 from nearkin.engine.text.markup import without_markup
@@ -40,7 +41,9 @@ class Notation(NamedTuple):
 def canonical(texts: pa.Array, kind: Kind, notation: Notation) -> pa.Array:
     """Takes texts without placeholders. One that does not read as its kind stays as it is, and a blank is empty."""
     match kind:
-        case Kind.NAME | Kind.PERSON | Kind.TEXT:
+        case Kind.PERSON:
+            return without_nicknames(canonical(texts, Kind.NAME, notation))
+        case Kind.NAME | Kind.TEXT:
             return without_markup(Strings.of(texts).piece()).arrow()
         case Kind.DATE:
             return canonical_dates(texts, notation.dates or DateStyle())
