@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields.reading import column_texts
 from nearkin.analyses.match.fields.samples import ENOUGH_VALUES, Sample, SampledColumn
-from nearkin.analyses.match.fields.texts import NO_WORD, changed, matches, share
 from nearkin.analyses.match.fields.topics import Topic
+from nearkin.analyses.match.values.texts import NO_WORD, changed, has_pattern, share
 from nearkin.analyses.sides import Loaded
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.lists import Kind
@@ -66,7 +66,7 @@ def is_record_keeping(ours: Sample, theirs: Sample, columns: Sequence[SampledCol
     """Tells whether a pair of columns describes the records, and not what they stand for."""
     own, other = columns
     is_date, is_stamp = Kind.DATE in (own.kind, other.kind), Topic.BOOKKEEPING in (own.topic, other.topic)
-    if is_stamp and matches(own.values, _UNIX_TIME).all():
+    if is_stamp and has_pattern(own.values, _UNIX_TIME).all():
         return True
     # Two records of one person seldom have the same date of an order or a visit.
     if is_date and (is_stamp or (has_birthdays and not is_birthday(columns))):
@@ -92,9 +92,9 @@ def _may_be_key(column: SampledColumn, key_topics: tuple[Topic, ...] = _KEY_TOPI
     if len(column.names) > 1 or column.topic in _REAL_TOPICS or share(column.is_filled) < 0.95:
         return False
     is_timestamp = (
-        column.kind is Kind.DATE and share(matches(values, _TIME_OF_DAY) & ~matches(values, "00:00:00")) > 0.9
+        column.kind is Kind.DATE and share(has_pattern(values, _TIME_OF_DAY) & ~has_pattern(values, "00:00:00")) > 0.9
     )
-    is_plain = len(values) >= ENOUGH_VALUES or column.topic in key_topics or matches(values, _UUID).all()
+    is_plain = len(values) >= ENOUGH_VALUES or column.topic in key_topics or has_pattern(values, _UUID).all()
     return bool(is_plain and (column.kind is Kind.CODE or is_timestamp) and column.distinct == len(values))
 
 

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields.notations import compared_field
 from nearkin.analyses.match.fields.samples import SampledColumn
-from nearkin.analyses.match.fields.spelling import canonical
-from nearkin.analyses.match.fields.texts import LETTER, NO_WORD, lengths, matches, share
+from nearkin.analyses.match.values.canonical import canonical
+from nearkin.analyses.match.values.texts import LETTER, NO_WORD, has_pattern, lengths, share
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.lists import Kind
 from nearkin.engine.text.strings import Strings
@@ -31,7 +31,7 @@ class Content:
         self.words = self.word_lists.flatten()
         self.trigrams, self.shapes = _trigrams(self.words), _shapes(texts)
         self.mean_words = len(self.words) / max(len(texts), 1)
-        self.with_letters = share(matches(texts, LETTER))
+        self.with_letters = share(has_pattern(texts, LETTER))
 
 
 def likeness(own: Sequence[Content], other: Sequence[Content]) -> Array:
@@ -61,7 +61,7 @@ def _trigrams(words: pa.Array) -> pa.Array:
 
 def _shapes(texts: pa.Array) -> pa.Array:
     """A value's shape is its rough length, its number of words, and whether it has letters and digits."""
-    has_letter, has_digit = matches(texts, LETTER), matches(texts, r"\d")
+    has_letter, has_digit = has_pattern(texts, LETTER), has_pattern(texts, r"\d")
     # A number's exact length tells a postcode from a house number. A name's tells little.
     size = np.where(has_letter, np.log2(lengths(texts) + 1).astype(np.int64), lengths(texts))
     words = np.minimum(pc.count_substring(texts, " "), 3)

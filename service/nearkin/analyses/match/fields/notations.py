@@ -5,14 +5,14 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.match.fields.amounts import CURRENCY, style_of
-from nearkin.analyses.match.fields.dates import DateStyle, Order, day_numbers, is_possible, likely_orders
-from nearkin.analyses.match.fields.kinds import MOST, fit
+from nearkin.analyses.match.fields.kinds import MAJORITY, share_read_as
 from nearkin.analyses.match.fields.reading import ComparedField
 from nearkin.analyses.match.fields.samples import SampledColumn
-from nearkin.analyses.match.fields.spelling import Notation
-from nearkin.analyses.match.fields.texts import lengths, matches, share
 from nearkin.analyses.match.fields.topics import Topic
+from nearkin.analyses.match.values.amounts import CURRENCY, style_of
+from nearkin.analyses.match.values.canonical import Notation
+from nearkin.analyses.match.values.dates import DateStyle, Order, day_numbers, is_possible, likely_orders
+from nearkin.analyses.match.values.texts import has_pattern, lengths, share
 from nearkin.engine.matching.lists import Kind
 
 _YEAR = r"^(1[5-9]|20)\d\d$"
@@ -38,23 +38,23 @@ def common_kind(own: SampledColumn, other: SampledColumn) -> Kind:
     if kinds == {Kind.PERSON, Kind.NAME}:
         return Kind.NAME if {own.topic, other.topic} & {Topic.SURNAME, Topic.COMPANY, Topic.AUTHOR} else Kind.PERSON
     for kind in Kind.EMAIL, Kind.DATE, Kind.PHONE, Kind.NUMBER, Kind.TEXT:
-        if kind in kinds and all(fit(column.values, kind) > MOST / 2 for column in columns):
+        if kind in kinds and all(share_read_as(column.values, kind) > MAJORITY / 2 for column in columns):
             return kind
     return (
         Kind.CODE
-        if sum(fit(column.values, Kind.CODE) for column in columns) > 1 or any(map(_has_years, columns))
+        if sum(share_read_as(column.values, Kind.CODE) for column in columns) > 1 or any(map(_has_years, columns))
         else Kind.NAME
     )
 
 
 def _has_years(column: SampledColumn) -> bool:
-    return share(matches(column.values, _YEAR)) > MOST
+    return share(has_pattern(column.values, _YEAR)) > MAJORITY
 
 
 def _is_zero_blank(column: SampledColumn, kind: Kind) -> bool:
     """Nothing costs 0, and no postcode is 00000. A count or a flag may well be 0."""
     if kind is Kind.NUMBER:
-        return column.topic is Topic.PRICE or share(matches(column.values, rf"[.,]\d\d$|{CURRENCY}")) > 0.5
+        return column.topic is Topic.PRICE or share(has_pattern(column.values, rf"[.,]\d\d$|{CURRENCY}")) > 0.5
     return kind is Kind.CODE and share(lengths(column.values) > 3) > 0.5
 
 

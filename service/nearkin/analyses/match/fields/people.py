@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.match.fields.texts import NO_WORD, matches, share
 from nearkin.analyses.match.fields.topics import Topic
+from nearkin.analyses.match.values.texts import NO_WORD, has_pattern, share
 from nearkin.formats.json_text import TEXT
 
 # Those that are often surnames or places too, such as Thomas and Victoria, are left out.
@@ -31,9 +31,9 @@ _NO_PERSON = r"(?i)\d|[&;]|,.*,|(?:\S+\s+){5}|\b(?:and|of|the|inc|ltd|llc|corp|c
 
 def is_person(values: pa.Array, topic: Topic | None) -> bool:
     """A heading such as "first name" is enough. One such as "name" needs some common given names below it."""
-    if topic not in (None, Topic.NAME, Topic.PERSON, Topic.GIVEN_NAME) or share(matches(values, _NO_PERSON)) > 0.2:
+    if topic not in (None, Topic.NAME, Topic.PERSON, Topic.GIVEN_NAME) or share(has_pattern(values, _NO_PERSON)) > 0.2:
         return False
-    has_words = share(matches(values, r"\S[ ,]+\S")) > 0.5
+    has_words = share(has_pattern(values, r"\S[ ,]+\S")) > 0.5
     if topic is Topic.GIVEN_NAME or (topic is Topic.PERSON and has_words):
         return True
     # A few full names over and over are the staff who looked after the records.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from nearkin.analyses.base import Context
-from nearkin.analyses.match.fields.spelling import Notation, canonical
-from nearkin.analyses.match.fields.texts import joined_texts, plain_texts, with_nulls, without_placeholders
+from nearkin.analyses.match.values.canonical import Notation, canonical
+from nearkin.analyses.match.values.texts import joined_texts, plain_texts, with_nulls, without_placeholders
 from nearkin.analyses.sides import Loaded
 from nearkin.documents.table import Documents
 from nearkin.engine.matching.lists import Kind

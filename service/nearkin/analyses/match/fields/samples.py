@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields.kinds import kind_of
 from nearkin.analyses.match.fields.reading import BARE_TEXT, column_texts
-from nearkin.analyses.match.fields.texts import DOUBTFUL_BLANKS, joined_texts, lengths, share, without_placeholders
 from nearkin.analyses.match.fields.topics import Topic, topic_of
+from nearkin.analyses.match.values.texts import DOUBTFUL_BLANKS, joined_texts, lengths, share, without_placeholders
 from nearkin.analyses.sides import Loaded, Side
 from nearkin.documents.table import Documents
 from nearkin.engine.json.members import OBJECT

@@ -82,7 +82,7 @@ def each_distinct(texts: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa
     return change(distinct.dictionary).take(distinct.indices)
 
 
-def matches(texts: pa.Array, pattern: str) -> Array:
+def has_pattern(texts: pa.Array, pattern: str) -> Array:
     return np.array(pc.match_substring_regex(texts, pattern), np.bool_)
 
 

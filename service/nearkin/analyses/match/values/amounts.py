@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.match.fields.texts import LETTER, changed, each_distinct, matches
+from nearkin.analyses.match.values.texts import LETTER, changed, each_distinct, has_pattern
 from nearkin.engine.arrays import Array
 from nearkin.formats.json_text import TEXT, json_texts
 
@@ -33,9 +33,11 @@ def style_of(texts: pa.Array) -> AmountStyle:
     found = pc.extract_regex(texts, _AMOUNT).drop_null()
     digits, units = found.field("digits"), pc.utf8_lower(found.field("unit")).to_pylist()
     # No price has three decimals.
-    commas = matches(digits, _SURE_COMMA).sum() + matches(texts, rf"^\d+\.\d{{3}}{_SPACE}*(?:{CURRENCY})$").sum()
+    commas = (
+        has_pattern(digits, _SURE_COMMA).sum() + has_pattern(texts, rf"^\d+\.\d{{3}}{_SPACE}*(?:{CURRENCY})$").sum()
+    )
     unit = max(sorted(set(units)), key=units.count, default="")
-    return AmountStyle(bool(commas > matches(digits, _SURE_POINT).sum()), unit)
+    return AmountStyle(bool(commas > has_pattern(digits, _SURE_POINT).sum()), unit)
 
 
 def canonical_amounts(texts: pa.Array, style: AmountStyle) -> pa.Array:
@@ -54,9 +56,9 @@ def canonical_amounts(texts: pa.Array, style: AmountStyle) -> pa.Array:
 
 def amounts_in(texts: pa.Array, style: AmountStyle) -> Array:
     """Gives each text's number, or NaN."""
-    numbers, is_plain = np.full(len(texts), np.nan), matches(texts, _PLAIN)
+    numbers, is_plain = np.full(len(texts), np.nan), has_pattern(texts, _PLAIN)
     if style.decimal_comma:
-        is_plain &= ~matches(texts, r"\.\d{3}$")
+        is_plain &= ~has_pattern(texts, r"\.\d{3}$")
     numbers[is_plain] = texts.filter(is_plain).cast(pa.float64())
     if not is_plain.all():
         numbers[~is_plain] = _spelled(texts.filter(~is_plain), style)
@@ -65,13 +67,13 @@ def amounts_in(texts: pa.Array, style: AmountStyle) -> Array:
 
 def _spelled(texts: pa.Array, style: AmountStyle) -> Array:
     sign, inner_sign, digits, unit = (part.fill_null("") for part in pc.extract_regex(texts, _AMOUNT).flatten())
-    has_comma = ~matches(digits, _SURE_POINT) if style.decimal_comma else matches(digits, _SURE_COMMA)
+    has_comma = ~has_pattern(digits, _SURE_POINT) if style.decimal_comma else has_pattern(digits, _SURE_COMMA)
     digits = changed(
         digits, has_comma, lambda some: pc.replace_substring(pc.replace_substring(some, ".", ""), ",", ".")
     )
     digits = pc.replace_substring_regex(digits, r"[^\d.]", "")
-    is_amount = matches(digits, r"^\d{0,18}\.?\d{1,18}$")
+    is_amount = has_pattern(digits, r"^\d{0,18}\.?\d{1,18}$")
     is_amount &= np.asarray(pc.is_in(pc.utf8_lower(unit), pa.array(["", style.unit], TEXT)))
     numbers = np.full(len(texts), np.nan)
     numbers[is_amount] = digits.filter(is_amount).cast(pa.float64())
-    return np.where(matches(sign, "[-−(]") | matches(inner_sign, "."), -numbers, numbers)
+    return np.where(has_pattern(sign, "[-−(]") | has_pattern(inner_sign, "."), -numbers, numbers)

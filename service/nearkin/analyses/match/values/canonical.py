@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.match.fields.amounts import AmountStyle, canonical_amounts
-from nearkin.analyses.match.fields.dates import DateStyle, canonical_dates, day_numbers
-from nearkin.analyses.match.fields.nicknames import without_nicknames
-from nearkin.analyses.match.fields.texts import changed, each_distinct, emptied, is_digits, lengths, matches
+from nearkin.analyses.match.values.amounts import AmountStyle, canonical_amounts
+from nearkin.analyses.match.values.dates import DateStyle, canonical_dates, day_numbers
+from nearkin.analyses.match.values.nicknames import without_nicknames
+from nearkin.analyses.match.values.texts import changed, each_distinct, emptied, has_pattern, is_digits, lengths
 from nearkin.engine.matching.lists import Kind
 from nearkin.engine.text.markup import without_markup
 from nearkin.engine.text.strings import Strings
@@ -70,7 +70,7 @@ def _codes(texts: pa.Array) -> pa.Array:
 
 def _without_rounded(texts: pa.Array) -> pa.Array:
     has_exponent = np.asarray(pc.match_substring(texts, "E+"))
-    return changed(texts, has_exponent, lambda some: emptied(some, matches(some, _ROUNDED)))
+    return changed(texts, has_exponent, lambda some: emptied(some, has_pattern(some, _ROUNDED)))
 
 
 def _years(texts: pa.Array, style: DateStyle) -> pa.Array:
@@ -87,16 +87,16 @@ def _emails(texts: pa.Array) -> pa.Array:
 
     texts = changed(texts, np.asarray(pc.match_substring(texts, "@")), pc.utf8_lower)
     texts = changed(texts, np.asarray(pc.or_(pc.ends_with(texts, ">"), pc.starts_with(texts, "mailto:"))), bare)
-    return emptied(texts, matches(texts, r"^(none|no[-._]?e?mail|unknown|n/a)@"))
+    return emptied(texts, has_pattern(texts, r"^(none|no[-._]?e?mail|unknown|n/a)@"))
 
 
 def _phones(texts: pa.Array) -> pa.Array:
     def tidied(some: pa.Array) -> pa.Array:
         bare = pc.replace_substring_regex(some, _AROUND_PHONE, "")
-        is_phone = matches(bare, PHONE)
+        is_phone = has_pattern(bare, PHONE)
         return pc.if_else(is_phone, changed(bare, is_phone, _national_numbers), _without_rounded(some))
 
-    is_phone = matches(texts, PHONE)
+    is_phone = has_pattern(texts, PHONE)
     texts = changed(changed(texts, is_phone, _national_numbers), ~is_phone & (lengths(texts) > 0), tidied)
     return emptied(
         texts, np.asarray(pc.is_in(texts, pa.array(["0", "1234567890", "1" * 10, "5" * 10, "9" * 10], TEXT)))

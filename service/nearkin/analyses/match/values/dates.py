@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.analyses.match.fields.texts import (
+from nearkin.analyses.match.values.texts import (
     LETTER,
     changed,
     each_distinct,
     emptied,
+    has_pattern,
     is_digits,
     lengths,
-    matches,
     share,
 )
 from nearkin.engine.arrays import Array
@@ -81,10 +81,10 @@ def day_numbers(texts: pa.Array, style: DateStyle) -> Array:
     days, sizes, is_bare = np.full(len(texts), -1), lengths(texts), is_digits(texts)
     if (is_compact := is_bare & (sizes == 8)).any():
         days[is_compact] = _compact(texts.filter(is_compact).cast(pa.int64()).to_numpy(), style.order)
-    if style.order == "serial" and (is_serial := matches(texts, r"^\d{5}(\.\d+)?$")).any():
+    if style.order == "serial" and (is_serial := has_pattern(texts, r"^\d{5}(\.\d+)?$")).any():
         dates = pa.array(_SERIAL_START + np.asarray(texts.filter(is_serial).cast(pa.float64())).astype(np.int64))
         days[is_serial] = pc.strftime(dates, "%Y%m%d").cast(pa.int64())
-    if (is_iso := matches(texts, r"^\d{4}-\d\d-\d\d($|[T ]\d)")).any():
+    if (is_iso := has_pattern(texts, r"^\d{4}-\d\d-\d\d($|[T ]\d)")).any():
         dates = pc.utf8_slice_codeunits(texts.filter(is_iso), 0, len("2024-05-31"))
         days[is_iso] = pc.replace_substring(dates, "-", "").cast(pa.int64())
     if (is_spelled := ~is_bare & (sizes >= 6) & (sizes < 60) & (days < 0)).any():
@@ -100,10 +100,12 @@ def is_possible(days: Array) -> Array:
 
 def likely_orders(texts: pa.Array) -> list[Order]:
     """Gives the orders that most values agree with. There are several where no day is over 12, or none matters."""
-    if share(matches(texts, r"^\d{5}(\.\d+)?$")) > 0.5:
+    if share(has_pattern(texts, r"^\d{5}(\.\d+)?$")) > 0.5:
         return ["serial"]
     parts = pc.extract_regex(texts, r"^(?P<first>\d\d?)[-/. ]*(?P<second>\d\d?)[-/. ]*(?P<third>\d{4}|\d\d)\b")
-    is_year_first = matches(texts, r"^\d{4}\D") | (is_digits(texts) & is_possible(day_numbers(texts, DateStyle("ymd"))))
+    is_year_first = has_pattern(texts, r"^\d{4}\D") | (
+        is_digits(texts) & is_possible(day_numbers(texts, DateStyle("ymd")))
+    )
     first, second, third = (
         each.cast(pa.int64()).to_numpy() for each in parts.filter(~is_year_first).drop_null().flatten()
     )
@@ -114,7 +116,7 @@ def likely_orders(texts: pa.Array) -> list[Order]:
     }
     orders = [order for order, count in misfits.items() if count == min(misfits.values())]
     # Where dots part the numbers, it is the custom to put the day first.
-    return sorted(orders, key=lambda order: order != "dmy") if share(matches(texts, r"^\d\d?\.")) > 0.5 else orders
+    return sorted(orders, key=lambda order: order != "dmy") if share(has_pattern(texts, r"^\d\d?\.")) > 0.5 else orders
 
 
 def _compact(digits: Array, order: Order) -> Array:
@@ -124,7 +126,7 @@ def _compact(digits: Array, order: Order) -> Array:
 
 
 def _spelled(texts: pa.Array, style: DateStyle) -> Array:
-    texts = changed(texts, matches(texts, r"[^\d\-/.,:+ TZ]"), _words_apart)
+    texts = changed(texts, has_pattern(texts, r"[^\d\-/.,:+ TZ]"), _words_apart)
     parts = pc.extract_regex(texts, _PARTS).flatten()
     first, second, third = (_part(part.fill_null("")) for part in parts)
     is_whole = third.digits > 0
@@ -144,7 +146,7 @@ def _spelled(texts: pa.Array, style: DateStyle) -> Array:
     is_date = ((first.digits > 0) | first.is_month) & ((second.digits > 0) | second.is_month)
     is_date &= ((year_digits == 4) | ((year_digits == 2) & is_whole)) & (month < 100) & (day < 100)
     # Two numbers alone are more often a price or a range of pages than a month.
-    is_date &= is_whole | first.is_month | second.is_month | matches(texts, r"^(\d{4}-[01]\d|[01]?\d/\d{4})$")
+    is_date &= is_whole | first.is_month | second.is_month | has_pattern(texts, r"^(\d{4}-[01]\d|[01]?\d/\d{4})$")
     return np.where(is_date, year * 10000 + month * 100 + day, -1)
 
 
