@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +16,8 @@ def render(monkeypatch):
     template = '{% extends "base.html" %}{% block content %}{% for c in all %}<section>{{ c }}</section>{% endfor %}'
     loaders = [DictLoader({"test.html": template + "{% endblock %}"}), page._TEMPLATES.loader]
     monkeypatch.setattr(page._TEMPLATES, "loader", ChoiceLoader(loaders))
-    source = SimpleNamespace(job=parse_job({"type": "neighbors"}), summary={}, warnings=[MARKUP])
+    job = parse_job({"type": "neighbors"})
+    source = SimpleNamespace(job=job, summary={}, warnings=[MARKUP], finished_at=datetime.now(UTC))
     return lambda *all: page.render_page(source, "test.html", MARKUP, {"documents": 12345, "none": None}, all=all)
 
 

@@ -99,7 +99,9 @@ def test_both_sides_show_their_unmatched_records(linked):
     assert KNOWN[60]["email"] in theirs.text()
 
 
-def test_the_calls_that_did_not_match_are_the_nearest_of_the_others(linked):
+def test_the_calls_that_did_not_match_are_the_nearest_of_the_others():
+    lodgers = [each | {"street": host["street"]} for each, host in zip(STRANGERS, KNOWN[60:], strict=False)]
+    linked = nearkin.match(AGAIN + lodgers, against=list(map(renamed, KNOWN)), compare=PAIRING)
     accepted = {(row["a"], row["b"]) for row in linked.table("pairs")}
     others = [row for row in linked.table("review") if (row["a"], row["b"]) not in accepted]
     nearest = [(row["a"], row["b"]) for row in sorted(others, key=lambda row: abs(row["probability"] - 0.5))]
