@@ -130,6 +130,23 @@ def test_an_empty_collection_is_filled_with_one_record_for_each_person(api, matc
     assert len(api.export(name)) == 31
 
 
+def test_a_compared_field_may_be_an_object(api, name):
+    def nested(person):
+        return {"id": person["id"], "name": person["name"], "contact": {key: person[key] for key in ("email", "phone")}}
+
+    api.run("match", list(map(nested, KNOWN + AGAIN)), compare=["name", "contact"], model=name)
+    api.put(f"/v1/collections/{name}")
+    assert check(api, name, list(map(nested, KNOWN[:3])), matcher=name, add=True) == [None] * 3
+    assert check(api, name, [nested(AGAIN[1]), nested(STRANGERS[0])], matcher=name) == ["p1", None]
+
+
+def test_a_bare_name_is_stored_under_the_heading_that_the_matcher_compares(api, name):
+    api.run("match", KNOWN + AGAIN, compare=["name"], model=name)
+    api.write(name, [person | {"note": "the same for all"} for person in KNOWN], text_fields="note")
+    assert check(api, name, [STRANGERS[0]["name"]], matcher=name, add=True) == [None]
+    assert check(api, name, [{"name": STRANGERS[0]["name"]}], matcher=name) == [api.export(name)[-1]["id"]]
+
+
 def test_within_keeps_groups_apart(api, matcher, name):
     api.write(name, [KNOWN[0] | {"id": shop, "shop": shop} for shop in range(30)])
     sent = [AGAIN[0] | {"id": f"new{place}", "shop": shop} for place, shop in enumerate(["27", 99, None, 99, None, 3])]

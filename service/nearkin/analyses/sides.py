@@ -109,6 +109,10 @@ class Side:
         """Gives a field in each partition. Their types may differ."""
         return self.map(partial(_column, name))
 
+    def names(self) -> list[str]:
+        """Lists the fields that any document has."""
+        return list(dict.fromkeys(name for names in self.map(_names) for name in names))
+
     @property
     def partition_keys(self) -> list[Deferred[Keys]]:
         """Counting finds them on the way."""
@@ -145,6 +149,11 @@ def _table(loaded: Loaded, team: Team) -> pa.Table:
 @task
 def _column(name: str, loaded: Loaded, team: Team) -> pa.Array:
     return loaded.documents.column(name)
+
+
+@task
+def _names(loaded: Loaded, team: Team) -> list[str]:
+    return loaded.documents.names()
 
 
 @task

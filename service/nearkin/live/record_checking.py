@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nearkin.analyses.match.either_side import columns_of_either_side, side_of
+from nearkin.analyses.match.either_side import columns_of_either_side, compared_headings, has_reference_headings
 from nearkin.analyses.model import Model
 from nearkin.documents.against import naming_other_side
 from nearkin.documents.intake import Intake
@@ -54,6 +54,7 @@ def check_records(
     _require_compared_fields(live)
     if not len(intake):
         return [], []
+    compared_headings(intake.documents, list(live.view.compared))  # refuses records that lack a column
     request = _Request(live, intake, options, model)
     request.match_with_collection()
     request.match_with_each_other()
@@ -195,7 +196,9 @@ def _require_compared_fields(live: LiveCollection) -> None:
     alive = live.index.alive
     if len(rows := np.flatnonzero(alive[:_SAMPLE]) if alive[:_SAMPLE].any() else np.flatnonzero(alive)[:_SAMPLE]):
         with naming_other_side(f"the collection {shown(live.settings.name)}"):
-            side_of(live.documents.names(rows), list(live.view.compared), is_reference=True, may_lack=True)
+            has_reference_headings(
+                live.documents.names(rows), list(live.view.compared), is_reference=True, may_lack=True
+            )
 
 
 def _in_batches(places: Array) -> list[Array]:

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from nearkin.analyses.match.either_side import headings, side_of
+from nearkin.analyses.match.either_side import compared_headings
 from nearkin.analyses.match.fields import ComparedField
 from nearkin.analyses.match.saved import fields_of, require_matcher
 from nearkin.documents.intake import Intake, take_in
 from nearkin.documents.table import Documents
+from nearkin.engine.json.members import OBJECT
 from nearkin.formats.pieces import RecordPieces
 from nearkin.formats.records import Records
 from nearkin.live import checking
 from nearkin.live.indexes import LiveIndexes
 from nearkin.live.record_checking import check_records
 from nearkin.schema.collections import with_stored_fields
-from nearkin.schema.documents import ALL_TEXT, FieldChoice, TextField
+from nearkin.schema.documents import ALL_TEXT, FieldChoice, RecordChoice, TextField
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.lookups import CheckOptions
 from nearkin.store.collections import Collections
@@ -33,25 +34,25 @@ def check_documents(
     """Gives the rows as JSON. A repeated request that adds gets the rows of its first run."""
     if options.add and (first := writer.store.first_answer(writer.idempotency)):
         return str(first["note"])
-    collections, name = Collections(writer.store), writer.name
-    records, stored = read().whole(_check_count), collections.get(name) if options.add else None
-    choice, prefix = (with_stored_fields(options, stored), new_id()[:16]) if options.add else (options, None)
-    fields: list[ComparedField] = []
+    collections, name, records = Collections(writer.store), writer.name, read().whole(_check_count)
     check, known = checking.check, stored_field_names(collections, name)
+    fields: list[ComparedField] = []
     if options.matcher:
         model = catalog.load_model(options.matcher)
         require_matcher(options.matcher, model.about)
-        fields, check = fields_of(model.about), partial(check_records, model=model)
+        check, fields = partial(check_records, model=model), fields_of(model.about)
         options = options.model_copy(update={"within": options.within or model.about["within"]})
-        choice, usual = choice.model_copy(update={"within": options.within}), collections.settings(name)
-        intake = _take_in_records(records, choice, usual, prefix, fields)
-        if not options.add:
-            return as_json(check(indexes.current(name, tuple(fields)), intake, options)[0])
-    elif options.add:
-        intake = take_in(records, choice, id_prefix=prefix, is_stored_choice=not options.text_fields, known=known)
+
+    if not options.add:
+        live = indexes.current(name, tuple(fields))  # it knows the usual fields, which saves asking Redis again
+        choice = RecordChoice(id_field=options.id_field, within=options.within) if fields else options
+        return as_json(check(live, take_in(records, choice, live.choice, known=known), options)[0])
+
+    choice, prefix = with_stored_fields(options, collections.get(name)), new_id()[:16]
+    if fields:
+        intake = _records_to_store(records, choice, prefix, fields)
     else:
-        live = indexes.current(name)  # it knows the usual fields, which saves asking Redis again
-        return as_json(check(live, take_in(records, options, live.choice, known=known), options)[0])
+        intake = take_in(records, choice, id_prefix=prefix, is_stored_choice=not options.text_fields, known=known)
 
     def check_and_add(writer: Writer) -> str:
         live = indexes.current(name, tuple(fields), has_all=True)
@@ -64,21 +65,20 @@ def check_documents(
     return writer.undisturbed(check_and_add)
 
 
-def _take_in_records(
-    records: Records, choice: FieldChoice, usual: FieldChoice, id_prefix: str | None, fields: list[ComparedField]
-) -> Intake:
+def _records_to_store(records: Records, choice: FieldChoice, id_prefix: str, fields: list[ComparedField]) -> Intake:
     """Records need not have the collection's text fields. A collection with none yet gets the compared ones."""
-    documents, stored = Documents.numbered(records), choice.text_fields
-    if not len(documents):
-        return take_in(records, choice, usual, id_prefix)
-    names = documents.names()
-    compared = headings(fields, side_of(names, fields, is_reference=False, may_lack=documents.is_json))
-    read = [TextField.parse(spelling).name for spelling in stored or []] + compared
-    present = [name for name in dict.fromkeys(read) if name in names or documents.kinds(name, not names).any()]
-    spellings = list(map(TextField.spelling_of, present))
-    intake = take_in(records, choice.model_copy(update={"text_fields": spellings}), usual, id_prefix)
-    is_settled = stored and ALL_TEXT not in stored
-    return replace(intake, text_fields=stored if is_settled else list(map(TextField.spelling_of, compared)))
+    if not len(documents := Documents.numbered(records)):
+        return take_in(records, choice, id_prefix=id_prefix)
+    compared = compared_headings(documents, fields)
+    # A matcher can compare an object, which is no text.
+    compared = [name for name in compared if OBJECT not in documents.kinds(name)] or compared
+    stored = [] if ALL_TEXT in (choice.text_fields or []) else choice.text_fields or []
+    # The compared ones come first, since a bare string is stored under the first name.
+    read, names = dict.fromkeys([*compared, *(TextField.parse(each).name for each in stored)]), documents.names()
+    present = [name for name in read if name in names or documents.kinds(name, name == compared[0]).any()]
+    choice = choice.model_copy(update={"text_fields": list(map(TextField.spelling_of, present))})
+    intake = take_in(records, choice, id_prefix=id_prefix)
+    return replace(intake, text_fields=stored or list(map(TextField.spelling_of, compared)))
 
 
 def _check_count(count: int) -> None:

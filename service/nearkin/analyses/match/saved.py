@@ -5,14 +5,12 @@ from typing import Any
 import msgspec
 
 from nearkin.analyses.base import Context
-from nearkin.analyses.match.either_side import side_of
+from nearkin.analyses.match.either_side import has_reference_headings
 from nearkin.analyses.match.fields import ComparedField, compare_spellings
 from nearkin.analyses.model import MATCHER, Model
-from nearkin.analyses.sides import Loaded, Side
 from nearkin.documents.against import naming_other_side
 from nearkin.engine.matching.matcher import Matcher
-from nearkin.engine.stages import Broadcast, loaded, task
-from nearkin.engine.team import Team
+from nearkin.engine.stages import Broadcast, loaded
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.matching import MatchJob
 
@@ -52,10 +50,10 @@ def saved_matcher(context: Context) -> tuple[list[ComparedField], Matcher]:
     assert context.model
     model = Broadcast(loaded, context.model).get()
     fields = fields_of(model.about)
-    own = other = side_of(_names(context.own), fields, is_reference=False)
+    own = other = has_reference_headings(context.own.names(), fields, is_reference=False)
     if context.reference:
         with naming_other_side("the other side"):
-            other = side_of(_names(context.reference), fields, is_reference=True)
+            other = has_reference_headings(context.reference.names(), fields, is_reference=True)
     return [_for_sides(field, own, other) for field in fields], model.matcher
 
 
@@ -66,12 +64,3 @@ def fields_of(about: dict[str, Any]) -> list[ComparedField]:
 def _for_sides(field: ComparedField, *are_references: bool) -> ComparedField:
     (own, own_notation), (other, other_notation) = map(field.side, are_references)
     return field._replace(own=own, other=other, own_notation=own_notation, other_notation=other_notation)
-
-
-def _names(side: Side) -> list[str]:
-    return list(dict.fromkeys(name for names in side.map(_partition_names) for name in names))
-
-
-@task
-def _partition_names(partition: Loaded, team: Team) -> list[str]:
-    return partition.documents.names()

@@ -11,12 +11,9 @@ from nearkin.analyses.match.fields.kinds import kind_of
 from nearkin.analyses.match.fields.reading import BARE_TEXT, column_texts
 from nearkin.analyses.match.fields.topics import Topic, topic_of
 from nearkin.analyses.match.values.texts import DOUBTFUL_BLANKS, joined_texts, lengths, share, without_placeholders
-from nearkin.analyses.sides import Loaded, Side
-from nearkin.documents.table import Documents
+from nearkin.analyses.sides import Side
 from nearkin.engine.json.members import OBJECT
 from nearkin.engine.matching.lists import Kind
-from nearkin.engine.stages import task
-from nearkin.engine.team import Team
 from nearkin.formats.json_fields import JsonFields
 from nearkin.formats.json_text import first_bytes, json_texts
 
@@ -61,7 +58,14 @@ class Sample:
         return self._columns[names]
 
     def headings(self) -> list[str]:
-        return _names_in(self._documents)
+        names = list(filter(None, self._documents.names()))
+        if not self._documents.is_json:
+            return names
+        # In JSON, a name finds its key in any letter case, so each field is listed under its first spelling.
+        spellings: dict[str, str] = {}
+        for name in names + [BARE_TEXT] * bool(self._documents.kinds(BARE_TEXT, is_text=True).any()):
+            spellings.setdefault(name.strip().casefold(), name)
+        return list(spellings.values())
 
     def leaves(self, name: str) -> list[str]:
         """Gives the column itself or, if it holds objects, the paths to their members, such as address.city."""
@@ -72,8 +76,9 @@ class Sample:
 
     def nameable(self) -> list[str]:
         """Lists all that `compare` may name, even a field that is too rare to be in the sample."""
-        names = [name for some in self.side.map(_names) for name in some]
-        return list(dict.fromkeys([*names, *(path for name in self.headings() for path in self._paths(name))]))
+        headings = self.headings()
+        paths = [path for name in headings for path in self._paths(name)]
+        return list(dict.fromkeys([*headings, *filter(None, self.side.names()), *paths]))
 
     def _paths(self, name: str) -> Iterator[str]:
         for member in self._members(name)[:_MOST_MEMBERS]:
@@ -98,19 +103,3 @@ def _real_words(texts: pa.Array) -> list[str]:
             words = map(in_case, DOUBTFUL_BLANKS)
             return [word for word in words if pc.sum(pc.equal(texts, word)).as_py() <= 2 + len(texts) // 200]
     return []
-
-
-def _names_in(documents: Documents) -> list[str]:
-    names = list(filter(None, documents.names()))
-    if not documents.is_json:
-        return names
-    # In JSON, a name finds its key in any letter case, so each field is listed under its first spelling.
-    spellings: dict[str, str] = {}
-    for name in names + [BARE_TEXT] * bool(documents.kinds(BARE_TEXT, is_text=True).any()):
-        spellings.setdefault(name.strip().casefold(), name)
-    return list(spellings.values())
-
-
-@task
-def _names(loaded: Loaded, team: Team) -> list[str]:
-    return _names_in(loaded.documents)
