@@ -29,7 +29,7 @@ class LiveCollection:
     view: View
     settings: Collection
     choice: FieldChoice
-    """The fields that its settings name."""
+    """Has the id field and the text fields of `settings`."""
     text_fields: list[TextField]
     identity: Identity
     sequence: int
@@ -52,7 +52,8 @@ class LiveCollection:
 
     @property
     def nbytes(self) -> int:
-        return len(self.sealed.documents.data) + 16 * len(self.sealed.segment.counts.terms) + 200 * self.index.rows.size
+        texts = len(self.sealed.documents.data) + len(self.sealed.records.data)
+        return texts + 16 * len(self.sealed.segment.counts.terms) + 200 * self.index.rows.size
 
     @property
     def is_stale(self) -> bool:

@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
+from nearkin.analyses.match.saved import MATCHER_FORMAT
 from nearkin.engine.cache import CACHE_FOLDER
 from nearkin.engine.team import Team
 from nearkin.live.sealed import Sealed, read_sealed, seal, write_sealed
@@ -119,7 +120,8 @@ class IndexFiles:
             for own in self._view_folders(known[folder]):
                 with suppress(OSError):
                     self._remove_stale_files(known[folder], own)
-                    if own != folder and _age(own / "in-use") > UNUSED_SECONDS:
+                    mark = own / "in-use"  # there is none where the build failed
+                    if own != folder and _age(mark if mark.exists() else own) > UNUSED_SECONDS:
                         shutil.rmtree(own)
 
     def _remove_stale_files(self, name: str, folder: Path) -> None:
@@ -163,7 +165,8 @@ class IndexFiles:
     def _view_folder(self, view: View) -> Path:
         """Each has its own lock, so that building one index keeps no other waiting."""
         folder = self._folder(view.name)
-        return folder / f"{_digest(view.compared)}.view" if view.compared else folder
+        # A matcher's index holds normalized values, so it is of no use under another format.
+        return folder / f"{_digest(view.compared, MATCHER_FORMAT)}.view" if view.compared else folder
 
     def _view_folders(self, name: str) -> list[Path]:
         folder = self._folder(name)
