@@ -1,7 +1,6 @@
 """Tells a list of records from a list of texts, since `match` finds far more of the duplicates among records."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -12,8 +11,6 @@ from nearkin.analyses.sides import Loaded
 from nearkin.documents.fields import as_text, field_values, key_for
 from nearkin.documents.headings import Role, role_of
 from nearkin.documents.text_column import field_names, free_text_lengths
-from nearkin.engine.stages import task
-from nearkin.engine.team import Team
 from nearkin.schema.similarity import DuplicatesJob
 
 ADVICE = (
@@ -32,8 +29,8 @@ _MESSAGE_HEADING = regex.compile(r"(?i)text|subject|body|message|comment|review|
 def suggest_match(context: Context, job: DuplicatesJob) -> None:
     """Warns if the first documents are records. In doubt it is silent, and a few rows are always in doubt."""
     if len(context.own) >= _FEWEST_ROWS and not any(_is_message(field.name) for field in context.own.text_fields):
-        first_rows = np.arange(min(_MOST_ROWS, context.own.starts[1]))
-        if any(context.own.map_rows(partial(_are_records, job.id_name), first_rows)):
+        first = context.own.take(np.arange(min(_MOST_ROWS, len(context.own))))
+        if _are_records(first, job.id_name):
             context.warnings.append(ADVICE)
 
 
@@ -41,8 +38,7 @@ def _is_message(heading: str) -> bool:
     return bool(_MESSAGE_HEADING.search(heading))
 
 
-@task
-def _are_records(id_name: str, loaded: Loaded, team: Team) -> bool:
+def _are_records(loaded: Loaded, id_name: str) -> bool:
     """Records have two columns that tell them apart, and nobody speaks in their text."""
     texts = [[text[:_CHARACTERS] for text in column.to_pylist()] for column in loaded.text_columns()]
     if any(_share(_SPEECH.search, column) > 0.15 for column in texts):
