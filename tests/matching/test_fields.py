@@ -262,6 +262,15 @@ def test_split_columns_meet_a_joined_one_in_its_order():
     assert few.values() == ["Quill Example", "Zork Sample", "Null", None]
 
 
+def test_a_column_of_one_side_meets_the_title_that_has_its_values():
+    models = [f"X{row}Q" for row in range(100, 130)]
+    titles = [f"{street} lamp with shade {model}" for street, model in zip(OURS["street"], models, strict=False)]
+    ours = {"title": titles, "model": models, "shelf": OURS["city"][:30]}
+    chosen = Chosen(ours, {"title": titles})
+    assert (chosen.compare, "'shelf'" in chosen.warnings) == (["title", "model=title"], True)
+    assert Chosen({"title": titles}, ours).compare == ["title", "title=model"]
+
+
 def test_when_nothing_pairs_whole_records_are_one_field():
     chosen = Chosen(only(OURS, "city", "zip"), {"x": ["zz qq"] * 30, "y": ["ww kk jj"] * 30})
     assert chosen.compare == ["city+zip=x+y"]

@@ -10,6 +10,7 @@ import nearkin
 from nearkin import NearkinError
 from nearkin.analyses.base import Inputs
 from nearkin.analyses.run import analyse
+from nearkin.cli.outputs import Destination
 from nearkin.documents.partitions import in_partitions, whole_table
 from nearkin.documents.rows import batches_of
 from nearkin.engine.stages import Stages
@@ -123,6 +124,19 @@ def test_the_other_side_is_asked_for_its_ids_only_if_it_seems_to_have_some():
         nearkin.match(ours, id_field="code", against=THEIRS)
     job = nearkin.match(ours, id_field="code", against=FIRMS[20:])
     assert (job.to_list()[21]["match"], "numbered" in job.warnings[0]) == (1, True)
+
+
+def test_numbered_records_are_shown_with_the_column_that_seems_to_have_their_ids(tmp_path):
+    ours = [{"Customer No": f"K-{row}", **firm} for row, firm in enumerate(FIRMS[:3])]
+    theirs = [{**firm, "SKU": f"S{row}"} for row, firm in enumerate(FIRMS[2:5])]
+    job = nearkin.match(ours, against=theirs)
+    assert [warning.split("`")[1] for warning in job.warnings] == ["id_field=Customer No", "against_id_field=SKU"]
+    Destination([tmp_path / "pairs.csv"], table="pairs").deliver(job)
+    assert pd.read_csv(tmp_path / "pairs.csv")[["a", "a.Customer No", "b.SKU"]].values.tolist() == [[2, "K-2", "S0"]]
+    job.table("review").save(tmp_path / "review.csv")
+    assert list(pd.read_csv(tmp_path / "review.csv"))[3:5] == ["a.Customer No", "b.SKU"]
+    for records, options in (ours, {"id_field": False}), (ours, {"id_field": "Customer No"}), (FIRMS[:3], {}):
+        assert "likely_ids" not in nearkin.match(records, **options).summary
 
 
 def test_collections_as_either_side_and_params_sent_again(api, name):

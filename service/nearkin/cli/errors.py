@@ -31,7 +31,7 @@ def _message(error: Exception) -> str | None:
     from nearkin.schema.errors import Problem
 
     if isinstance(error, Problem | NearkinError):
-        return _in_options(error.detail)
+        return in_options(error.detail)
     if isinstance(error, CannotRun):
         return str(error)
     if isinstance(error, MemoryError):
@@ -41,7 +41,7 @@ def _message(error: Exception) -> str | None:
     return None
 
 
-def _in_options(detail: str) -> str:
+def in_options(detail: str) -> str:
     """The service names `text_fields` and `encoding=X`, where a command takes `--text-fields` and `--encoding X`."""
     from nearkin.schema.job_types import JOB_TYPES
     from nearkin.schema.options import options_of

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nearkin.cli.matches import compared_line, telling_columns, with_records
+from nearkin.cli.errors import in_options
+from nearkin.cli.matches import compared_line, id_columns, telling_columns, with_records
 from nearkin.cli.terminal import print_table, printable, say, summary_line
 from nearkin.errors import CannotRun
 from nearkin.interface.bodies import scratch_file
@@ -59,7 +60,7 @@ class Destination:
 
     def deliver(self, job: Result) -> None:
         for warning in job.warnings:
-            say(f"nearkin: warning: {warning}")
+            say(f"nearkin: warning: {in_options(warning)}")
         if self.files or self.format or not sys.stdout.isatty():
             self._write(job)
             if sys.stderr.isatty() and self.files:
@@ -73,14 +74,22 @@ class Destination:
     def _write(self, job: Result) -> None:
         rows = partial(job.table, self.table or MAIN_TABLE, filter=self.filter)
         for path in self.files:
-            is_side_by_side = format_of(path) == "xlsx" and self._table_of(job).is_side_by_side
             with replacing(path) as file:
                 if format_of(path) == "html":
                     job.write_report(file, self.breakdown)
                 else:
-                    rows(fields=self.fields or ("*" if is_side_by_side else None)).write(file, format_of(path))
+                    rows(fields=self._fields_for(job, format_of(path))).write(file, format_of(path))
         if not self.files:
-            print_whole(rows(fields=self.fields), self.format or "ndjson")
+            format = self.format or "ndjson"
+            print_whole(rows(fields=self._fields_for(job, format)), format)
+
+    def _fields_for(self, job: Result, format: str) -> str | None:
+        """Unasked, a table that sets records side by side has enough of their fields to tell which are meant."""
+        if self.fields or not self._table_of(job).is_side_by_side:
+            return self.fields
+        if format == "xlsx":
+            return "*"
+        return json.dumps(ids) if (ids := id_columns(job.summary)) else None
 
     def _table_of(self, job: Result) -> ResultTable:
         name = self.table or MAIN_TABLE

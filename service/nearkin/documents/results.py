@@ -21,6 +21,7 @@ from nearkin.formats.matrices import Column, dense_matrix, term_matrix
 from nearkin.formats.writing import Pages, write_table
 from nearkin.schema.filters import Filter
 from nearkin.schema.jobs import JobParameters, no_table
+from nearkin.schema.matching import shown_fields
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 
 ATTACHED_ROWS = 20_000
@@ -87,7 +88,7 @@ class Results:
     def file(self, name: str, fields: list[str] | None, format: Any, filter: Filter | None = None) -> Iterator[bytes]:
         if format in ("csv", "xlsx") and name in self.tables and self.job.table(name).is_to_answer:
             pages_with = partial(self.typed_pages, name, filter=filter)
-            return write_table(format, sheet_to_answer(pages_with, self.summary["fields"], fields))
+            return write_table(format, sheet_to_answer(pages_with, shown_fields(self.summary), fields))
         if format in ("ndjson", "csv"):
             return write_table(format, partial(self.pages_of, self.rows(name, filter), fields))
         if format != "npz":

@@ -1,6 +1,7 @@
 """The parameters of the job that matches records."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
@@ -96,3 +97,9 @@ class MatchJob(ComparingJob):
 
     def saves_model(self) -> ModelName | None:
         return ModelName(self.model, self.overwrite) if self.model else None
+
+
+def shown_fields(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Lists the fields by which a person knows a match's records: any ids that it did not use, and what it compared."""
+    ids = [summary["likely_ids"]] if "likely_ids" in summary else []
+    return [*ids, *summary["fields"]]

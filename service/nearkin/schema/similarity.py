@@ -57,7 +57,8 @@ class ComparingJob(JobParameters, Grouping):
 
     def warnings(self) -> list[str]:
         is_numbered = self.against == SENT and bool(self.id_field) and self.against_id_field is None
-        return super().warnings() + ["`against` has no column of ids, so its rows are numbered from 0."] * is_numbered
+        warning = "`against` lacks the column of `id_field`, so its rows are numbered from 0."
+        return super().warnings() + [warning] * is_numbered
 
 
 class NeighborsJob(ComparingJob):

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.analyses.base import Context, Outcome
 from nearkin.analyses.encoding import groups_within
 from nearkin.analyses.match.answers import resolve_answers
-from nearkin.analyses.match.fields import ComparedField, choose_fields, compare_spellings, read_lists
+from nearkin.analyses.match.fields import ComparedField, choose_fields, compare_spellings, likely_ids, read_lists
 from nearkin.analyses.match.saved import as_model, saved_matcher
 from nearkin.analyses.match.tables import Decisions, decisions_of, pair_tables, row_tables
 from nearkin.engine.arrays import Array
@@ -25,7 +25,9 @@ HISTOGRAM_BINS = 20
 
 def match(context: Context, job: MatchJob) -> Outcome:
     stages, reference_rows = context.stages, len(context.reference or ())
-    fields, matcher = saved_matcher(context) if job.matcher else (choose_fields(context, job), None)
+    ids = likely_ids(context, job)
+    id_names = ids["own"] + ids["other"]
+    fields, matcher = saved_matcher(context) if job.matcher else (choose_fields(context, job, id_names), None)
     groups, uncompared = groups_within(context, job.within) if job.within else (None, None)
     one_to_one = "auto" if job.one_to_one is None else job.one_to_one
     rules = Rules(job.min_probability, one_to_one, resolve_answers(context, job, groups))
@@ -37,6 +39,7 @@ def match(context: Context, job: MatchJob) -> Outcome:
     tables = pair_tables(context, found, [field.name for field in fields], stages.during(0.98, 1))
     summary = _counts(found, decisions, reference_rows) | {"answers": len(rules.answers.a)}
     summary |= {} if uncompared is None else {"uncompared": uncompared}
+    summary |= {"likely_ids": ids} if id_names else {}
     summary |= {"fields": list(map(_described, fields)), "histogram": _histogram(found.probability)}
     if not job.matcher:
         job = job.model_copy(update={"compare": compare_spellings(fields)})

@@ -11,6 +11,7 @@ That gives a `ComparedField` for each, which is all that `reading` and a saved m
 """
 
 from nearkin.analyses.match.fields.choice import choose_fields, compare_spellings
+from nearkin.analyses.match.fields.likely_ids import likely_ids
 from nearkin.analyses.match.fields.reading import ComparedField, canonical_columns, read_lists
 
-__all__ = ["ComparedField", "canonical_columns", "choose_fields", "compare_spellings", "read_lists"]
+__all__ = ["ComparedField", "canonical_columns", "choose_fields", "compare_spellings", "likely_ids", "read_lists"]

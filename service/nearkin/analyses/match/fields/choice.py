@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from nearkin.analyses.base import Context
 from nearkin.analyses.match.fields.keys import is_birthday, is_record_keeping, is_row_number
@@ -23,15 +24,18 @@ MOST_COLUMNS = 300
 Columns = list[SampledColumn]
 
 
-def choose_fields(context: Context, job: MatchJob) -> list[ComparedField]:
-    """Takes the fields that `compare` names, or else chooses them. Their kinds depend only on their columns."""
+def choose_fields(context: Context, job: MatchJob, ids: Sequence[str] = ()) -> list[ComparedField]:
+    """Takes the fields that `compare` names, or else chooses them. Their kinds depend only on their columns.
+
+    `ids` are the headings of `likely_ids`, which nobody will miss if they are left out.
+    """
     own = Sample(context.own)
     other = Sample(context.reference) if context.reference else own
     if job.compare:
         pairs = compared_columns(job.compare, own.nameable(), None if other is own else other.nameable())
         _warn_of_blanks(pairs, own, other, context.warnings)
     else:
-        pairs = _most_telling(_default_pairs(own, other, job, context.warnings), own, context.warnings)
+        pairs = _most_telling(_default_pairs(own, other, job, ids, context.warnings), own, context.warnings)
     uses = Counter(pair.own for pair in pairs)
     names = ["+".join(pair.own) if uses[pair.own] == 1 else pair.spelling() for pair in pairs]
     return [
@@ -45,7 +49,9 @@ def compare_spellings(fields: list[ComparedField]) -> list[str]:
     return [ColumnPair(field.own, field.other).spelling() for field in fields]
 
 
-def _default_pairs(own: Sample, other: Sample, job: MatchJob, warnings: list[str]) -> list[ColumnPair]:
+def _default_pairs(
+    own: Sample, other: Sample, job: MatchJob, ids: Sequence[str], warnings: list[str]
+) -> list[ColumnPair]:
     other_id = "id" if job.against_id_field is None else job.against_id_field or ""
     ours, keys = _filled_columns(own, job.id_name, job, "these records")
     if other is own:
@@ -54,7 +60,8 @@ def _default_pairs(own: Sample, other: Sample, job: MatchJob, warnings: list[str
         theirs, other_keys = _filled_columns(other, other_id, job, "the records of `against`")
         keys, pairs = keys + other_keys, paired(ours, theirs)
         pairs += _rest_as_one(ours, theirs, pairs, warnings)
-        _warn_of_unpaired(_unpaired(ours, theirs, pairs), warnings)
+        rest = [[each for each in side if each.names[0] not in ids] for side in _unpaired(ours, theirs, pairs)]
+        _warn_of_unpaired(rest, warnings)
 
     # With nothing else to go by, even a poor field is better than a refusal.
     columns = {pair: (own.column(*pair.own), other.column(*pair.other)) for pair in pairs}
@@ -62,7 +69,7 @@ def _default_pairs(own: Sample, other: Sample, job: MatchJob, warnings: list[str
     has_birthdays = any(map(is_birthday, columns.values()))
     real = [pair for pair in varied if not is_record_keeping(own, other, columns[pair], has_birthdays)]
     keys += [pair.spelling() for pair in varied if real and pair not in real]
-    if keys:
+    if keys := [key for key in keys if key not in ids]:
         warnings.append(
             "`compare`: Left out as row numbers, or as one system's own keys or dates: "
             f"{listed(list(dict.fromkeys(keys)))}. To compare one, name it in `compare` with the other fields."

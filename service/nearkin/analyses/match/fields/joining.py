@@ -7,10 +7,13 @@ import pyarrow.compute as pc
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
 from nearkin.analyses.match.fields.likeness import Content, overlaps
 from nearkin.analyses.match.fields.topics import Topic
+from nearkin.analyses.match.values.texts import share
+from nearkin.engine.matching.lists import Kind
 
 _LEAST_OVERLAP, _LEAST_GAIN, _MOST_PARTS = 0.25, 1.02, 8
 _WORDS_TO_SPARE = 1.3
 """The parts may have this many times the words of the whole."""
+_LEAST_MENTIONED, _LEAST_MENTION_OVERLAP = 0.5, 0.15
 
 
 def parts_of(whole: Content, parts: list[Content], spare: list[Content]) -> list[Content]:
@@ -40,6 +43,20 @@ def parts_by_headings(whole: Content, parts: list[Content], spare: list[Content]
     else:
         found = []
     return found if len(found) == 2 and set(parts) <= set(found) else []
+
+
+def mentioned_in(column: Content, texts: list[Content]) -> Content | None:
+    """Finds the longer text that usually has one of the column's values in it, as a title has a model number."""
+    if column.column.kind not in (*WORDY_KINDS, Kind.CODE) or not column.with_letters:
+        return None
+    holders = [text for text in texts if text.column.kind in (Kind.NAME, Kind.TEXT) and _mentions(text, column)]
+    return max(holders, key=lambda text: word_overlap(text, [column]), default=None)
+
+
+def _mentions(text: Content, column: Content) -> bool:
+    words_per_value = share(np.asarray(pc.is_in(text.words, column.words))) * text.mean_words
+    has_enough = text.mean_words > column.mean_words and words_per_value >= _LEAST_MENTIONED * column.mean_words
+    return has_enough and word_overlap(text, [column]) >= _LEAST_MENTION_OVERLAP
 
 
 def word_overlap(whole: Content, parts: list[Content]) -> float:

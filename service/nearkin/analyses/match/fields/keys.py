@@ -53,7 +53,7 @@ def is_row_number(sample: Sample, column: SampledColumn) -> bool:
     if share(np.diff(numbered.numbers) == np.diff(sample.rows[column.is_filled])) > 0.6:
         return True
     is_dense = len(sample.side) > 2 and numbered.density(len(sample.side)) >= _DENSE
-    if not is_dense or not _may_be_key(column, (*_KEY_TOPICS, Topic.CODE)):
+    if not is_dense or not may_be_key(column, (*_KEY_TOPICS, Topic.CODE)):
         return False
     return bool(_occurrences(column, sample, column).sum() == len(column.values))
 
@@ -76,7 +76,7 @@ def is_record_keeping(ours: Sample, theirs: Sample, columns: Sequence[SampledCol
 
 def _is_never_shared(ours: Sample, own: SampledColumn, theirs: Sample, other: SampledColumn) -> bool:
     """Finds a key that no two records share, beyond chance. In one list, both sides are the same."""
-    if not (_may_be_key(own) and _may_be_key(other)):
+    if not (may_be_key(own) and may_be_key(other)):
         return False
     if ours is theirs:
         return bool(_occurrences(own, ours, own).max() == 1)
@@ -86,7 +86,7 @@ def _is_never_shared(ours: Sample, own: SampledColumn, theirs: Sample, other: Sa
     return bool(np.count_nonzero(_occurrences(own, theirs, other)) <= by_chance + 3 * np.sqrt(by_chance))
 
 
-def _may_be_key(column: SampledColumn, key_topics: tuple[Topic, ...] = _KEY_TOPICS) -> bool:
+def may_be_key(column: SampledColumn, key_topics: tuple[Topic | None, ...] = _KEY_TOPICS) -> bool:
     """A system gives each of its records a key, and each a different one."""
     values = column.values
     if len(column.names) > 1 or column.topic in _REAL_TOPICS or share(column.is_filled) < 0.95:

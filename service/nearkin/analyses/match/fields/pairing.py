@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.analyses.match.fields.joining import parts_by_headings, parts_of, word_overlap
+from nearkin.analyses.match.fields.joining import mentioned_in, parts_by_headings, parts_of, word_overlap
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
 from nearkin.analyses.match.fields.likeness import Content, likeness
 from nearkin.analyses.match.fields.samples import ENOUGH_VALUES, SampledColumn
@@ -31,6 +31,7 @@ def paired(own: list[SampledColumn], other: list[SampledColumn]) -> list[ColumnP
     wholes = [(side, whole) for side in (0, 1) for whole in sides[side] if _may_have_parts(whole)]
     for side, whole in sorted(wholes, key=lambda each: each[1].mean_words):
         pairs = _with_parts(pairs, whole, side, sides[1 - side])
+    pairs += _mentions(pairs, *sides)
     pairs.sort(key=lambda pair: min(map(sides[0].index, pair[0])))
     return [ColumnPair(*(tuple(part.column.names[0] for part in parts) for parts in pair)) for pair in pairs]
 
@@ -44,6 +45,13 @@ def _assigned(own: list[Content], other: list[Content]) -> list[_Pair]:
     gains = np.maximum(scores - _LEAST_SCORE, 0).round(9)
     chosen = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
     return [([own[i]], [other[j]]) for i, j in chosen if gains[i, j]]
+
+
+def _mentions(pairs: list[_Pair], own: list[Content], other: list[Content]) -> list[_Pair]:
+    """A column that is left over is a field of its own, against the other side's text that has its values."""
+    used = {each for pair in pairs for parts in pair for each in parts}
+    found = [([each], [text]) for each in own if each not in used and (text := mentioned_in(each, other))]
+    return found + [([text], [each]) for each in other if each not in used and (text := mentioned_in(each, own))]
 
 
 def _score(own: Content, other: Content, alike: float) -> float:

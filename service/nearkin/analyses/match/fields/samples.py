@@ -46,9 +46,10 @@ class SampledColumn:
 
 
 class Sample:
-    def __init__(self, side: Side) -> None:
-        self.side = side
-        self.rows = np.sort(np.random.default_rng(0).choice(len(side), min(len(side), SAMPLE_ROWS), replace=False))
+    def __init__(self, side: Side, from_start: bool = False) -> None:
+        """The first rows tell less than scattered ones, but spare a reading of the whole side."""
+        self.side, size = side, min(len(side), SAMPLE_ROWS)
+        self.rows = np.sort(np.random.default_rng(0).choice(size if from_start else len(side), size, replace=False))
         self._documents = side.take(self.rows).documents
         self._columns: dict[tuple[str, ...], SampledColumn] = {}
 
