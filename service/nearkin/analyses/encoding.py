@@ -17,7 +17,7 @@ from nearkin.engine.team import Team
 from nearkin.engine.tfidf import Blanks
 from nearkin.memory import give_memory_back
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.similarity import ComparingJob
+from nearkin.schema.similarity import SearchJob
 from nearkin.schema.vectorizer import Vectorizer
 
 ENCODING_SHARE = 0.15
@@ -36,7 +36,7 @@ def encode(context: Context, options: Vectorizer) -> Encoding:
     return encoding
 
 
-def join_sides(context: Context, job: ComparingJob) -> tuple[Join, dict[str, Any]]:
+def join_sides(context: Context, job: SearchJob) -> tuple[Join, dict[str, Any]]:
     """Gives what a search is to compare, with the job's own documents as its queries, and the start of the summary."""
     encoding = encode(context, job.vectorizer)
     give_memory_back(8 * int(encoding.term_vectors.entry_starts[-1]))  # the counts were as large

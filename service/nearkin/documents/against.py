@@ -14,7 +14,7 @@ from nearkin.documents.text_column import choose_text_fields, field_names
 from nearkin.documents.usual_fields import UsualFields
 from nearkin.schema.documents import ALL_TEXT, Grouping, IdField, RecordChoice, TextField
 from nearkin.schema.errors import Code, Problem, shown
-from nearkin.schema.similarity import ComparingJob
+from nearkin.schema.similarity import ComparingJob, SearchJob
 
 _OWN_OPTIONS = re.compile(r"`(id_field|text_fields|sheet|encoding)\b")
 _DECIMAL = re.compile(r"-?\d*[.,]\d+")
@@ -31,10 +31,10 @@ def against_collection(job: ComparingJob, stored: StoredDocuments) -> tuple[Comp
         detail = f"The collection {shown(collection.name)} has its ids from {shown(own_id)}. Leave it out."
         raise Problem(Code.INVALID_PARAMETER, f"`against_id_field`: {detail}")
     with naming_other_side(f"the collection {shown(collection.name)}"):
-        choice = Grouping(text_fields=job.against_text_fields, within=job.within)
-        text_fields = settle_fields(choice, stored) or collection.text_fields
+        chosen = job.against_text_fields if isinstance(job, SearchJob) else None
+        text_fields = settle_fields(Grouping(text_fields=chosen, within=job.within), stored) or collection.text_fields
     job = job.model_copy(update={"against_id_field": collection.id_field})
-    if not job.reads_text:
+    if not isinstance(job, SearchJob):
         return job, None
     job = job.model_copy(update={"against_text_fields": text_fields})
     return job, Counterpart(collection.vectorizer, text_fields, known=known_fields(stored.pieces))
@@ -50,20 +50,20 @@ def against_file(
     documents = file.sample()
     if not documents:
         raise Problem(Code.INVALID_PARAMETER, "That file has no documents.")
+    if not isinstance(job, SearchJob):
+        choice = RecordChoice(id_field=_shared_id_field(job, documents, None), within=job.within)
+        return job.model_copy(update={"against_id_field": choice.id_field}), None, take_in_pieces(file, keep, choice)
+
     not_text = [job.against_id_field or job.id_field or "id", "id", *(job.within or [])]
     text_fields = job.against_text_fields or _shared_text_fields(job, documents, not_text)
-    id_field = _shared_id_field(job, documents, text_fields) if job.against_id_field is None else job.against_id_field
-    choice = Grouping if job.reads_text else RecordChoice
-    intake = take_in_pieces(file, keep, choice(id_field=id_field, text_fields=text_fields, within=job.within))
-    job = job.model_copy(update={"against_id_field": id_field})
-    if not job.reads_text:
-        return job, None, intake
+    id_field = _shared_id_field(job, documents, text_fields)
+    intake = take_in_pieces(file, keep, Grouping(id_field=id_field, text_fields=text_fields, within=job.within))
 
     usual = intake.text_fields
     counterpart = Counterpart(job.vectorizer, usual, known=lambda: field_names(documents))
     if usual and not text_fields and UsualFields(usual, counterpart.known).look_alike(own.sample(), not_text):
         counterpart = counterpart._replace(text_fields=None)  # nobody named a column, so each file's own are chosen
-    return job.model_copy(update={"against_text_fields": usual}), counterpart, intake
+    return job.model_copy(update={"against_id_field": id_field, "against_text_fields": usual}), counterpart, intake
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def naming_other_side(place: str) -> Iterator[None]:
         raise Problem(problem.code, f"{option}: In {place}: {rest}") from None
 
 
-def _shared_text_fields(job: ComparingJob, documents: Sequence[Document], not_text: list[str]) -> list[str] | None:
+def _shared_text_fields(job: SearchJob, documents: Sequence[Document], not_text: list[str]) -> list[str] | None:
     """None where the file's are chosen for it: if the job names none, or the file has one text under another name."""
     job = job.among(field_names(documents))
     if not job.text_fields:
@@ -97,6 +97,8 @@ def _shared_text_fields(job: ComparingJob, documents: Sequence[Document], not_te
 
 def _shared_id_field(job: ComparingJob, documents: Sequence[Document], text_fields: list[str] | None) -> IdField | None:
     """Rows are numbered only in a file that has no column which could hold their ids."""
+    if job.against_id_field is not None:
+        return job.against_id_field
     if not job.id_field or _has(documents, job.id_field):
         return job.id_field
     if _has(documents, "id"):

@@ -18,7 +18,7 @@ from nearkin.documents.usual_fields import UsualFields
 from nearkin.schema.collections import Collection
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.jobs import JobParameters
+from nearkin.schema.jobs import JobParameters, TextJob
 from nearkin.schema.vectorizer import Vectorizer
 from nearkin.settings import limits
 
@@ -53,7 +53,7 @@ def prepare(
     job: JobParameters, upload: Survey, counterpart: Counterpart | None = None, keep: Keep | None = None
 ) -> tuple[JobParameters, Intake | KeptIntake]:
     """Unless the job names its own fields, it takes the counterpart's where the documents have them."""
-    if counterpart:
+    if counterpart and isinstance(job, TextJob):
         job = _with_vectorizer_of(counterpart, job)
         usual_id = counterpart.id_field if job.id_field is None else None
         if isinstance(usual_id, str) and upload.some(lambda documents: has_field(documents, usual_id)):
@@ -75,7 +75,7 @@ def prepare_on_collection(
         raise Problem(Code.INVALID_PARAMETER, "`id_field`: A collection's documents have their ids. Leave it out.")
     _check_size(job, collection.documents)
     text_fields = settle_fields(job, stored)
-    if not job.reads_text:
+    if not isinstance(job, TextJob):
         return job.model_copy(update={"id_field": collection.id_field})
     if counterpart:
         job = _with_vectorizer_of(counterpart, job)
@@ -121,7 +121,7 @@ def _first(pieces: Pieces) -> list[Document]:
     return list(islice(chain.from_iterable(chain.from_iterable(firsts)), FIRST_DOCUMENTS))
 
 
-def _with_vectorizer_of(counterpart: Counterpart, job: JobParameters) -> JobParameters:
+def _with_vectorizer_of(counterpart: Counterpart, job: TextJob) -> TextJob:
     if "vectorizer" in job.model_fields_set and job.vectorizer != counterpart.vectorizer:
         source = "model" if job.reads_model() else "against"
         raise Problem(Code.INVALID_PARAMETER, f"`vectorizer`: `{source}` brings its own. Leave it out.")

@@ -20,7 +20,7 @@ from nearkin.engine.arrays import Array
 from nearkin.formats.matrices import Column, dense_matrix, term_matrix
 from nearkin.formats.writing import Pages, write_table
 from nearkin.schema.filters import Filter
-from nearkin.schema.jobs import JobParameters, no_table
+from nearkin.schema.jobs import JobParameters, TextJob, no_table
 from nearkin.schema.matching import shown_fields
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 
@@ -96,7 +96,7 @@ class Results:
             return write_table(format, self.typed_pages(name, fields, filter), is_uniform)
         self.job.require_matrix(name, has_fields=bool(fields))
         rows = self.rows(name, filter)
-        if self.job.vectorizer.lsa:
+        if isinstance(self.job, TextJob) and self.job.vectorizer.lsa:
             return dense_matrix(_column(rows, "vector"), len(rows))
         return term_matrix(_column(rows, "terms"), _column(self.rows("vocabulary"), "term"))
 

@@ -17,6 +17,7 @@ from nearkin.reports import charts
 from nearkin.reports.excerpts import excerpts_of, shortened, shown_id
 from nearkin.reports.page import render_page
 from nearkin.reports.passages import LONGEST_TEXT, UNSPACED, Passage, Text, evenly, passage, texts_in
+from nearkin.schema.jobs import TextJob
 
 SHOWN_DOCUMENTS, SHOWN_NEIGHBORS = 60, 5
 _SHOWN_TERMS = 8
@@ -74,6 +75,7 @@ def _entries(results: Results, rows: pa.Table, chosen: pa.Table) -> list[Entry]:
     others = _documents_named(results, rows, pa.array({id for row in ids for id in row}, pa.large_string()))
     by_id = dict(zip(others.table["id"].to_pylist(), texts_in(others, their_fields), strict=True))
     sample = results.documents.fetch(rows["document"].take(evenly(len(rows), _RARITY_SAMPLE)).to_numpy())
+    assert isinstance(results.job, TextJob)
     reader = _Reader(Analyzer(results.job.vectorizer), [line for _, line in excerpts_of(sample, fields, LONGEST_TEXT)])
 
     entries = []

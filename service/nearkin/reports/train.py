@@ -13,6 +13,7 @@ from nearkin.documents.results import Results
 from nearkin.reports import charts
 from nearkin.reports.excerpts import excerpts, shortened
 from nearkin.reports.page import figure, render_page
+from nearkin.schema.jobs import TextJob
 from nearkin.schema.models import TrainJob
 
 METRICS = {"mae": "mean absolute error", "mse": "mean squared error", "r2": "R²", "accuracy": "accuracy"}
@@ -69,6 +70,7 @@ def label_text(json: str) -> str:
 
 
 def _has_pieces(results: Results) -> bool:
+    assert isinstance(results.job, TextJob)
     analyzer: str = (results.summary["best_params"] or {}).get("analyzer", results.job.vectorizer.analyzer)
     return analyzer != "word"
 

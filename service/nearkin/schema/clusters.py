@@ -6,7 +6,7 @@ from pydantic import Field, PlainValidator, StringConstraints, model_validator
 
 from nearkin.schema.base import Name, Parameters
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.jobs import ROWS, JobParameters, ModelName
+from nearkin.schema.jobs import ROWS, ModelName, TextJob
 from nearkin.schema.limits import Limits
 from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import STEMMED_LANGUAGES, STOP_WORD_LANGUAGES
@@ -25,7 +25,7 @@ def _number_or_auto(value: object) -> int | str:
 _K = Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | Literal["auto"]
 
 
-class ClusterJob(JobParameters):
+class ClusterJob(TextJob):
     """Groups the documents by topic."""
 
     type: Literal["cluster"]

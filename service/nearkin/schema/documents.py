@@ -101,6 +101,8 @@ class Grouping(FieldChoice):
 
 
 class RecordChoice(Grouping):
+    """Reads whole records, which need no text field."""
+
     reads_text = False
 
 

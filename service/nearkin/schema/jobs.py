@@ -31,7 +31,6 @@ class JobParameters(FieldChoice):
     collection: Name | None = Field(None, description="Runs on this collection, in place of `documents`.")
     from_job: Name | None = Field(None, description="Runs on this earlier job's documents, in place of `documents`.")
     filter: Filter | None = Field(None, description="Takes only the documents that pass.")
-    vectorizer: VectorizerOption = Vectorizer()
     webhook: WebhookUrl | None = Field(None, description="Gets a signed POST when the job ends.")
 
     tables: ClassVar[tuple[ResultTable, ...]] = (ROWS,)
@@ -70,7 +69,7 @@ class JobParameters(FieldChoice):
 
     def warnings(self) -> list[str]:
         """Gives what a user should know about the parameters, once they are filled in."""
-        return self.vectorizer.warnings()
+        return []
 
     def effort(self) -> int:
         """How many times it goes over its documents. That and their size decide its lane."""
@@ -88,6 +87,15 @@ class JobParameters(FieldChoice):
 
     def check_size(self, documents: int, limits: Limits) -> None:
         """Refuses, at submission, a job that cannot succeed on so many documents."""
+
+
+class TextJob(JobParameters):
+    """Makes vectors of its documents' text."""
+
+    vectorizer: VectorizerOption = Vectorizer()
+
+    def warnings(self) -> list[str]:
+        return self.vectorizer.warnings()
 
 
 def no_table(name: str, names: Iterable[str]) -> Problem:

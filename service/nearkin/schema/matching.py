@@ -9,11 +9,9 @@ from pydantic.json_schema import SkipJsonSchema
 
 from nearkin.schema.answers import MOST_ANSWERS, Answer
 from nearkin.schema.base import FieldNames, JsonText, Name
-from nearkin.schema.documents import FieldChoice
 from nearkin.schema.jobs import ROWS, ModelName
 from nearkin.schema.similarity import Against, ComparingJob
 from nearkin.schema.tables import ResultTable
-from nearkin.schema.vectorizer import Vectorizer
 
 _FOR_TEXT_ALONE = {
     "vectorizer": "`match` learns how to compare each field, and takes none. Leave it out, or use `duplicates`",
@@ -43,10 +41,8 @@ class MatchJob(ComparingJob):
     overwrite: bool = Field(False, description="Replaces a saved model of that name.")
     matcher: Name | None = Field(None, description="Decides with this saved matcher, and learns none.")
 
-    # These are refused, so no description of the job has them.
-    vectorizer: SkipJsonSchema[Vectorizer] = Field(Vectorizer(), exclude=True)
+    # Whatever reads documents takes a FieldChoice, which has this. It is refused here, and no description shows it.
     text_fields: SkipJsonSchema[None] = Field(None, exclude=True)
-    against_text_fields: SkipJsonSchema[None] = Field(None, exclude=True)
 
     reads_text = False
     tables = (
@@ -85,9 +81,6 @@ class MatchJob(ComparingJob):
         names = [name for spelling in self.compare or [] for name in re.split("[=+]", spelling) if name.strip()]
         repeated = {found[1] for name in names if (found := re.fullmatch(r"(.*)_\d+", name))}
         return (*super().field_names(), *(name for name in names if name not in repeated))
-
-    def against_columns(self) -> FieldChoice:
-        return self.model_copy(update={"id_field": super().against_columns().id_field})
 
     def effort(self) -> int:
         return 10

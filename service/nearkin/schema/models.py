@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 from nearkin.schema.base import CommaSeparated, FieldName, JsonText, Name, Parameters
 from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, invalid_parameters, shown
-from nearkin.schema.jobs import ROWS, JobParameters, ModelName
+from nearkin.schema.jobs import ROWS, ModelName, TextJob
 from nearkin.schema.limits import Limits
 from nearkin.schema.tables import ResultTable
 from nearkin.schema.vectorizer import TF_CONSTANTS, Vectorizer
@@ -84,7 +84,7 @@ Tune = Annotated[
 Scoring = Annotated[Metric, BeforeValidator(lambda name: _SKLEARN_METRICS.get(str(name), name))]
 
 
-class TrainJob(JobParameters):
+class TrainJob(TextJob):
     """Learns to predict a field from the text, and measures how well."""
 
     type: Literal["train"]
@@ -201,7 +201,7 @@ class Prediction(FieldChoice):
     top_classes: int = Field(100, ge=0, le=10_000, description="How many classes `probabilities` has, at most.")
 
 
-class PredictJob(JobParameters, Prediction):
+class PredictJob(TextJob, Prediction):
     """What a saved model predicts for each document."""
 
     type: Literal["predict"]

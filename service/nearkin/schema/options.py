@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nearkin.schema.jobs import JobParameters
+from nearkin.schema.jobs import JobParameters, TextJob
 
 
 class Option(NamedTuple):
@@ -33,7 +33,7 @@ def options_of(job: type[JobParameters]) -> list[Option]:
     schema = job.model_json_schema()
     names = [name for name in schema["properties"] if name != "type"]
     inherited = {name for base in job.__bases__ for name in getattr(base, "model_fields", ())}
-    names.sort(key=lambda name: (name in JobParameters.model_fields, name in inherited))
+    names.sort(key=lambda name: (name in TextJob.model_fields, name in inherited))
     return [_option(name, schema["properties"][name], name in schema["required"]) for name in names]
 
 

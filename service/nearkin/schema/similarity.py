@@ -7,7 +7,7 @@ from pydantic import Field, WrapValidator, field_serializer, model_validator
 from nearkin.schema.base import Name
 from nearkin.schema.documents import FieldChoice, Grouping, IdField, TextFields
 from nearkin.schema.errors import Code, Problem
-from nearkin.schema.jobs import ROWS, JobParameters
+from nearkin.schema.jobs import ROWS, JobParameters, TextJob
 from nearkin.schema.limits import Limits
 from nearkin.schema.tables import ResultTable
 
@@ -22,7 +22,7 @@ VERIFY = Field(
 )
 
 
-class VectorizeJob(JobParameters):
+class VectorizeJob(TextJob):
     """Each document's TF-IDF weights."""
 
     type: Literal["vectorize"]
@@ -36,12 +36,11 @@ class ComparingJob(JobParameters, Grouping):
 
     against: Against | None = Field(None, description="Matches with this collection, under its vectorizer and idf.")
     against_id_field: IdField | None = Field(None, description="The id field in `against`, where it differs.")
-    against_text_fields: TextFields | None = Field(None, description="The text fields in `against`, where they differ.")
 
     @model_validator(mode="after")
     def _check_against(self) -> Self:
         for name in ("against_id_field", "against_text_fields"):
-            if getattr(self, name) is not None and not self.against:
+            if getattr(self, name, None) is not None and not self.against:
                 raise ValueError(f"`{name}`: It goes with `against`. Give that too, or leave it out")
         return self
 
@@ -50,10 +49,7 @@ class ComparingJob(JobParameters, Grouping):
 
     def against_columns(self) -> FieldChoice:
         """Gives the fields by which the header of the other side's file is recognised."""
-        return FieldChoice(
-            id_field=self.id_field if self.against_id_field is None else self.against_id_field,
-            text_fields=self.against_text_fields or self.text_fields,
-        )
+        return self if self.against_id_field is None else self.model_copy(update={"id_field": self.against_id_field})
 
     def warnings(self) -> list[str]:
         is_numbered = self.against == SENT and bool(self.id_field) and self.against_id_field is None
@@ -61,7 +57,17 @@ class ComparingJob(JobParameters, Grouping):
         return super().warnings() + [warning] * is_numbered
 
 
-class NeighborsJob(ComparingJob):
+class SearchJob(ComparingJob, TextJob):
+    """Compares documents by the vectors of their text."""
+
+    against_text_fields: TextFields | None = Field(None, description="The text fields in `against`, where they differ.")
+
+    def against_columns(self) -> FieldChoice:
+        id_field = super().against_columns().id_field
+        return FieldChoice(id_field=id_field, text_fields=self.against_text_fields or self.text_fields)
+
+
+class NeighborsJob(SearchJob):
     """Each document's most similar documents."""
 
     type: Literal["neighbors"]
@@ -82,7 +88,7 @@ class NeighborsJob(ComparingJob):
             )
 
 
-class DuplicatesJob(ComparingJob):
+class DuplicatesJob(SearchJob):
     """Which documents repeat an earlier one."""
 
     type: Literal["duplicates"]

@@ -19,7 +19,7 @@ from nearkin.schema.documents import FieldChoice
 from nearkin.schema.errors import Code, Problem, shown
 from nearkin.schema.jobs import JobParameters
 from nearkin.schema.matching import MatchJob
-from nearkin.schema.similarity import SENT, ComparingJob
+from nearkin.schema.similarity import SENT, ComparingJob, SearchJob
 from nearkin.usecases.catalog import About, Catalog
 from nearkin.usecases.earlier_job import documents_of, records_in
 
@@ -54,7 +54,7 @@ class PreparedJob(NamedTuple):
 
     @property
     def against_fields(self) -> list[str] | None:
-        return self.job.against_text_fields if isinstance(self.job, ComparingJob) else None
+        return self.job.against_text_fields if isinstance(self.job, SearchJob) else None
 
 
 def prepare_job(request: JobRequest, catalog: Catalog, model: About | None = None) -> PreparedJob:

@@ -23,7 +23,7 @@ from nearkin.reports.excerpts import excerpts_of
 from nearkin.schema.documents import FileOptions
 from nearkin.schema.errors import Code, Problem
 from nearkin.schema.job_types import JOB_TYPES
-from nearkin.schema.jobs import JobListQuery, JobParameters
+from nearkin.schema.jobs import JobListQuery, TextJob
 from nearkin.schema.options import Option, options_of
 from nearkin.schema.similarity import DuplicatesJob
 
@@ -133,7 +133,7 @@ def _job_types() -> dict[str, tuple[str, str, list[Option], bool]]:
         name: (
             job.caption or name.title(),
             (job.__doc__ or "").partition("\n")[0],
-            [option for option in options_of(job) if option.name not in JobParameters.model_fields],
+            [option for option in options_of(job) if option.name not in TextJob.model_fields],
             job.reads_text,
         )
         for name, job in JOB_TYPES.items()
