@@ -36,6 +36,14 @@ def test_they_are_obeyed_in_either_order_and_spelling():
     assert not {(row["a"], row["b"]) for row in job.table("review")} & {(2, 7), (0, 60)}
 
 
+def test_a_no_across_the_groups_of_within_joins_no_others():
+    relative = FIRMS[0] | {"name": FIRMS[0]["name"].split()[0] + " " + FIRMS[59]["name"], "phone": FIRMS[59]["phone"]}
+    records = [*(firm | {"shop": 1} for firm in FIRMS[:50]), relative | {"shop": 2}, FIRMS[0] | {"shop": 2}]
+    job = nearkin.match(records, within="shop", min_probability=0.99, answers=answers((0, 50, False)))
+    assert [row["entity"] for row in job] == list(range(52))
+    assert all((row["a"] < 50) == (row["b"] < 50) for row in job.table("review"))
+
+
 @pytest.mark.parametrize(
     ("given", "options", "mention"),
     [

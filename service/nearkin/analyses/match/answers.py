@@ -28,11 +28,14 @@ def resolve_answers(context: Context, job: MatchJob, groups: Array | None) -> An
     answer, a, b = (pairs[name].to_numpy() for name in ("answer", "a", "b"))
     a, b = (a + len(context.reference), b) if context.reference else (np.minimum(a, b), np.maximum(a, b))
     is_match = is_match[answer]
-    if groups is not None and len(apart := np.flatnonzero(is_match & (groups[a] != groups[b]))):
+    is_apart = np.zeros(len(a), np.bool_) if groups is None else groups[a] != groups[b]
+    if len(apart := np.flatnonzero(is_match & is_apart)):
         detail = f"{both(job.answers[answer[apart[0]]])} are answered as a match, but `within` keeps them apart."
         raise bad_answers(f"{detail} Change the answer, or leave `within` out.")
     # A row that was pasted twice has one id. A no holds for all its copies, and a yes for the first.
     is_meant = ~is_match | (np.diff(answer, prepend=-1) > 0)
+    # A no across groups holds already. As a candidate, it would lead the engine to other pairs across them.
+    is_meant &= ~is_apart
     a, b, is_match = np.unique(np.array([a, b, is_match], np.int32)[:, is_meant], axis=1).copy()
     return Answers(a, b, is_match.astype(np.bool_))
 
