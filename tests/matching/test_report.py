@@ -84,7 +84,7 @@ def test_two_lists_show_what_the_tables_say(linked):
     records = {each["id"]: each for each in AGAIN + KNOWN}
     for card in page.css("#barely .pair"):
         ids = tuple(texts(card, "thead .id"))
-        for row in card.css("tbody tr:not(.setting)"):
+        for row in card.css("tbody tr:not(.unexplained)"):
             field = row.css_first("th").text()
             bits, drawn = pairs[ids]["evidence"][field], row.css_first(".evidence")
             assert texts(row, ".passage") == [records[id][field] for id in ids]
@@ -113,8 +113,8 @@ def test_the_calls_that_did_not_match_are_the_nearest_of_the_others():
 
 def test_the_bars_of_a_close_call_add_up_to_its_odds():
     rows = [PairRow(0, marked("a", "b"), 6.0), PairRow(1, marked("a", "b"), -1.0)]
-    assert PairCard(("a", "b"), 0.8, False, rows, [0.5]).setting == pytest.approx(2 - 5.5)
-    assert PairCard(("a", "b"), 1.0, True, rows, []).setting is None
+    assert PairCard(("a", "b"), 0.8, False, rows, [0.5]).unexplained == pytest.approx(2 - 5.5)
+    assert PairCard(("a", "b"), 1.0, True, rows, []).unexplained is None
 
 
 def test_an_entity_shows_its_members_and_the_merged_record(api):
@@ -167,7 +167,7 @@ def test_many_long_fields_make_a_small_page():
     records = [{f"field{field}": " ".join(chance.choices(words, k=8)) for field in range(64)} for _ in range(24)]
     records = [record | {"field0": record["field0"] * 100} for record in records]
     page = report(nearkin.match(records * 2))
-    assert Counter(len(card.css("tbody tr:not(.setting)")) for card in page.css(".pair, .entity")).keys() == {12}
+    assert Counter(len(card.css("tbody tr:not(.unexplained)")) for card in page.css(".pair, .entity")).keys() == {12}
     assert "And 52 other columns" in page.css_first(".pair").text()
     assert len(page.html) < 500_000
 

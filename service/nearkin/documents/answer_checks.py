@@ -23,7 +23,9 @@ def require_consistent(job: MatchJob) -> None:
         if not job.against and pair[0] == pair[1]:
             raise bad_answers(f"{shown(answer.a)} is paired with itself. Take that answer out.")
         if verdicts.setdefault(pair if job.against else tuple(sorted(pair)), answer.match) != answer.match:
-            raise bad_answers(f"{both(answer)} are answered as a match, and also as none. Keep one of these answers.")
+            raise bad_answers(
+                f"{both_ids(answer)} are answered as a match, and also as none. Keep one of these answers."
+            )
     if answers and not job.against:
         _require_no_broken_chain(answers)
     elif job.one_to_one is True:
@@ -58,7 +60,7 @@ def require_known(job: MatchJob, is_known: Array) -> None:
     )
 
 
-def both(answer: Answer) -> str:
+def both_ids(answer: Answer) -> str:
     return f"{shown(answer.a)} and {shown(answer.b)}"
 
 
@@ -79,7 +81,7 @@ def _require_no_broken_chain(answers: list[Answer]) -> None:
         chain.append(towards_last[chain[-1]])
     names = [shown(given[firsts[number]]) for number in chain]
     names = names if len(names) <= _LONGEST_CHAIN else [*names[: _LONGEST_CHAIN - 1], "…", names[-1]]
-    detail = f"{both(answers[broken[0]])} are answered as no match, but other answers join them"
+    detail = f"{both_ids(answers[broken[0]])} are answered as no match, but other answers join them"
     raise bad_answers(f"{detail}: {' = '.join(names)}. Change one of these answers.")
 
 

@@ -16,7 +16,7 @@ from nearkin.settings import limits
 ENOUGH_PARTITIONS = 32
 """To keep sixteen workers busy. Beyond this number, partitions first grow to four times their size."""
 PARTITION_ROWS = 1 << 16
-"""Of a result's table of pairs or groups."""
+"""A partition of a result's pairs or groups has so many rows."""
 
 
 class DocumentPartition(NamedTuple):

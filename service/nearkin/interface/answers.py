@@ -42,4 +42,5 @@ def _read(source: Any) -> list[Json]:
     from nearkin.schema.documents import RecordChoice
 
     name = repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the table"
+    # Naming the columns makes the reader take the row that has them for the header.
     return read_answers(partial(records_of, source, RecordChoice(within=list(ANSWER_COLUMNS))), name)

@@ -30,8 +30,8 @@ _AT_ONCE = 2000
 _SAMPLE = 100
 """So many stored records show which headings the collection has."""
 _ODDS, _ODDS_WITHIN_ONE_SIDE = 0.5, 0.02
-"""The most that is assumed for a new record's having a match. A matcher of two lists has learnt how often a record is
-in the other list, which is far more often than twice in its own."""
+"""A new record's prior odds of having a match are at most these. The second holds within one request under a matcher
+of two lists, since a record is far more often in the other list than twice in its own."""
 
 
 class _Decisions(NamedTuple):

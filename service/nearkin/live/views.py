@@ -1,4 +1,4 @@
-"""What an index reads of a collection. A collection has one index for each view that is in use."""
+"""A view says what an index reads of a collection. A collection has one index for each view that is in use."""
 
 from typing import NamedTuple
 
@@ -19,13 +19,13 @@ from nearkin.schema.vectorizer import Vectorizer
 TRIGRAMS = Vectorizer(analyzer="char_wb", ngram_range=[3, 3])
 """Finds a record despite its typos."""
 _BETWEEN_VALUES = "\x1f"
-"""The unit separator, which ends a word as a space does."""
+"""This is ASCII's unit separator, which ends a word as a space does."""
 
 
 class View(NamedTuple):
     """Reads the collection's text fields with its vectorizer, or else the fields that a matcher compares."""
 
-    name: str
+    name: str  # of the collection
     compared: tuple[ComparedField, ...] = ()
 
     def vectorizer(self, collection: Collection) -> Vectorizer:

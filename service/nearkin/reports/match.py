@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.documents.results import Results, Shelf
 from nearkin.engine.arrays import Array
-from nearkin.reports.match_cards import entity_cards, lines, pair_cards
+from nearkin.reports.match_cards import entity_cards, pair_cards, record_lines
 from nearkin.reports.page import counted, render_page
 from nearkin.reports.passages import evenly
 from nearkin.schema.matching import MatchJob
@@ -73,7 +73,7 @@ def _two_lists(results: Results, kept: pa.Table, accepted: Accepted) -> tuple[st
         "only in your list": summary["unmatched"],
         "only in the other list": summary["against_unmatched"],
     }
-    alone = lines(results, ours), lines(results, theirs, is_reference=True)
+    alone = record_lines(results, ours), record_lines(results, theirs, is_reference=True)
     return f"{found} {counted(summary['documents'], 'record')}", figures, {"alone": alone, "entities": []}
 
 
@@ -90,7 +90,7 @@ def _one_list(results: Results, kept: pa.Table) -> tuple[str, dict[str, Any], di
         "with no match": summary["entities"] - len(largest_first),
     }
     title = f"{counted(duplicates, 'duplicate') if duplicates else 'No duplicates'} in "
-    context = {"alone": [lines(results, single)], "entities": entity_cards(results, kept.take(shown))}
+    context = {"alone": [record_lines(results, single)], "entities": entity_cards(results, kept.take(shown))}
     return title + counted(summary["documents"], "record"), figures, context
 
 

@@ -47,7 +47,7 @@ class PairCard(NamedTuple):
     """The evidence of the fields that have no room."""
 
     @property
-    def setting(self) -> float | None:
+    def unexplained(self) -> float | None:
         """Gives the bits that no field explains, without which a close call's bars would not add up."""
         if not _SURE < self.probability < 1 - _SURE:
             return None
@@ -126,7 +126,7 @@ def _compared(a: Record, b: Record, field: int) -> tuple[Passage, Passage]:
     return marked(a.values[field], b.values[field])
 
 
-def lines(results: Results, documents: Documents, is_reference: bool = False) -> list[tuple[str, list[str]]]:
+def record_lines(results: Results, documents: Documents, is_reference: bool = False) -> list[tuple[str, list[str]]]:
     """Gives each record's id, and as much of its values as fits on a line or two."""
     found = []
     for id, values, _ in _records(results, documents, is_reference):

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.analyses.base import Context
 from nearkin.analyses.sides import Loaded, Side
-from nearkin.documents.answer_checks import answered_ids, both, require_known
+from nearkin.documents.answer_checks import answered_ids, both_ids, require_known
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.lists import Answers
 from nearkin.engine.stages import task
@@ -30,7 +30,7 @@ def resolve_answers(context: Context, job: MatchJob, groups: Array | None) -> An
     is_match = is_match[answer]
     is_apart = np.zeros(len(a), np.bool_) if groups is None else groups[a] != groups[b]
     if len(apart := np.flatnonzero(is_match & is_apart)):
-        detail = f"{both(job.answers[answer[apart[0]]])} are answered as a match, but `within` keeps them apart."
+        detail = f"{both_ids(job.answers[answer[apart[0]]])} are answered as a match, but `within` keeps them apart."
         raise bad_answers(f"{detail} Change the answer, or leave `within` out.")
     # A row that was pasted twice has one id. A no holds for all its copies, and a yes for the first.
     is_meant = ~is_match | (np.diff(answer, prepend=-1) > 0)

@@ -62,5 +62,6 @@ def fields_of(about: dict[str, Any]) -> list[ComparedField]:
 
 
 def _for_sides(field: ComparedField, *are_references: bool) -> ComparedField:
+    """Takes, for the job's own side and for the other, whether it has the headings of the matcher's reference."""
     (own, own_notation), (other, other_notation) = map(field.side, are_references)
     return field._replace(own=own, other=other, own_notation=own_notation, other_notation=other_notation)

@@ -19,7 +19,7 @@ from nearkin.schema.errors import Code, Problem
 from nearkin.schema.matching import MatchJob
 
 MOST_COLUMNS = 300
-"""On a side, where the fields are chosen for the user."""
+"""Without `compare`, a side may have so many columns to choose from."""
 
 Columns = list[SampledColumn]
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
-from nearkin.analyses.match.fields.likeness import Content, overlaps
+from nearkin.analyses.match.fields.likeness import Profile, overlaps
 from nearkin.analyses.match.fields.topics import Topic
 from nearkin.analyses.match.values.texts import share
 from nearkin.engine.matching.lists import Kind
@@ -16,7 +16,7 @@ _WORDS_TO_SPARE = 1.3
 _LEAST_MENTIONED, _LEAST_MENTION_OVERLAP = 0.5, 0.15
 
 
-def parts_of(whole: Content, parts: list[Content], spare: list[Content]) -> list[Content]:
+def parts_of(whole: Profile, parts: list[Profile], spare: list[Profile]) -> list[Profile]:
     """Adds spare columns, one at a time, for as long as that makes the words more like those of the whole."""
     overlap = word_overlap(whole, parts) if parts else 0.0
     while len(parts) < _MOST_PARTS:
@@ -32,7 +32,7 @@ def parts_of(whole: Content, parts: list[Content], spare: list[Content]) -> list
     return sorted(parts, key=lambda part: _place(part, whole))
 
 
-def parts_by_headings(whole: Content, parts: list[Content], spare: list[Content]) -> list[Content]:
+def parts_by_headings(whole: Profile, parts: list[Profile], spare: list[Profile]) -> list[Profile]:
     """Finds the two halves of a name or of a range of pages, even in lists that are too short to share words."""
     topic, columns = whole.column.topic, sorted(spare, key=lambda each: each.column.topic is Topic.SURNAME)
     if topic is Topic.PAGES:
@@ -45,7 +45,7 @@ def parts_by_headings(whole: Content, parts: list[Content], spare: list[Content]
     return found if len(found) == 2 and set(parts) <= set(found) else []
 
 
-def mentioned_in(column: Content, texts: list[Content]) -> Content | None:
+def mentioned_in(column: Profile, texts: list[Profile]) -> Profile | None:
     """Finds the longer text that usually has one of the column's values in it, as a title has a model number."""
     if column.column.kind not in (*WORDY_KINDS, Kind.CODE) or not column.with_letters:
         return None
@@ -53,21 +53,21 @@ def mentioned_in(column: Content, texts: list[Content]) -> Content | None:
     return max(holders, key=lambda text: word_overlap(text, [column]), default=None)
 
 
-def _mentions(text: Content, column: Content) -> bool:
+def _mentions(text: Profile, column: Profile) -> bool:
     words_per_value = share(np.asarray(pc.is_in(text.words, column.words))) * text.mean_words
     has_enough = text.mean_words > column.mean_words and words_per_value >= _LEAST_MENTIONED * column.mean_words
     return has_enough and word_overlap(text, [column]) >= _LEAST_MENTION_OVERLAP
 
 
-def word_overlap(whole: Content, parts: list[Content]) -> float:
+def word_overlap(whole: Profile, parts: list[Profile]) -> float:
     return float(overlaps([whole.words], [_words(parts)]).round(9).item())
 
 
-def _words(parts: list[Content]) -> pa.Array:
+def _words(parts: list[Profile]) -> pa.Array:
     return pa.concat_arrays([part.words for part in parts])
 
 
-def _place(part: Content, whole: Content) -> float:
+def _place(part: Profile, whole: Profile) -> float:
     """Tells how far into the whole's values the part's words stand, so that "Doe, Jane" meets last+first."""
     starts = whole.word_lists.offsets.to_numpy()
     places = np.arange(len(whole.words)) - np.repeat(starts[:-1], np.diff(starts))

@@ -18,8 +18,8 @@ from nearkin.engine.text.strings import Strings
 _FIRST_LETTERS = 120
 
 
-class Content:
-    """What a column's values are made of: bags of words, of trigrams and of shapes."""
+class Profile:
+    """Has what a column's values are made of: bags of words, of trigrams and of shapes."""
 
     def __init__(self, column: SampledColumn) -> None:
         texts = canonical(column.values, column.kind, compared_field("", column, column).own_notation)
@@ -34,7 +34,7 @@ class Content:
         self.with_letters = share(has_pattern(texts, LETTER))
 
 
-def likeness(own: Sequence[Content], other: Sequence[Content]) -> Array:
+def likeness(own: Sequence[Profile], other: Sequence[Profile]) -> Array:
     """Gives a number from 0 to 1 for each pair of columns. The shape is (own, other)."""
     words, trigrams, shapes = (
         overlaps(list(map(bag, own)), list(map(bag, other))) for bag in map(attrgetter, ["words", "trigrams", "shapes"])

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearkin.analyses.match.fields.joining import mentioned_in, parts_by_headings, parts_of, word_overlap
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
-from nearkin.analyses.match.fields.likeness import Content, likeness
+from nearkin.analyses.match.fields.likeness import Profile, likeness
 from nearkin.analyses.match.fields.samples import ENOUGH_VALUES, SampledColumn
 from nearkin.analyses.match.fields.topics import Topic
 from nearkin.documents.compared import ColumnPair
@@ -19,14 +19,14 @@ _BROAD_TOPICS = (Topic.IDENTIFIER, Topic.KEY, Topic.CODE, Topic.MEASURE)
 """Two columns may have one of these in common, and still hold different things."""
 _VAGUE_TOPICS = (None, Topic.NAME, Topic.PERSON, Topic.CODE, Topic.KEY, Topic.DATE)
 
-_Pair = tuple[list[Content], list[Content]]
+_Pair = tuple[list[Profile], list[Profile]]
 
 
 def paired(own: list[SampledColumn], other: list[SampledColumn]) -> list[ColumnPair]:
     """Finds the pairs with the highest total score, and then joins the columns that one side has split."""
     if not own or not other:
         return []
-    sides = list(map(Content, own)), list(map(Content, other))
+    sides = list(map(Profile, own)), list(map(Profile, other))
     pairs = _assigned(*sides)
     wholes = [(side, whole) for side in (0, 1) for whole in sides[side] if _may_have_parts(whole)]
     for side, whole in sorted(wholes, key=lambda each: each[1].mean_words):
@@ -36,7 +36,7 @@ def paired(own: list[SampledColumn], other: list[SampledColumn]) -> list[ColumnP
     return [ColumnPair(*(tuple(part.column.names[0] for part in parts) for parts in pair)) for pair in pairs]
 
 
-def _assigned(own: list[Content], other: list[Content]) -> list[_Pair]:
+def _assigned(own: list[Profile], other: list[Profile]) -> list[_Pair]:
     from scipy.optimize import linear_sum_assignment
 
     alike = likeness(own, other)
@@ -47,14 +47,14 @@ def _assigned(own: list[Content], other: list[Content]) -> list[_Pair]:
     return [([own[i]], [other[j]]) for i, j in chosen if gains[i, j]]
 
 
-def _mentions(pairs: list[_Pair], own: list[Content], other: list[Content]) -> list[_Pair]:
+def _mentions(pairs: list[_Pair], own: list[Profile], other: list[Profile]) -> list[_Pair]:
     """A column that is left over is a field of its own, against the other side's text that has its values."""
     used = {each for pair in pairs for parts in pair for each in parts}
     found = [([each], [text]) for each in own if each not in used and (text := mentioned_in(each, other))]
     return found + [([text], [each]) for each in other if each not in used and (text := mentioned_in(each, own))]
 
 
-def _score(own: Content, other: Content, alike: float) -> float:
+def _score(own: Profile, other: Profile, alike: float) -> float:
     a, b = own.column, other.column
     if abs(own.with_letters - other.with_letters) > 0.9:
         return 0
@@ -69,22 +69,22 @@ def _score(own: Content, other: Content, alike: float) -> float:
     return score + _OTHER_TOPIC * (a.topic not in _VAGUE_TOPICS and b.topic not in _VAGUE_TOPICS)
 
 
-def _has_same_heading(own: Content, other: Content) -> bool:
+def _has_same_heading(own: Profile, other: Profile) -> bool:
     ours, theirs = ("".join(filter(str.isalnum, each.column.names[0].casefold())) for each in (own, other))
     return ours == theirs if ours else own.column.names == other.column.names
 
 
-def _is_flag(content: Content) -> bool:
+def _is_flag(profile: Profile) -> bool:
     """All columns of yes and no, or of 0 and 1, look alike."""
-    words = content.words.unique()
+    words = profile.words.unique()
     return len(words) <= 2 and set(words.to_pylist()) <= {"0", "1", "y", "n", "yes", "no", "true", "false"}
 
 
-def _may_have_parts(content: Content) -> bool:
-    return content.mean_words >= 1.5 and (content.column.kind in WORDY_KINDS or content.column.topic is Topic.PAGES)
+def _may_have_parts(profile: Profile) -> bool:
+    return profile.mean_words >= 1.5 and (profile.column.kind in WORDY_KINDS or profile.column.topic is Topic.PAGES)
 
 
-def _with_parts(pairs: list[_Pair], whole: Content, side: int, facing: list[Content]) -> list[_Pair]:
+def _with_parts(pairs: list[_Pair], whole: Profile, side: int, facing: list[Profile]) -> list[_Pair]:
     """Gives the pairs anew, with several of the facing columns for `whole` if it is made of them."""
     ours, parts = next(((pair[side], pair[1 - side]) for pair in pairs if whole in pair[side]), ([whole], []))
     if len(ours) > 1:
@@ -100,7 +100,7 @@ def _with_parts(pairs: list[_Pair], whole: Content, side: int, facing: list[Cont
     return [*others, (found, [whole]) if side else ([whole], found)]
 
 
-def _holds(pair: _Pair, whole: Content, side: int) -> bool:
+def _holds(pair: _Pair, whole: Profile, side: int) -> bool:
     """Tells whether a pair keeps its facing column. A surname may have paired with a town for want of better."""
     (rival, *more), (facing, *others) = pair[side], pair[1 - side]
     if more or others or _has_same_heading(rival, facing) or facing.column.kind not in WORDY_KINDS:

@@ -25,7 +25,7 @@ _MOST_MEMBERS = 50
 
 
 class SampledColumn:
-    """One column of a sample, or several that are read as one."""
+    """Has one column of a sample, or several that are read as one."""
 
     def __init__(self, names: tuple[str, ...], parts: Sequence[pa.Array]) -> None:
         self.names = names
@@ -46,6 +46,8 @@ class SampledColumn:
 
 
 class Sample:
+    """Draws the same rows of a side under any partitioning."""
+
     def __init__(self, side: Side, from_start: bool = False) -> None:
         """The first rows tell less than scattered ones, but spare a reading of the whole side."""
         self.side, size = side, min(len(side), SAMPLE_ROWS)
