@@ -21,7 +21,6 @@ from nearkin.formats.json_text import TEXT
 
 Order = Literal["mdy", "dmy", "ymd", "serial"]
 """A serial date is a spreadsheet's number of days."""
-ORDERS: tuple[Order, ...] = ("mdy", "dmy", "ymd", "serial")
 
 _MONTH_NAMES = (
     "january januar jänner janvier enero gennaio janeiro januari",
