@@ -5,20 +5,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
-from nearkin.analyses.match.fields.likeness import Profile, overlaps
+from nearkin.analyses.match.fields.likeness import Profile, WordOverlaps, overlaps
 from nearkin.analyses.match.fields.topics import Topic
 from nearkin.analyses.match.values.texts import share
 from nearkin.engine.matching.lists import Kind
 
-_LEAST_OVERLAP, _LEAST_GAIN, _MOST_PARTS = 0.25, 1.02, 8
+_LEAST_OVERLAP, _LEAST_GAIN, _MOST_PARTS, _MOST_TRIED = 0.25, 1.02, 8, 16
 _WORDS_TO_SPARE = 1.3
 """The parts may have this many times the words of the whole."""
 _LEAST_MENTIONED, _LEAST_MENTION_OVERLAP = 0.5, 0.15
 
 
-def parts_of(whole: Profile, parts: list[Profile], spare: list[Profile]) -> list[Profile]:
+def parts_of(whole: Profile, parts: list[Profile], spare: list[Profile], shared: WordOverlaps) -> list[Profile]:
     """Adds spare columns, one at a time, for as long as that makes the words more like those of the whole."""
-    overlap = word_overlap(whole, parts) if parts else 0.0
+    likeliest = sorted(spare, key=lambda each: -shared[whole, each])[:_MOST_TRIED]
+    spare = [each for each in spare if each in likeliest and shared[whole, each]]
+    overlap = overlaps([whole.words], [_words(parts)]).round(9).item() if parts else 0.0
     while len(parts) < _MOST_PARTS:
         room = _WORDS_TO_SPARE * whole.mean_words - sum(part.mean_words for part in parts)
         trials = [[*parts, each] for each in spare if each not in parts and each.mean_words <= room]
@@ -45,22 +47,18 @@ def parts_by_headings(whole: Profile, parts: list[Profile], spare: list[Profile]
     return found if len(found) == 2 and set(parts) <= set(found) else []
 
 
-def mentioned_in(column: Profile, texts: list[Profile]) -> Profile | None:
+def mentioned_in(column: Profile, texts: list[Profile], shared: WordOverlaps) -> Profile | None:
     """Finds the longer text that usually has one of the column's values in it, as a title has a model number."""
     if column.column.kind not in (*WORDY_KINDS, Kind.CODE) or not column.with_letters:
         return None
+    texts = [text for text in texts if shared[text, column] >= _LEAST_MENTION_OVERLAP]
     holders = [text for text in texts if text.column.kind in (Kind.NAME, Kind.TEXT) and _mentions(text, column)]
-    return max(holders, key=lambda text: word_overlap(text, [column]), default=None)
+    return max(holders, key=lambda text: shared[text, column], default=None)
 
 
 def _mentions(text: Profile, column: Profile) -> bool:
     words_per_value = share(np.asarray(pc.is_in(text.words, column.words))) * text.mean_words
-    has_enough = text.mean_words > column.mean_words and words_per_value >= _LEAST_MENTIONED * column.mean_words
-    return has_enough and word_overlap(text, [column]) >= _LEAST_MENTION_OVERLAP
-
-
-def word_overlap(whole: Profile, parts: list[Profile]) -> float:
-    return float(overlaps([whole.words], [_words(parts)]).round(9).item())
+    return text.mean_words > column.mean_words and words_per_value >= _LEAST_MENTIONED * column.mean_words
 
 
 def _words(parts: list[Profile]) -> pa.Array:

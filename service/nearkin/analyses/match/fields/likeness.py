@@ -1,6 +1,7 @@
 """Measures how alike the contents of columns are, whether or not their lists have records in common."""
 
 from collections.abc import Sequence
+from itertools import product
 from operator import attrgetter
 
 import numpy as np
@@ -29,9 +30,20 @@ class Profile:
         texts = pc.ascii_trim_whitespace(pc.replace_substring_regex(texts, f"{NO_WORD}+", " "))
         self.column, self.word_lists = column, pc.ascii_split_whitespace(texts.filter(lengths(texts) > 0))
         self.words = self.word_lists.flatten()
+        self.distinct_words = self.words.unique()
         self.trigrams, self.shapes = _trigrams(self.words), _shapes(texts)
         self.mean_words = len(self.words) / max(len(texts), 1)
         self.with_letters = share(has_pattern(texts, LETTER))
+
+
+WordOverlaps = dict[tuple[Profile, Profile], float]
+
+
+def word_overlaps(own: Sequence[Profile], other: Sequence[Profile]) -> WordOverlaps:
+    """Gives the overlap of each column's words with those of each of the other side's, in either order."""
+    found = overlaps([each.words for each in own], [each.words for each in other]).round(9).ravel().tolist()
+    forth = dict(zip(product(own, other), found, strict=True))
+    return forth | {(b, a): overlap for (a, b), overlap in forth.items()}
 
 
 def likeness(own: Sequence[Profile], other: Sequence[Profile]) -> Array:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearkin.analyses.match.fields.joining import mentioned_in, parts_by_headings, parts_of, word_overlap
+from nearkin.analyses.match.fields.joining import mentioned_in, parts_by_headings, parts_of
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
-from nearkin.analyses.match.fields.likeness import Profile, likeness
+from nearkin.analyses.match.fields.likeness import Profile, WordOverlaps, likeness, word_overlaps
 from nearkin.analyses.match.fields.samples import ENOUGH_VALUES, SampledColumn
 from nearkin.analyses.match.fields.topics import Topic
 from nearkin.documents.compared import ColumnPair
@@ -27,11 +27,11 @@ def paired(own: list[SampledColumn], other: list[SampledColumn]) -> list[ColumnP
     if not own or not other:
         return []
     sides = list(map(Profile, own)), list(map(Profile, other))
-    pairs = _assigned(*sides)
+    pairs, shared = _assigned(*sides), word_overlaps(*sides)
     wholes = [(side, whole) for side in (0, 1) for whole in sides[side] if _may_have_parts(whole)]
     for side, whole in sorted(wholes, key=lambda each: each[1].mean_words):
-        pairs = _with_parts(pairs, whole, side, sides[1 - side])
-    pairs += _mentions(pairs, *sides)
+        pairs = _with_parts(pairs, whole, side, sides[1 - side], shared)
+    pairs += _mentions(pairs, *sides, shared)
     pairs.sort(key=lambda pair: min(map(sides[0].index, pair[0])))
     return [ColumnPair(*(tuple(part.column.names[0] for part in parts) for parts in pair)) for pair in pairs]
 
@@ -47,11 +47,13 @@ def _assigned(own: list[Profile], other: list[Profile]) -> list[_Pair]:
     return [([own[i]], [other[j]]) for i, j in chosen if gains[i, j]]
 
 
-def _mentions(pairs: list[_Pair], own: list[Profile], other: list[Profile]) -> list[_Pair]:
+def _mentions(pairs: list[_Pair], own: list[Profile], other: list[Profile], shared: WordOverlaps) -> list[_Pair]:
     """A column that is left over is a field of its own, against the other side's text that has its values."""
     used = {each for pair in pairs for parts in pair for each in parts}
-    found = [([each], [text]) for each in own if each not in used and (text := mentioned_in(each, other))]
-    return found + [([text], [each]) for each in other if each not in used and (text := mentioned_in(each, own))]
+    found = [([each], [text]) for each in own if each not in used and (text := mentioned_in(each, other, shared))]
+    return found + [
+        ([text], [each]) for each in other if each not in used and (text := mentioned_in(each, own, shared))
+    ]
 
 
 def _score(own: Profile, other: Profile, alike: float) -> float:
@@ -76,7 +78,7 @@ def _has_same_heading(own: Profile, other: Profile) -> bool:
 
 def _is_flag(profile: Profile) -> bool:
     """All columns of yes and no, or of 0 and 1, look alike."""
-    words = profile.words.unique()
+    words = profile.distinct_words
     return len(words) <= 2 and set(words.to_pylist()) <= {"0", "1", "y", "n", "yes", "no", "true", "false"}
 
 
@@ -84,25 +86,27 @@ def _may_have_parts(profile: Profile) -> bool:
     return profile.mean_words >= 1.5 and (profile.column.kind in WORDY_KINDS or profile.column.topic is Topic.PAGES)
 
 
-def _with_parts(pairs: list[_Pair], whole: Profile, side: int, facing: list[Profile]) -> list[_Pair]:
+def _with_parts(
+    pairs: list[_Pair], whole: Profile, side: int, facing: list[Profile], shared: WordOverlaps
+) -> list[_Pair]:
     """Gives the pairs anew, with several of the facing columns for `whole` if it is made of them."""
     ours, parts = next(((pair[side], pair[1 - side]) for pair in pairs if whole in pair[side]), ([whole], []))
     if len(ours) > 1:
         return pairs
-    taken = {each for pair in pairs if _holds(pair, whole, side) for each in pair[1 - side]}
+    taken = {each for pair in pairs if _holds(pair, whole, side, shared) for each in pair[1 - side]}
     spare = [each for each in facing if each not in taken or each in parts]
     if len(spare) < 2:
         return pairs
-    found = max(parts_of(whole, parts, spare), parts_by_headings(whole, parts, spare), key=len)
+    found = max(parts_of(whole, parts, spare, shared), parts_by_headings(whole, parts, spare), key=len)
     if len(found) < 2:
         return pairs
     others = [pair for pair in pairs if not set(found) & set(pair[1 - side])]
     return [*others, (found, [whole]) if side else ([whole], found)]
 
 
-def _holds(pair: _Pair, whole: Profile, side: int) -> bool:
+def _holds(pair: _Pair, whole: Profile, side: int, shared: WordOverlaps) -> bool:
     """Tells whether a pair keeps its facing column. A surname may have paired with a town for want of better."""
     (rival, *more), (facing, *others) = pair[side], pair[1 - side]
     if more or others or _has_same_heading(rival, facing) or facing.column.kind not in WORDY_KINDS:
         return True
-    return word_overlap(rival, [facing]) >= word_overlap(whole, [facing])
+    return shared[rival, facing] >= shared[whole, facing]
