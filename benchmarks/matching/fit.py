@@ -14,21 +14,30 @@ from benchmarks.matching.quality import ANSWERS_A_ROUND, ROUNDS
 from benchmarks.matching.sets import LabelledSet, find_sets, implied_pairs
 from benchmarks.matching.tables import print_with_mean
 from benchmarks.matching.tasks import Task, variants
-from nearkin.engine.matching.coefficients import COEFFICIENTS
+from nearkin.engine.matching.decisions import Matches
 from nearkin.engine.matching.learning import fit_logistic, learn, score
-from nearkin.engine.matching.linkage import Compared, Matches, compare_lists, decide
+from nearkin.engine.matching.linkage import Compared, compare_lists, match_records
 from nearkin.engine.matching.lists import Answers, Rules
+from nearkin.engine.matching.scoring import NAMES
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE
 
-AGAINST = ("conflicting_", "rarest_conflict", "nearly_equal_", "extra_", "other_", "different_")
-BOUNDS = [
-    (None, None) if name in ("constant", "one_list") else (None, 0) if name.startswith(AGAINST) else (0, None)
-    for name in COEFFICIENTS
-]
-"""Agreement may never count against a pair, nor a difference for it, whatever one set suggests."""
-START = np.array([{"cosine": 12.0, "constant": -8.0}.get(name, 0.0) for name in COEFFICIENTS])
-SPREADS, REFITS = np.array([100.0 if name == "constant" else 25.0 for name in COEFFICIENTS]), 6
+AGAINST = ("conflicting_", "extra_", "other_", "too_little_", "blank_")
+BOUNDS = {name: (None, 0) if name.startswith(AGAINST) else (0, None) for name in NAMES} | {
+    "constant": (None, None),
+    "one_list": (None, None),
+    "same_email": (1, None),
+    "same_identifier": (1, None),
+    "two_identifiers": (1, None),
+    "other_identifier": (None, -1.5),
+    "unexplained_other_person": (None, -2.5),
+}
+"""Agreement may never count against a pair, nor a difference for it, whatever one set suggests.
+
+The last ones are what anyone knows of such fields. Long lists learn that by themselves, so a fit would leave it out.
+"""
+START = np.array([{"cosine": 12.0, "constant": -8.0}.get(name, 0.0) for name in NAMES])
+SPREADS, REFITS = np.array([100.0 if name == "constant" else 25.0 for name in NAMES]), 6
 
 
 @dataclass
@@ -47,7 +56,7 @@ class Example:
         compared = compare_lists(task.lists, Rules(), None, Stages())
         scorer = compared.situation.scorer
         labels = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
-        strata = np.where(labels, 0, 1 + (scorer.cosines < 0.45))
+        strata = np.where(labels, 0, 1 + (scorer.found.cosines < 0.45))
         rates = (np.array([1000, 1500, 500]) / np.bincount(strata, minlength=3).clip(min=1)).clip(max=1)[strata]
         places = np.flatnonzero(random.random(len(rates)) < rates)
         weights = importance(task) / rates[places] / (labels.sum() + min(task.lists.rows, 3000) / 10 + 50)
@@ -55,7 +64,7 @@ class Example:
 
 
 def importance(task: Task) -> int:
-    return 3 if task.shape == "as it is" else 1 if task.true_pairs() else 2
+    return 3 if task.shape in ("as it is", "typed again") else 1 if task.true_pairs() else 2
 
 
 def fit(examples: list[Example]) -> np.ndarray:
@@ -72,15 +81,11 @@ def fit(examples: list[Example]) -> np.ndarray:
             learnt = learn(situation, coefficients, ALONE)
             designs.append(scorer.design(example.places, learnt.field_weights))
             offsets.append(learnt.prior + (score(scorer, learnt, known) - scorer.log_odds(learnt))[example.places])
-        best = fit_logistic(np.vstack(designs), labels, weights, np.concatenate(offsets), SPREADS, BOUNDS)
+        best = fit_logistic(
+            np.vstack(designs), labels, weights, np.concatenate(offsets), SPREADS, list(BOUNDS.values())
+        )
         coefficients = (coefficients + best) / 2 if refit else best  # whole steps would swing to and fro
     return coefficients.round(2)
-
-
-def matched(task: Task, coefficients: np.ndarray, answers: Answers = Answers()) -> Matches:  # noqa: B008
-    rules = Rules(answers=answers)
-    compared = compare_lists(task.lists, rules, None, Stages())
-    return decide(compared, task.lists, rules, learn(compared.situation, coefficients, ALONE))
 
 
 def scores(labelled: LabelledSet, task: Task, coefficients: np.ndarray) -> tuple[float, float]:
@@ -94,13 +99,16 @@ def scores(labelled: LabelledSet, task: Task, coefficients: np.ndarray) -> tuple
             set(zip(ids[found.a[found.is_accepted]], ids[found.b[found.is_accepted]], strict=True))
         ).f1
 
-    answers, results = Answers(), [matched(task, coefficients)]
+    def matched(answers: Answers) -> Matches:
+        return match_records(task.lists, Rules(answers=answers), None, Stages(), coefficients)[0]
+
+    answers, results = Answers(), [matched(Answers())]
     for _ in range(ROUNDS):
         asked = results[-1].review[:ANSWERS_A_ROUND]
         a, b = results[-1].a[asked], results[-1].b[asked]
         truths = [pair in labelled.truth for pair in labelled.pairs(ids[a], ids[b])]
         answers = Answers(*map(np.append, answers, (a, b, np.array(truths, np.bool_))))
-        results.append(matched(task, coefficients, answers))
+        results.append(matched(answers))
     return f1(results[0]), f1(results[-1])
 
 
@@ -115,7 +123,7 @@ def main() -> None:
     examples = [
         Example.of(name, each, random) for name in tasks for task in tasks[name] for each in variants(task, random)
     ]
-    for name, value in zip(COEFFICIENTS, fit(examples), strict=True):
+    for name, value in zip(NAMES, fit(examples), strict=True):
         print(f'    "{name}": {value},')
     if arguments.left_out:
         without = {name: fit([example for example in examples if example.family != name]) for name in sets}

@@ -1,6 +1,7 @@
 """Makes many matching tasks from one labelled set, so that the fitted coefficients meet lists of every shape."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from nearkin.engine.stages import Stages
 from nearkin.library.jobs import InProcessJob
 
 MOST_ROWS = 6000
+PERSONAL = Kind.DATE, Kind.EMAIL, Kind.CODE
 MODEL_NUMBER = re.compile(r"(?<=[A-Za-z] )[0-9]{1,4}(?=[A-Za-z]{2}\b| |$)")
 
 
@@ -68,17 +70,25 @@ def look_alikes(task: Task, random: np.random.Generator) -> Task:
     """Gives a short list of some matches, and as many of the closest pairs that are none."""
     scorer = compare_lists(task.lists, Rules(), None, Stages()).situation.scorer
     is_true = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
-    closest = np.argsort(np.where(is_true, np.inf, -scorer.cosines))[: max(is_true.sum() // 2, 30)]
+    closest = np.argsort(np.where(is_true, np.inf, -scorer.found.cosines))[: max(is_true.sum() // 2, 30)]
     places = np.append(random.choice(np.flatnonzero(is_true), 15), random.choice(closest, 15))
     return task.where("look-alikes", np.isin(np.arange(task.lists.rows), np.array(scorer.pairs)[:, places]))
 
 
 def typed_again(task: Task, random: np.random.Generator) -> Task:
-    """Adds to one list a second copy of some records, each with a slip or two, and the next model of others."""
+    """Adds to a list with no duplicates what public sets have too few of, and people's lists have.
 
-    def slip(value: str) -> str:
-        words = value.split()
-        if not (places := [place for place, word in enumerate(words) if word.isalpha() and len(word) > 4]):
+    Records that are typed again with a slip or two are matches. The next model, a relative and a record that is blank
+    but for one common value are none.
+    """
+    records = list(zip(*(column.to_pylist() for column in task.lists.columns), strict=True))
+    kinds, share, added = task.lists.kinds, random.uniform(0.03, 0.2), []
+    counts = [Counter(values) for values in zip(*records, strict=True)]
+
+    def slip(value: str | None) -> str | None:
+        words = (value or "").split()
+        places = [place for place, word in enumerate(words) if word.isalpha() and len(word) > 4]
+        if not places or random.random() > 1.5 / len(kinds):
             return value
         place = random.choice(places)
         word, at = words[place], random.integers(1, len(words[place]) - 1)
@@ -86,21 +96,28 @@ def typed_again(task: Task, random: np.random.Generator) -> Task:
         words[place] = random.choice([*typos, word[:4], "" if place > 1 else word.upper()])
         return " ".join(words)
 
-    def next_model(value: str | None) -> str | None:
-        return value and MODEL_NUMBER.sub(lambda number: str(int(number[0]) + random.integers(1, 4)), value, 1)
+    for record, entity in zip(records, task.entities, strict=True):
+        if random.random() < share:
+            added += [(list(map(slip, record)), entity) for _ in range(1 if random.random() < 0.97 else 10)]
+        if random.random() < share:
+            field, stranger = random.integers(len(kinds)), records[random.integers(len(records))]
+            if MODEL_NUMBER.search(record[0] or ""):
+                added.append(
+                    ([MODEL_NUMBER.sub(lambda number: str(int(number[0]) + 1), record[0], 1), *record[1:]], None)
+                )
+            elif kinds[0] == Kind.PERSON and record[0] and stranger[0] not in (None, record[0]):
+                is_replaced = [kind == Kind.PERSON or (kind in PERSONAL and random.random() < 0.7) for kind in kinds]
+                added.append(([both[new] for *both, new in zip(record, stranger, is_replaced, strict=True)], None))
+            elif counts[field][record[field]] > 3:
+                added.append(([value if place == field else None for place, value in enumerate(record)], None))
 
-    copied = np.flatnonzero(random.random(task.lists.rows) < random.uniform(0.03, 0.3))
-    chance, columns = 1.5 / len(task.lists.kinds), []
-    for column in task.lists.columns:
-        copies = [slip(each) if each and random.random() < chance else each for each in column.take(copied).to_pylist()]
-        columns.append(pa.concat_arrays([column, pa.array(copies, column.type)]))
-    titles = task.lists.columns[0].to_pylist()
-    numbered = np.flatnonzero([bool(MODEL_NUMBER.search(each or "")) for each in titles])[: len(copied) // 2]
-    models = [pa.array([next_model(titles[row]) for row in numbered], pa.large_string())]
-    models += [column.take(numbered) for column in task.lists.columns[1:]]
-    columns = [pa.concat_arrays(both) for both in zip(columns, models, strict=True)]
-    entities = [task.entities, task.entities[copied], task.entities.max() + 1 + np.arange(len(numbered))]
-    return Task(task.shape, task.lists._replace(columns=columns), np.concatenate(entities))
+    columns = [
+        pa.array(values, pa.large_string()) for values in zip(*records, *(each for each, _ in added), strict=True)
+    ]
+    entities = [
+        task.entities.max() + 1 + place if entity is None else entity for place, (_, entity) in enumerate(added)
+    ]
+    return Task(task.shape, task.lists._replace(columns=columns), np.append(task.entities, entities).astype(int))
 
 
 def variants(task: Task, random: np.random.Generator) -> Iterator[Task]:

@@ -11,7 +11,8 @@ from nearkin.analyses.match.fields import ComparedField, choose_fields, compare_
 from nearkin.analyses.match.saved import as_model, saved_matcher
 from nearkin.analyses.match.tables import Decisions, decisions_of, pair_tables, row_tables
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.linkage import Matches, match_records
+from nearkin.engine.matching.decisions import Matches
+from nearkin.engine.matching.linkage import match_records
 from nearkin.engine.matching.lists import Lists, Rules
 from nearkin.schema.matching import MatchJob
 from nearkin.schema.similarity import SENT
@@ -32,7 +33,7 @@ def match(context: Context, job: MatchJob) -> Outcome:
     one_to_one = "auto" if job.one_to_one is None else job.one_to_one
     rules = Rules(job.min_probability, one_to_one, resolve_answers(context, job, groups))
     lists = Lists(read_lists(context, fields), [field.kind for field in fields], reference_rows, groups)
-    found = match_records(lists, rules, matcher, stages.during(0.05, 0.95))
+    found, matcher = match_records(lists, rules, matcher, stages.during(0.05, 0.95))
 
     decisions = decisions_of(found, reference_rows, len(context.own))
     rows, kept = row_tables(context, decisions, stages.during(0.95, 0.98))
@@ -43,7 +44,7 @@ def match(context: Context, job: MatchJob) -> Outcome:
     summary |= {"fields": list(map(_described, fields)), "histogram": _histogram(found.probability)}
     if not job.matcher:
         job = job.model_copy(update={"compare": compare_spellings(fields)})
-    model = as_model(job, fields, found.matcher) if job.model else None
+    model = as_model(job, fields, matcher) if job.model else None
     return Outcome(rows, tables | {"kept": kept}, summary, job, model)
 
 

@@ -11,7 +11,7 @@ from nearkin.analyses.base import Context, lists
 from nearkin.analyses.sides import Keys
 from nearkin.documents.partitions import ResultPartition, ResultRows, result_slices
 from nearkin.engine.arrays import Array, offsets_of
-from nearkin.engine.matching.linkage import Matches
+from nearkin.engine.matching.decisions import Matches
 from nearkin.engine.stages import Broadcast, Deferred, Stages, task
 from nearkin.engine.team import Team
 from nearkin.schema.tables import EVIDENCE, MERGED_DOCUMENTS

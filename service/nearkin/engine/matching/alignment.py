@@ -7,15 +7,9 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.machine import count_ones
-from nearkin.engine.matching.records import DIGITS, EMAIL, LETTERS, TEXT, Records
-from nearkin.engine.matching.spelling import (
-    MOST_EDITED,
-    common_prefix,
-    edit_distance,
-    is_contraction,
-    is_roman,
-    letter_set,
-)
+from nearkin.engine.matching.records import DIGITS, EMAIL, LETTERS, MIXED, TEXT, Records
+from nearkin.engine.matching.spelling import MOST_EDITED, common_prefix, edit_distance, is_contraction
+from nearkin.engine.matching.weights import MINOR_WEIGHT
 
 EXTENDED, TYPO, ABBREVIATED, INITIAL, NEAR_MISS = 0.85, 0.8, 0.7, 0.6, 0.3
 """How much of a word counts as found. A near miss is a code or a number with one edit: a typo, or the next model."""
@@ -24,8 +18,8 @@ _EDGE = -1
 
 WORD = np.dtype(
     [
-        ("letter_set", np.uint64),
         ("start", np.int64),
+        ("letter_set", np.uint32),  # one edit changes at most two of its bits
         ("size", np.int32),
         ("room", np.int32),  # the letters from its start to the end of its value
         ("term", np.int32),
@@ -34,7 +28,8 @@ WORD = np.dtype(
         ("field", np.uint8),
         ("shape", np.uint8),
         ("is_prose", np.bool_),  # it is in long text and no code, so only its exact spelling is looked for
-        ("is_email", np.bool_),  # the name in it must not pass for a name
+        ("is_email", np.bool_),  # one letter makes it another's, and the name in it must not pass for a name
+        ("is_minor", np.bool_),
         ("is_exact", np.bool_),
     ],
     align=True,
@@ -43,23 +38,23 @@ Word = Any
 """One item of an array of WORD."""
 
 
-@routine
+@inlined
 def load_words(records: Records, weights: Array, row: int, words: Array) -> int:
     """Gives the number of the row's words."""
-    fields, count = len(records.kinds), 0
-    for field in range(fields):
-        first, last = records.values[row * fields + field], records.values[row * fields + field + 1]
+    fields, count = len(records.kinds), np.uintp(0)
+    for field, kind in enumerate(records.kinds):
+        first, last = np.uintp(records.values[row * fields + field]), np.uintp(records.values[row * fields + field + 1])
         for number in range(first, last):
-            word, start, stop = words[count], records.starts[number], records.starts[number + 1]
+            word, start, stop = words[count], records.starts[number], records.starts[number + np.uintp(1)]
             word.start, word.size, word.room = start, stop - start, records.starts[last] - start
-            word.term, word.field, word.shape = records.terms[number], field, records.shapes[number]
-            word.weight, word.letter_set = weights[word.term], letter_set(records.letters, start, stop)
-            if 2 <= word.size <= 5 and is_roman(records.letters, start, stop):
-                word.shape = DIGITS
-            word.is_prose = records.kinds[field] == TEXT and word.shape <= DIGITS
-            word.is_email = records.kinds[field] == EMAIL
-            count += 1
-    return count
+            term, weight = records.terms[number], weights[np.uint32(records.terms[number])]
+            word.term = term if kind != EMAIL else _EDGE - 1 - term
+            word.is_minor = (weight < 0) & (last - first > 1)
+            word.weight = MINOR_WEIGHT if word.is_minor else abs(weight)
+            word.letter_set, word.shape = records.traits[number] >> 2, records.traits[number] & 3
+            word.field, word.is_email, word.is_prose = field, kind == EMAIL, (kind == TEXT) & (word.shape != MIXED)
+            count += np.uintp(1)
+    return int(np.intp(count))
 
 
 @routine
@@ -70,8 +65,8 @@ def align(letters: Array, a: Array, b: Array, places: Array) -> None:
     for x in a:
         x.is_exact = False
         for y in b:
-            if x.term == y.term:
-                x.is_exact = y.is_exact = True
+            x.is_exact |= x.term == y.term
+            y.is_exact |= x.term == y.term
     for x in a:
         x.found = x.is_exact
     for y in b:
@@ -81,7 +76,7 @@ def align(letters: Array, a: Array, b: Array, places: Array) -> None:
     for x in a:
         if not (x.is_exact or x.is_prose):
             for y in b:
-                if count_ones(x.letter_set ^ y.letter_set) <= 4 and not (y.is_exact or y.is_prose):
+                if count_ones(np.uint64(x.letter_set ^ y.letter_set)) <= 4 and not (y.is_exact or y.is_prose):
                     likeness = _typo_likeness(letters, x, y, places)
                     x.found, y.found = max(x.found, likeness), max(y.found, likeness)
 
@@ -94,15 +89,15 @@ def replacements(letters: Array, a: Array, b: Array) -> tuple[bool, bool]:
     """
     is_number = is_word = False
     for i, x in enumerate(a):
-        if x.found >= INITIAL or x.is_prose:
+        if x.found >= INITIAL or x.is_prose or x.is_email or x.is_minor:
             continue
         for j, y in enumerate(b):
-            if y.found < INITIAL and x.field == y.field and (x.shape == LETTERS) == (y.shape == LETTERS):
+            if y.found < INITIAL and x.field == y.field and not y.is_minor:
                 before, after = _neighbor(a, i, -1), _neighbor(a, i, 1)
                 same_before, same_after = before == _neighbor(b, j, -1), after == _neighbor(b, j, 1)
-                if x.shape == LETTERS:
+                if x.shape == LETTERS and y.shape == LETTERS:
                     is_word |= same_before and same_after and max(before, after) != _EDGE
-                else:
+                elif (x.shape != LETTERS or x.size == 1) and (y.shape != LETTERS or y.size == 1):  # as I and II are
                     is_named = same_before and before != _EDGE and a[i - 1].shape == LETTERS
                     is_number |= is_named or _has_one_unit(letters, x, y)
     return is_number, is_word
@@ -126,10 +121,10 @@ def _has_one_unit(letters: Array, x: Word, y: Word) -> bool:
 def _find_parts(letters: Array, words: Array, others: Array) -> None:
     """Looks for words that the other record writes in several words, or as the start or the end of a longer one."""
     for x in words:
-        if x.is_exact or x.is_prose:
+        if x.is_exact or x.is_prose or x.is_email:
             continue
         for place, y in enumerate(others):
-            if min(x.letter_set & ~y.letter_set, y.letter_set & ~x.letter_set) or x.is_email != y.is_email:
+            if min(x.letter_set & ~y.letter_set, y.letter_set & ~x.letter_set) or y.is_email:
                 continue
             if x.letter_set & ~y.letter_set == 0 and x.size < y.size and not y.is_prose:
                 likeness = _part_likeness(letters, x, y)
@@ -171,7 +166,7 @@ def _typo_likeness(letters: Array, x: Word, y: Word, places: Array) -> float:
     if shorter < 3 or longer - shorter > 2 or longer > MOST_EDITED:
         return 0.0
     edits = edit_distance(letters, x.start, x.size, y.start, y.size, places)
-    if x.shape != LETTERS and y.shape != LETTERS:
+    if (x.shape != LETTERS and y.shape != LETTERS) or x.is_email or y.is_email:
         return NEAR_MISS if edits == 1 and shorter >= 4 else 0.0
     if edits == 1:
         return TYPO if longer >= 5 else INITIAL

@@ -4,37 +4,40 @@ Each such term or pair of terms is the key of a *block*, and sorting the keys br
 """
 
 import math
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 from nearkin.engine.arrays import Array, Matrix, grown
 from nearkin.engine.compiler import inlined, kernel
-from nearkin.engine.machine import prefetch
-from nearkin.engine.matching.pairs import NONE, Pairs, best_pairs, keys_of
+from nearkin.engine.machine import address_of, operation, prefetch
+from nearkin.engine.matching.pairs import Pairs, best_pairs, keys_of
 from nearkin.engine.selection import document_frequencies
 from nearkin.engine.stages import Broadcast, Stages, task
 from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
 
-_FEWEST_TERMS, _MOST_TERMS, _KEY_BUDGET = 8, 16, 16_000_000
+_LANES, _LONG_LIST = 8, 200_000
+"""A signature has so many terms, which are compared at once. In a list that is not long, it has twice as many."""
+_WEIGHT_BITS, _STEPS_IN_A_NAT = 5, 1.5
 _LARGEST_BLOCK = 20
 """In a larger one, each row meets only the first and the one before it."""
 _MOST_CANDIDATES = 8
-_PARTITION_KEYS = 1 << 22
+_PARTITION_KEYS = 1 << 23
 _AHEAD = 16
 
 
 class _Signatures(NamedTuple):
-    """Stands for each row by its rarest terms. Those are numbered by rising frequency."""
+    """Stands for each row by its rarest terms. A term has its rank by frequency, and in the low bits its idf."""
 
-    terms: Array  # int32 (rows, terms of each): ascending, and filled up with NONE
+    terms: Array  # uint32 (rows, terms of each): ascending, and filled up with 0
     groups: Array  # int64 (rows), or empty
-    weights: Array  # float32 (terms): the idf
-    very_rare: int  # so many terms make a block by themselves
+    very_rare: int  # each term below this makes a block by itself
     reference_rows: int
-    enough: float  # the weight that two rows must share, unless it is half of all that one of them has
+    enough: int  # the weight that two rows must share, unless it is half of all that one of them has
 
 
 def block_pairs(matrix: Matrix, width: int, reference_rows: int, groups: Array | None, stages: Stages) -> Pairs:
@@ -43,59 +46,67 @@ def block_pairs(matrix: Matrix, width: int, reference_rows: int, groups: Array |
     in_reference = document_frequencies(matrix.head(reference_rows), width, team) if reference_rows else 1
     shared = np.flatnonzero((in_reference > 0) & (frequencies > in_reference))
     shared = shared[np.argsort(frequencies[shared], kind="stable")]
-    ranks = np.full(width, NONE, np.int32)
-    ranks[shared] = np.arange(len(shared))
-    size = min(max(math.isqrt(2 * _KEY_BUDGET // rows), _FEWEST_TERMS), _MOST_TERMS)
-    terms = np.full((rows, size), NONE, np.int32)
-    team.share(lambda start, stop: _choose_rarest(matrix, ranks, start, stop, terms), matrix.offsets)
+    weights = np.rint(_STEPS_IN_A_NAT * np.log(rows / frequencies[shared])).astype(np.int64)
+    coded = np.zeros(width, np.uint32)
+    coded[shared] = (np.arange(len(shared)) + 1) << _WEIGHT_BITS | weights
+    terms = np.zeros((rows, _LANES if rows > _LONG_LIST else 2 * _LANES), np.uint32)
+    team.share(lambda start, stop: _choose_rarest(matrix, coded, start, stop, terms), matrix.offsets)
 
     # By chance, a row shares a weight of log(rows) with about one other. Long lists cannot afford to compare those.
-    enough = math.log(rows) + min(max(2 * math.log(rows / 100_000), 0), 4)
-    weights, very_rare = np.log(rows / frequencies[shared]), int((frequencies[shared] <= _LARGEST_BLOCK).sum())
-    in_groups = np.zeros(0, np.int64) if groups is None else groups
-    signatures = _Signatures(terms, in_groups, weights.astype(np.float32), very_rare, reference_rows, enough)
-    count = 1 << min((rows * size * size // 2 // _PARTITION_KEYS).bit_length(), 6)
+    enough = round(_STEPS_IN_A_NAT * (math.log(rows) + min(max(2 * math.log(rows / 100_000), 0), 4)))
+    very_rare = int((frequencies[shared] <= _LARGEST_BLOCK).sum() + 1) << _WEIGHT_BITS
+    signatures = _Signatures(
+        terms, np.zeros(0, np.int64) if groups is None else groups, very_rare, reference_rows, enough
+    )
+    count = 1 << min((terms.size * terms.shape[1] // 2 // _PARTITION_KEYS).bit_length(), 6)
     found = stages.map(partial(_pairs_in_blocks, Broadcast.of(signatures), count), range(count))
+    return _without_worst(Pairs.of_keys(np.concatenate(found)), terms)
 
-    pairs = Pairs.of_keys(np.concatenate(found))
-    if np.bincount(np.concatenate(pairs)).max(initial=0) <= _MOST_CANDIDATES:
-        return pairs
-    scores = np.empty(len(pairs.a), np.float32)
-    _weigh_pairs(signatures, pairs, scores)
-    best = best_pairs(pairs, scores, rows, _MOST_CANDIDATES)
-    is_kept = np.zeros(len(scores) + 1, np.bool_)
-    is_kept[best] = True  # NONE marks the spare place
-    return Pairs(pairs.a[is_kept[:-1]], pairs.b[is_kept[:-1]])
+
+def _without_worst(pairs: Pairs, terms: Array) -> Pairs:
+    """Drops the pairs that are among the best of neither of their rows."""
+    is_crowded = sum(np.bincount(ends, minlength=len(terms)) for ends in pairs) > _MOST_CANDIDATES
+    a_is_crowded, b_is_crowded = is_crowded[pairs.a], is_crowded[pairs.b]
+    places, is_kept = np.flatnonzero(a_is_crowded | b_is_crowded), ~(a_is_crowded & b_is_crowded)
+    crowded, scores = pairs.only(places), np.empty(len(places), np.float32)
+    _weigh_pairs(terms, crowded, scores)
+    best = best_pairs(crowded, scores, len(terms), _MOST_CANDIDATES)[is_crowded]
+    is_kept[places[best]] = True
+    return pairs.only(is_kept)
 
 
 @task
 def _pairs_in_blocks(signatures: Broadcast[_Signatures], partitions: int, partition: int, team: Team) -> Array:
     """Gives the keys of the pairs from those blocks whose rarest term falls to this partition."""
     own = signatures.get(team)
-    row_bits, keys = len(own.terms).bit_length(), np.empty(0, np.uint64)
+    row_bits, keys = (
+        len(own.terms).bit_length(),
+        np.empty(own.terms.size * own.terms.shape[1] // 2 // partitions, np.uint64),
+    )
     while (count := _list_keys(own, partitions, partition, row_bits, keys)) > len(keys):
         keys = np.empty(count, np.uint64)
+    keys = keys[:count]
     keys.sort()
     ones, others, done, count = np.empty(0, np.int32), np.empty(0, np.int32), 0, 0
     while done < len(keys):
         team.report(done / len(keys))
-        ones, others = (grown(each, len(each) + (1 << 18)) for each in (ones, others))
+        ones, others = (grown(each, len(each) + len(keys) + 1000) for each in (ones, others))
         done, count = _pair_rows(own, keys, row_bits, done, count, Pairs(ones, others))
     return Pairs.of_keys(keys_of(ones[:count], others[:count], bool(own.reference_rows))).keys
 
 
 @kernel
-def _choose_rarest(matrix: Matrix, ranks: Array, start: int, stop: int, terms: Array) -> None:
+def _choose_rarest(matrix: Matrix, coded: Array, start: int, stop: int, terms: Array) -> None:
     for row in range(start, stop):
         own, size = terms[row], 0
         for entry in range(matrix.offsets[row], matrix.offsets[row + 1]):
-            rank = ranks[matrix.terms[entry]]
-            if rank != NONE and (size < len(own) or rank < own[-1]):
+            term = coded[matrix.terms[entry]]
+            if term and (size < len(own) or term < own[-1]):
                 size = min(size + 1, len(own))
                 place = size - 1
-                while place > 0 and own[place - 1] > rank:
+                while place > 0 and own[place - 1] > term:
                     own[place], place = own[place - 1], place - 1
-                own[place] = rank
+                own[place] = term
 
 
 @kernel
@@ -105,26 +116,37 @@ def _list_keys(signatures: _Signatures, partitions: int, partition: int, row_bit
     for row, own in enumerate(signatures.terms):
         group = mixed(np.uint64(signatures.groups[row])) if len(signatures.groups) else np.uint64(0)
         for place, term in enumerate(own):
-            if term == NONE or term & (partitions - 1) != partition:
+            if not term or term >> _WEIGHT_BITS & (partitions - 1) != partition:
                 continue
             for second in own[place : place + 1] if term < signatures.very_rare else own[place + 1 :]:
-                if second != NONE and count < len(keys):
+                if second and count < len(keys):
                     block = mixed(group ^ np.uint64(np.int64(term) << 32 | second))
                     keys[count] = block >> shift << shift | np.uint64(row)
-                count += second != NONE
+                count += second != 0
     return count
 
 
 @inlined
-def _shared_weight(signatures: _Signatures, one: int, other: int) -> float:
-    shared = np.float32(0)
-    for term in signatures.terms[one]:
-        is_shared = False
-        for theirs in signatures.terms[other]:
-            is_shared |= term == theirs
-        if is_shared and term != NONE:
-            shared += signatures.weights[term]
-    return float(shared)
+def _shared_weight(terms: Array, one: int, other: int) -> int:
+    shared, size = 0, terms.shape[1]
+    for start in range(0, size, _LANES):
+        for their_start in range(0, size, _LANES):
+            shared += _sum_shared(terms, one * size + start, other * size + their_start)
+    return shared
+
+
+@operation(types.intp, None, types.intp, types.intp)
+def _sum_shared(builder: Any, terms: Any, one: Any, other: Any) -> Any:
+    """Sums the weights of the terms that two runs of _LANES have in common, by comparing them in every rotation."""
+    kind = ir.VectorType(ir.IntType(32), _LANES)
+    ours, theirs = (builder.load(address_of(builder, terms, start, kind), align=4) for start in (one, other))
+    is_shared = builder.icmp_unsigned("==", ours, theirs)
+    for turn in range(1, _LANES):
+        turned = builder.shuffle_vector(theirs, theirs, kind([(lane + turn) % _LANES for lane in range(_LANES)]))
+        is_shared = builder.or_(is_shared, builder.icmp_unsigned("==", ours, turned))
+    weights = builder.select(is_shared, builder.and_(ours, kind([(1 << _WEIGHT_BITS) - 1] * _LANES)), kind(None))
+    lanes = (builder.extract_element(weights, ir.IntType(32)(lane)) for lane in range(_LANES))
+    return builder.zext(reduce(builder.add, lanes), ir.IntType(64))
 
 
 @inlined
@@ -133,13 +155,11 @@ def _is_promising(signatures: _Signatures, one: int, other: int) -> bool:
         return False
     if one == other or (len(signatures.groups) and signatures.groups[one] != signatures.groups[other]):
         return False  # two blocks can have one hash
-    shared = _shared_weight(signatures, one, other)
-    if shared >= signatures.enough:
-        return True
-    # Terms that no other row has are in no signature, so a short one says that the rest is typos or is blank.
-    return (signatures.terms[one, -1] == NONE and 2 * shared >= _shared_weight(signatures, one, one)) or (
-        signatures.terms[other, -1] == NONE and 2 * shared >= _shared_weight(signatures, other, other)
-    )
+    terms = signatures.terms
+    shared = _shared_weight(terms, one, other)
+    if shared >= signatures.enough or (terms[one, -1] and terms[other, -1]):
+        return shared >= signatures.enough
+    return 2 * shared >= min(_shared_weight(terms, one, one), _shared_weight(terms, other, other))
 
 
 @kernel
@@ -170,6 +190,6 @@ def _pair_rows(
 
 
 @kernel
-def _weigh_pairs(signatures: _Signatures, pairs: Pairs, scores: Array) -> None:
+def _weigh_pairs(terms: Array, pairs: Pairs, scores: Array) -> None:
     for pair in range(len(scores)):
-        scores[pair] = _shared_weight(signatures, pairs.a[pair], pairs.b[pair])
+        scores[pair] = _shared_weight(terms, pairs.a[pair], pairs.b[pair])

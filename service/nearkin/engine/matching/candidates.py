@@ -6,10 +6,11 @@ from nearkin.engine.arrays import Array, Matrix, stack
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.join import Join
 from nearkin.engine.matching.blocking import block_pairs
-from nearkin.engine.matching.comparison import Comparisons, Feature
+from nearkin.engine.matching.comparison import Comparisons
 from nearkin.engine.matching.lists import Lists
 from nearkin.engine.matching.pairs import NONE, Pairs, best_pairs, is_among, keys_of
 from nearkin.engine.matching.records import MIXED, TEXT, Records
+from nearkin.engine.matching.weights import idf
 from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.selection import document_frequencies, numbering_of
@@ -32,9 +33,9 @@ _PARTITION_ROWS = 1 << 14
 _LINKED_NEIGHBORS, _LINKING_COSINE = 6, 0.45
 
 
-def word_frequencies(records: Records, terms: int, team: Team) -> Array:
-    """Counts the records that have each term."""
-    words = _terms_of(records, np.arange(records.rows), terms, has_grams=False)
+def word_frequencies(records: Records, rows: Array, terms: int, team: Team) -> Array:
+    """Counts, among some rows, those that have each term."""
+    words = _terms_of(records, rows, terms, has_grams=False)
     return document_frequencies(words, terms, team)
 
 
@@ -58,21 +59,20 @@ def find_candidates(records: Records, terms: int, lists: Lists, rows: Array, sta
     return Pairs.of_keys(np.append(forth, back))
 
 
-def neighbors_of_neighbors(found: Comparisons, rows: int) -> Pairs:
+def neighbors_of_neighbors(found: list[Comparisons], rows: int) -> Pairs:
     """Gives the missing pairs of records that are both close to a third. They show whether a link is only a chain."""
-    close = np.flatnonzero(found.features[:, Feature.COSINE] >= _LINKING_COSINE)
-    links = Pairs(found.a[close], found.b[close])
-    best = best_pairs(links, found.features[close, Feature.COSINE], rows, _LINKED_NEIGHBORS)
-    # Each end of a link meets the other end's best neighbours.
+    a, b, cosines = (np.concatenate(each) for each in zip(*(part[:3] for part in found), strict=True))
+    links, cosines = Pairs(a, b).only(cosines >= _LINKING_COSINE), cosines[cosines >= _LINKING_COSINE]
+    best = best_pairs(links, cosines, rows, _LINKED_NEIGHBORS)
     keys = [np.zeros(0, np.int64)]
-    for near, far in (links, links[::-1]):
+    for near, far in (links, links[::-1]):  # each end of a link meets the other end's best neighbours
         for rank in range(_LINKED_NEIGHBORS):
-            has = np.flatnonzero(best[far, rank] != NONE)
-            places = best[far[has], rank]
-            thirds = links.a[places] + (links.b[places] - far[has])
-            keys.append(keys_of(near[has], thirds, are_two_lists=False)[thirds != near[has]])
-    missing = Pairs.of_keys(np.concatenate(keys)).keys
-    return Pairs.of_keys(missing[~is_among(missing, Pairs(found.a, found.b).keys)])
+            has = best[far, max(rank, 1)] != NONE
+            near, far = near[has], far[has]
+            thirds = links.a[best[far, rank]] + (links.b[best[far, rank]] - far)
+            keys.append(keys_of(near, thirds, are_two_lists=False)[thirds != near])
+    missing = Pairs.of_keys(np.concatenate(keys))
+    return missing.only(~is_among(missing.keys, np.sort(Pairs(a, b).keys)))
 
 
 def _nearest(
@@ -81,7 +81,7 @@ def _nearest(
     """Gives the keys of the pairs. The first `corpus_rows` of the rows are searched, or else all of them."""
     matrix = _terms_of(records, rows, terms, has_grams=True)
     frequencies = document_frequencies(matrix, terms + (1 << _GRAM_BITS), stages.team)
-    weights = matrix.values * np.log((len(rows) + 20) / (frequencies[matrix.terms] + 0.5))
+    weights = matrix.values * idf(frequencies[matrix.terms], len(rows))
     matrix = Matrix(matrix.offsets, numbering_of(frequencies > 0)[matrix.terms], weights)
     join = Join.of(unit_vectors(matrix, int(np.count_nonzero(frequencies)), stages.team), corpus_rows, _PARTITION_ROWS)
     if lists.groups is not None:
@@ -117,7 +117,7 @@ def _list_terms(records: Records, rows: Array, terms: int, has_grams: bool, plac
             weight = _LONG_TEXT_WEIGHT if kind == TEXT else 1.0
             for word in range(records.values[row * fields + field], records.values[row * fields + field + 1]):
                 size = _add(np.int64(records.terms[word]), weight, first, size, places, matrix)
-                if has_grams and (kind != TEXT or records.shapes[word] == MIXED):
+                if has_grams and (kind != TEXT or records.traits[word] & 3 == MIXED):
                     start, stop = records.starts[word], records.starts[word + 1]
                     window = np.uint64(records.letters[start])
                     for at in range(start + 1, stop + 1):

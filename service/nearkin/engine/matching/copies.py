@@ -16,7 +16,7 @@ _MOST_LISTED = 400
 
 def says_enough(filled: Array, fields: int) -> Array:
     """Tells whether records with so many filled fields must be the same thing if they are identical."""
-    return np.asarray((filled > 0) & ((2 * filled >= fields) | (filled >= 4)))
+    return np.asarray((2 * filled > fields) | (filled >= 4))
 
 
 def first_copies(records: Records, lists: Lists, answers: Answers) -> Array:
@@ -37,7 +37,8 @@ def with_copies(pairs: Pairs, firsts: Array, are_two_lists: bool) -> tuple[Pairs
     """Gives the pairs that these stand for, and which stands for each. A row with itself stands for its copies."""
     sizes = np.bincount(firsts, minlength=len(firsts))
     members, starts = np.argsort(firsts, kind="stable"), offsets_of(sizes)
-    x, y = sizes[pairs.a], sizes[pairs.b]
+    is_plain = (sizes[pairs.a] == 1) & (sizes[pairs.b] == 1)
+    x, y = (np.where(is_plain, 0, sizes[ends]) for ends in pairs)
     is_whole = x * y <= _MOST_LISTED
     counts = np.where(is_whole, x * y, x + y + np.minimum(x, y))
     places = np.arange(len(counts)).repeat(counts)
@@ -46,8 +47,9 @@ def with_copies(pairs: Pairs, firsts: Array, are_two_lists: bool) -> tuple[Pairs
     i = np.select([is_whole, step < x, step < x + y], [step // y, step, 0], step - x - y)
     j = np.select([is_whole, step < x, step < x + y], [step % y, 0, step - x], step - x - y)
     one, other = members[starts[pairs.a[places]] + i], members[starts[pairs.b[places]] + j]
-    keys, first = np.unique(keys_of(one, other, are_two_lists)[one != other], return_index=True)
-    return Pairs.of_keys(keys), places[one != other][first]
+    keys = np.append(pairs.only(is_plain).keys, keys_of(one, other, are_two_lists)[one != other])
+    keys, first = np.unique(keys, return_index=True)
+    return Pairs.of_keys(keys), np.append(np.flatnonzero(is_plain), places[one != other])[first]
 
 
 @kernel

@@ -1,16 +1,35 @@
-"""Turns log-odds into accepted pairs, and chooses the pairs to ask about."""
+"""Turns log-odds into accepted pairs, entities and questions."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.identical import first_equals
-from nearkin.engine.matching.entities import SUREST
-from nearkin.engine.matching.learning import CERTAIN
+from nearkin.engine.matching.competition import one_each
+from nearkin.engine.matching.copies import with_copies
+from nearkin.engine.matching.entities import group_records, in_view_of_entities
+from nearkin.engine.matching.learning import CERTAIN, Situation, score, sigmoid
+from nearkin.engine.matching.lists import Rules
 from nearkin.engine.matching.pairs import Pairs
+from nearkin.engine.matching.review import worth_asking
+from nearkin.engine.matching.scoring import Parameters, Scorer
+from nearkin.engine.team import Team
 
-REVIEWED = 200
-_CONSIDERED = 10 * REVIEWED
-_JUST = 1e-3
+_WORTH_A_LOOK = -3.0
+"""Log-odds."""
+
+
+class Matches(NamedTuple):
+    """Has the pairs that were accepted or are worth a look, by `a` and then by falling probability."""
+
+    a: Array  # int32 (pairs): rows of the lists. The job's own record, or in one list the earlier one.
+    b: Array
+    probability: Array
+    evidence: Array  # (pairs, fields): each field's weight for or against, in bits. A blank weighs 0.
+    is_accepted: Array
+    review: Array  # the places of the pairs whose answers would teach most, those first
+    entities: Array  # (rows): in one list, the first row of each row's entity
+    one_to_one: bool
 
 
 def cut_of(min_probability: float) -> float:
@@ -19,40 +38,39 @@ def cut_of(min_probability: float) -> float:
         return float(np.clip(np.log(min_probability) - np.log1p(-min_probability), 1 - CERTAIN, CERTAIN - 1))
 
 
-def in_view_of_entities(pairs: Pairs, log_odds: Array, entities: Array, cut: float) -> Array:
-    """Puts each pair on the side of the cut where its entities are, with the average log-odds of the pairs like it."""
-    one, other = entities[pairs.a], entities[pairs.b]
-    is_overruled = (one == other) != (log_odds >= cut)
-    is_concerned = np.zeros(len(entities), np.bool_)
-    is_concerned[one[is_overruled]] = True
-    if not len(places := np.flatnonzero(is_concerned[one] | is_concerned[other])):
-        return log_odds
-    one, other = one[places], other[places]
-    alike = first_equals(Pairs(np.minimum(one, other), np.maximum(one, other)).keys)
-    means = np.bincount(alike, log_odds[places].clip(-SUREST, SUREST))[alike] / np.bincount(alike)[alike]
-    # The mean of a whole entity flatters its weakest pair.
-    means = np.where(one == other, cut + ((means - cut) / 2).clip(min=_JUST), means.clip(max=cut - _JUST))
-    log_odds = log_odds.copy()
-    log_odds[places] = np.where(is_overruled[places], means, log_odds[places])
-    return log_odds
+def decide(
+    situation: Situation, copies: Scorer, firsts: Array, rules: Rules, parameters: Parameters, team: Team
+) -> Matches:
+    """`firsts` has the record that stands for each row, and `copies` those that stand for several, each with itself."""
+    scorer, cut, are_two = situation.scorer, cut_of(rules.min_probability), len(situation.sides) == 2
+    log_odds, entities = score(scorer, parameters, situation.known), np.arange(scorer.rows)
+    review = worth_asking(scorer.pairs, log_odds, scorer.pattern_of, cut)
+    if not are_two:
+        entities = group_records(scorer.pairs, log_odds, cut, scorer.rows)
+        log_odds, entities = in_view_of_entities(scorer.pairs, log_odds, entities, cut), entities[firsts]
+
+    is_listed = log_odds >= min(cut, _WORTH_A_LOOK)
+    is_listed[review] = True
+    listed, of_copies = np.flatnonzero(is_listed), copies.log_odds(parameters).clip(min=cut)
+    evidence = scorer.evidence(listed, parameters, team), copies.evidence(np.arange(len(of_copies)), parameters, team)
+    pairs, sources = with_copies(Pairs(*map(np.append, scorer.pairs.only(listed), copies.pairs)), firsts, are_two)
+    log_odds = np.append(log_odds[listed], of_copies)[sources]
+    if are_two and rules.one_to_one is True:
+        log_odds = _one_to_one(pairs, log_odds, cut, scorer.rows)
+
+    order = np.lexsort((-log_odds, pairs.a))
+    review = np.argsort(order)[np.searchsorted(pairs.keys, scorer.pairs.only(review).keys)]
+    pairs, log_odds, sources = pairs.only(order), log_odds[order], sources[order]
+    is_accepted, one_to_one = log_odds >= cut, rules.one_to_one
+    if one_to_one == "auto":
+        one_to_one = bool(np.bincount(np.concatenate(pairs.only(is_accepted))).max(initial=0) <= 1)
+    return Matches(*pairs, sigmoid(log_odds), np.vstack(evidence)[sources], is_accepted, review, entities, one_to_one)
 
 
-def worth_asking(pairs: Pairs, log_odds: Array, patterns: Array, cut: float) -> Array:
-    """Gives the places of the pairs nearest the cut, which is uncertainty sampling.
-
-    Alike questions teach alike things, so a pair waits for each earlier one that has its record or its pattern.
-    """
-    distances = np.where((abs(log_odds) < CERTAIN) & (pairs.a != pairs.b), abs(log_odds - np.clip(cut, -4, 4)), np.inf)
-    furthest = np.partition(distances, _CONSIDERED)[_CONSIDERED] if len(distances) > _CONSIDERED else np.inf
-    places = np.flatnonzero(distances < np.nextafter(furthest, np.inf))
-    places = places[np.argsort(distances[places], kind="stable")[:_CONSIDERED]]
-    ends = np.column_stack([pairs.a[places], pairs.b[places]]).ravel()
-    waits = _earlier(ends).reshape(-1, 2).sum(axis=1) + np.log1p(_earlier(patterns[places])) / 4
-    return np.asarray(places[np.argsort(distances[places] + waits, kind="stable")[:REVIEWED]])
-
-
-def _earlier(values: Array) -> Array:
-    """Counts, for each value, the earlier ones that equal it."""
-    order, counts = np.argsort(values, kind="stable"), np.empty(len(values))
-    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
-    return counts
+def _one_to_one(pairs: Pairs, log_odds: Array, cut: float, rows: int) -> Array:
+    """Competition leaves a record two matches if they are copies, or if the cut is low. This keeps the first best."""
+    accepted = np.flatnonzero(log_odds >= cut)
+    chosen = one_each(pairs, accepted[np.argsort(-log_odds[accepted], kind="stable")], rows)
+    lowered = log_odds.clip(max=cut - 0.01)
+    lowered[chosen] = log_odds[chosen]
+    return lowered

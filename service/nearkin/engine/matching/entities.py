@@ -9,11 +9,13 @@ import numpy as np
 
 from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.compiler import kernel, routine
+from nearkin.engine.identical import first_equals
 from nearkin.engine.matching.learning import CERTAIN
 from nearkin.engine.matching.pairs import NONE, Pairs
 
 SUREST = 8.0
 """No pair's log-odds count for more in an average, so that one pair cannot outvote all the others."""
+_JUST = 1e-3
 
 
 class _Graph(NamedTuple):
@@ -35,14 +37,36 @@ def group_records(pairs: Pairs, log_odds: Array, cut: float, rows: int) -> Array
     """Gives each row's first row in its entity. Log-odds of CERTAIN, for or against, are always obeyed."""
     links = np.flatnonzero(log_odds >= cut)
     links = links[np.argsort(-log_odds[links], kind="stable")]
+    likely, is_linked = pairs.only(links), np.zeros(rows, np.bool_)
+    is_linked[likely.a] = is_linked[likely.b] = True
+    is_certain, matters = log_odds[links] >= CERTAIN, is_linked[pairs.a] & is_linked[pairs.b]
+    pairs, log_odds = pairs.only(matters), log_odds[matters]
     graph = _Graph(offsets_of(np.bincount(np.concatenate(pairs), minlength=rows)), *_room(2 * len(log_odds)))
     _fill(pairs, log_odds, graph.offsets[:-1].copy(), graph)
     own = np.arange(rows, dtype=np.int32)
     groups = _Groups(own.copy(), own.copy(), np.ones(rows, np.int32), np.full(rows, NONE, np.int32))
-    _merge(Pairs(pairs.a[links], pairs.b[links]), log_odds[links] >= CERTAIN, graph, cut, groups)
+    _merge(likely, is_certain, graph, cut, groups)
     firsts = own.copy()
     np.minimum.at(firsts, groups.group_of, own)
     return np.asarray(firsts[groups.group_of])
+
+
+def in_view_of_entities(pairs: Pairs, log_odds: Array, entities: Array, cut: float) -> Array:
+    """Puts each pair on the side of the cut where its entities are, with the average log-odds of the pairs like it."""
+    one, other = entities[pairs.a], entities[pairs.b]
+    is_overruled = (one == other) != (log_odds >= cut)
+    is_concerned = np.zeros(len(entities), np.bool_)
+    is_concerned[one[is_overruled]] = True
+    if not len(places := np.flatnonzero(is_concerned[one] | is_concerned[other])):
+        return log_odds
+    one, other = one[places], other[places]
+    alike = first_equals(Pairs(np.minimum(one, other), np.maximum(one, other)).keys)
+    means = np.bincount(alike, log_odds[places].clip(-SUREST, SUREST))[alike] / np.bincount(alike)[alike]
+    # The mean of a whole entity flatters its weakest pair.
+    means = np.where(one == other, cut + ((means - cut) / 2).clip(min=_JUST), means.clip(max=cut - _JUST))
+    log_odds = log_odds.copy()
+    log_odds[places] = np.where(is_overruled[places], means, log_odds[places])
+    return log_odds
 
 
 def _room(entries: int) -> tuple[Array, Array]:

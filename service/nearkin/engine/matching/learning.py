@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.comparison import LEVELS
 from nearkin.engine.matching.competition import compete
+from nearkin.engine.matching.levels import LEVELS
 from nearkin.engine.matching.scoring import Parameters, Scorer
 from nearkin.engine.team import Team
 
@@ -23,6 +23,7 @@ _LOWEST_PRIOR, _HIGHEST_PRIOR = 0.003, 10.0
 _FIRST_PRIOR = -3.0
 """The first round doubts, since a list of look-alikes could otherwise talk itself into matches."""
 _SAME_PRIOR = 0.5
+_ENOUGH_PAIRS = 100_000
 _STEPS = np.arange(-60, 61) / 4
 _LIKELY_SHIFT = 2.0
 """By how many log-odds the shipped coefficients are usually off."""
@@ -33,8 +34,8 @@ _CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_SHIFT = 0.4, 0.5, 1.0
 
 
 class Known(NamedTuple):
-    places: Array  # of the pairs that have an answer
-    is_match: Array
+    places: Array = np.zeros(0, np.intp)  # of the pairs that have an answer, which are the first pairs
+    is_match: Array = np.zeros(0, np.bool_)
 
     @property
     def log_odds(self) -> Array:
@@ -45,14 +46,28 @@ class Situation(NamedTuple):
     """Has all that a job's parameters are learnt from."""
 
     scorer: Scorer
-    sides: tuple[slice, slice]  # the rows of `a` and of `b`
+    sides: tuple[Array, ...]  # the rows of one list, or those of `a` and those of `b`
     known: Known
     repeats: tuple[float, float]  # the lowest and the highest value of that parameter
 
+    @property
+    def records(self) -> int:
+        return sum(map(len, self.sides))
+
+    def sample(self) -> "Situation":
+        """Keeps evenly spread rows of long lists, with all their pairs. Those teach as much as the rest would."""
+        if (step := len(self.scorer.pattern_of) // _ENOUGH_PAIRS) < 3:
+            return self
+        sides, is_chosen = tuple(rows[::step] for rows in self.sides), np.zeros(self.scorer.rows, np.bool_)
+        is_chosen[np.concatenate(sides)] = True
+        is_kept = is_chosen[self.scorer.pairs.a] | is_chosen[self.scorer.pairs.b]
+        is_kept[self.known.places] = True
+        return self._replace(scorer=self.scorer.only(np.flatnonzero(is_kept)), sides=sides)
+
 
 def learn(situation: Situation, coefficients: Array, team: Team) -> Parameters:
-    scorer, _, known, _ = situation
-    of_features, closeness = scorer.of_features(coefficients), np.minimum(2 * scorer.cosines, 1) ** 2
+    scorer, _, known, _ = situation = situation.sample()
+    of_features, closeness = scorer.of_features(coefficients), np.minimum(2 * scorer.found.cosines, 1) ** 2
     usual, factors = _field_weights(scorer, 0 * closeness, 0 * closeness), np.ones((len(closeness), 2))
     parameters = Parameters(coefficients, usual, 0 * usual, 0.0, _FIRST_PRIOR, np.ones(2))
     probability, rivals = sigmoid(scorer.log_odds(parameters, of_features)), np.zeros(len(closeness))
@@ -73,6 +88,7 @@ def learn(situation: Situation, coefficients: Array, team: Team) -> Parameters:
 
 def adapted(situation: Situation, saved: Parameters) -> Parameters:
     """Keeps what was learnt from other lists, but for how many records have a match, where that plainly differs."""
+    situation = situation.sample()
     parameters = saved = saved._replace(repeats=saved.repeats.clip(*situation.repeats))
     for _ in range(ROUNDS):
         found = _match_counts(situation, sigmoid(score(situation.scorer, parameters, situation.known)))[0]
@@ -129,7 +145,7 @@ def _field_weights(scorer: Scorer, as_match: Array, as_other: Array) -> Array:
 
 
 def _falling(weights: Array, masses: Array) -> Array:
-    """Gives the nearest weights that never rise from one level to the next: isotonic regression, by its min-max form."""
+    """Gives the nearest weights that never rise from one level to the next. That is isotonic regression."""
     sums, totals = (np.pad(each.cumsum(axis=1), ((0, 0), (1, 0))) for each in (weights * masses, masses))
     is_span = np.triu(np.ones((weights.shape[1],) * 2, np.bool_))  # from a first level to a last one
     spanned = np.where(is_span, totals[:, None, 1:] - totals[:, :-1, None], 1)
@@ -145,13 +161,15 @@ def _match_counts(situation: Situation, probability: Array) -> tuple[float, Arra
     """
     scorer, sides, _, repeats = situation
     against = np.log1p(-probability.clip(max=1 - 1e-9))
-    unmatched = np.exp(sum(np.bincount(ends, against, scorer.rows) for ends in scorer.pairs))
-    matches, firsts, seconds = probability.sum() * (2 if sides[0] == sides[1] else 1), [], []
-    for side in sides:
-        without = float(unmatched[side].sum())
-        matched = side.stop - side.start - without
-        firsts.append(min((matched + 1) / (without + 3), _HIGHEST_PRIOR))
-        seconds.append((matches - matched + 0.3) / (matched + 3))
+    none, matches = (
+        np.bincount(np.concatenate(scorer.pairs), np.tile(each, 2), scorer.rows) for each in (against, probability)
+    )
+    firsts, seconds = [], []
+    for rows in (sides[0], sides[-1]):
+        unmatched = float(np.exp(none[rows]).sum())
+        matched = len(rows) - unmatched
+        firsts.append(min((matched + 1) / (unmatched + 3), _HIGHEST_PRIOR))
+        seconds.append((matches[rows].sum() - matched + 0.3) / (matched + 3))
     return float(np.log(max(*firsts, _LOWEST_PRIOR))), (2 * np.array(seconds) / firsts).clip(*repeats)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.comparison import Weights
 from nearkin.engine.matching.scoring import Parameters
+from nearkin.engine.matching.weights import Weights
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
 
@@ -34,7 +34,9 @@ class Matcher:
 
     def weights(self, terms: Strings) -> Weights:
         """Weighs some padded terms by how common they were in the job's records."""
-        return Weights.of(self._frequencies[self._vocabulary.find(Tokens.whole(terms))], int(self.arrays["rows"]))
+        return Weights.of(
+            terms, self._frequencies[self._vocabulary.find(Tokens.whole(terms))], int(self.arrays["rows"])
+        )
 
     @cached_property
     def _frequencies(self) -> Array:

@@ -27,6 +27,9 @@ class Pairs(NamedTuple):
     def keys(self) -> Array:
         return np.asarray(self.a.astype(np.int64) << 32 | self.b)
 
+    def only(self, chosen: Array) -> "Pairs":
+        return Pairs(self.a[chosen], self.b[chosen])
+
 
 def keys_of(one: Array, other: Array, are_two_lists: bool) -> Array:
     """Gives the keys of pairs whose rows may be in either order."""
@@ -40,11 +43,27 @@ def is_among(keys: Array, ascending: Array) -> Array:
     return np.asarray(ascending[np.searchsorted(ascending, keys).clip(max=len(ascending) - 1)] == keys)
 
 
+def best_scores(pairs: Pairs, scores: Array, rows: int, most: int, lowest: float) -> Array:
+    """Gives each row's highest scores among its pairs: (rows, most), best first, and none below the `lowest`."""
+    best = np.full((rows, most), lowest, np.float32)
+    _keep_highest(pairs.a, pairs.b, scores, best)
+    return best
+
+
 def best_pairs(pairs: Pairs, scores: Array, rows: int, most: int) -> Array:
     """Gives, for each row, the places of its best pairs: (rows, most), best first, and filled up with NONE."""
     places = np.full((rows, most), NONE, np.int32)
     _rank(pairs.a, pairs.b, np.ascontiguousarray(scores, np.float32), places)
     return places
+
+
+@kernel
+def _keep_highest(a: Array, b: Array, scores: Array, highest: Array) -> None:
+    for pair in range(len(scores)):
+        for row in (a[pair], b[pair]):
+            score = scores[pair]
+            for rank in range(highest.shape[1]):
+                highest[row, rank], score = max(highest[row, rank], score), min(highest[row, rank], score)
 
 
 @kernel

@@ -21,12 +21,13 @@ LETTERS, DIGITS, MIXED = 1, 2, 3
 MOST_CHARACTERS = 1000
 """Of a value. Two records that agree so far have said enough."""
 KINDS = list(Kind)
-TEXT, PERSON, DATE, EMAIL, PHONE = map(KINDS.index, (Kind.TEXT, Kind.PERSON, Kind.DATE, Kind.EMAIL, Kind.PHONE))
+_NAME, PERSON, TEXT, CODE, _NUMBER, DATE, EMAIL, PHONE = range(len(KINDS))
 _BLOCK_VALUES = 1 << 15
 _FOLDING = Folding(like_sklearn=False, lowercase=True, strip_accents="unicode", strip_emoji=False)
 _AMOUNT = r"^-?[0-9]{1,30}(\.[0-9]+)?$"
 _HYPHEN, _SLASH, _UNDERSCORE, _POINT, _APOSTROPHE, _SPACE = b"-/_.' "
 _CURLY_APOSTROPHE = ord("’")
+_I, _V, _X = b"ivx"
 
 
 class Records(NamedTuple):
@@ -36,10 +37,11 @@ class Records(NamedTuple):
     starts: Array  # int64 (words + 1): each word's first letter
     letters: Array  # uint16: the low bits of the code points
     terms: Array  # int32 (words)
-    shapes: Array  # uint8 (words): LETTERS, DIGITS or MIXED
+    traits: Array  # uint32 (words): its shape in the two lowest bits, and above those a bit for each of its letters
     amounts: Array  # float32 (rows, fields of amounts): NaN where the value is none
     amount_columns: Array  # int64 (fields): its column in `amounts`, or -1
     kinds: Array  # uint8 (fields): places in KINDS
+    most_words: int  # of a record
 
     @property
     def rows(self) -> int:
@@ -59,7 +61,7 @@ class _Block(NamedTuple):
     word_sizes: Array  # int32 (words): in letters
     letters: Array
     terms: Array
-    shapes: Array
+    traits: Array
 
 
 def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
@@ -77,7 +79,7 @@ def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
     for later, theirs in shards:  # terms are thus numbered as one thread would number them
         numbering = vocabulary.add(Tokens.whole(theirs.terms()))
         blocks += [block._replace(terms=numbering[block.terms]) for block in later]
-    value_sizes, word_sizes, letters, terms, shapes = team.map(np.concatenate, list(zip(*blocks, strict=True)))
+    value_sizes, word_sizes, letters, terms, traits = team.map(np.concatenate, list(zip(*blocks, strict=True)))
 
     is_amount = np.array([kind == Kind.NUMBER for kind in lists.kinds])
     amounts = np.empty((lists.rows, is_amount.sum()), np.float32)
@@ -87,7 +89,10 @@ def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
         amounts[:, place] = numbers.to_numpy(zero_copy_only=False)
     amount_columns = np.where(is_amount, is_amount.cumsum() - 1, -1)
     values, words = team.map(offsets_of, [value_sizes, word_sizes])
-    return Records(values, words, letters, terms, shapes, amounts, amount_columns, kinds), vocabulary.terms()
+    most_words = int(np.diff(values[:: len(kinds)]).max())
+    return Records(
+        values, words, letters, terms, traits, amounts, amount_columns, kinds, most_words
+    ), vocabulary.terms()
 
 
 def _kinds(lists: Lists) -> Array:
@@ -107,10 +112,10 @@ def _block(columns: list[pa.Array], kinds: Array, vocabulary: Vocabulary) -> _Bl
     texts = _FOLDING(Strings.of(values).piece())
     room = int(texts.offsets[-1]) + 1
     words = Tokens.room(np.empty(room + PADDING, np.uint8), room, texts.size)
-    sizes, shapes, letters = np.empty(room, np.int32), np.empty(room, np.uint8), np.empty(room, np.uint16)
-    count = _split(texts, character_kinds(), kinds, words, sizes, shapes, letters)
-    sizes, shapes = sizes[: words.size].copy(), shapes[: words.size].copy()
-    return _Block(np.diff(words.offsets).astype(np.int32), sizes, letters[:count].copy(), vocabulary.add(words), shapes)
+    sizes, traits, letters = np.empty(room, np.int32), np.empty(room, np.uint32), np.empty(room, np.uint16)
+    count = _split(texts, character_kinds(), kinds, words, sizes, traits, letters)
+    sizes, traits = sizes[: words.size].copy(), traits[: words.size].copy()
+    return _Block(np.diff(words.offsets).astype(np.int32), sizes, letters[:count].copy(), vocabulary.add(words), traits)
 
 
 @inlined
@@ -121,6 +126,16 @@ def _is_joint(point: int) -> bool:
 @inlined
 def _shape_of(kind: int) -> int:
     return DIGITS if kind == DIGIT else LETTERS if LETTER <= kind <= UNSPACED else 0
+
+
+@inlined
+def _traits_of(word: Array, shape: int) -> int:
+    """The small Roman numerals, which set kings, sequels and models apart, count as digits."""
+    bits, is_roman = 0, 2 <= len(word) <= 5
+    for letter in word:
+        bits |= 4 << letter % 30
+        is_roman &= letter in (_I, _V, _X)
+    return bits | (DIGITS if is_roman else shape)
 
 
 @inlined
@@ -138,7 +153,7 @@ def _run_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _split(
-    texts: Strings, kinds: Array, field_kinds: Array, words: Tokens, sizes: Array, shapes: Array, letters: Array
+    texts: Strings, kinds: Array, field_kinds: Array, words: Tokens, sizes: Array, traits: Array, letters: Array
 ) -> int:
     """Gives the number of letters.
 
@@ -163,7 +178,8 @@ def _split(
             elif not own and point not in (_APOSTROPHE, _CURLY_APOSTROPHE):
                 parts, run_start = True, following
             if parts and shape:
-                sizes[count], shapes[count] = lettered - first, LETTERS if is_email else shape
+                sizes[count] = lettered - first
+                traits[count] = _traits_of(letters[first:lettered], LETTERS if is_email else shape)
                 count, start, first, shape = add_token(words, count, start, written), written, lettered, 0
             if own:
                 store_word(words.data, written, load_word(data, at))

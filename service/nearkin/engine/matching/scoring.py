@@ -4,7 +4,7 @@ The model is logistic. Beside features that name no field, it has the sum of the
 Sunter (1969): the log of how much more often matches have a field's level of agreement than other candidates do.
 """
 
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,31 +12,31 @@ import pyarrow as pa
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.coefficients import COEFFICIENTS
-from nearkin.engine.matching.comparison import BLANK, Comparisons, Feature
+from nearkin.engine.matching.comparison import FEATURE_STEP, Comparisons
 from nearkin.engine.matching.copies import says_enough
-from nearkin.engine.matching.pairs import NONE, Pairs, best_pairs
-from nearkin.engine.matching.records import DATE, EMAIL, PERSON, PHONE
+from nearkin.engine.matching.features import FEATURES
+from nearkin.engine.matching.levels import BLANK
+from nearkin.engine.matching.pairs import Pairs, best_scores
+from nearkin.engine.matching.records import CODE, DATE, EMAIL, PERSON, PHONE, Records
+from nearkin.engine.team import Team
 
-SHIPPED = np.array(list(COEFFICIENTS.values()))
+_OF_CONTEXT = "containment_in_few_fields", "lead_over_rival", "lead_over_background", "one_list", "constant"
+NAMES = *FEATURES, *_OF_CONTEXT, "field_weights", "agreeing_fields"
+SHIPPED = np.array([COEFFICIENTS[name] for name in NAMES])
 IDENTICAL = 5.0
 """The lowest log-odds of identical records. Whatever else is in the list, people expect those to match."""
 BACKGROUND = 0.2
 """A cosine that unrelated records often have. A pair with less is no candidate."""
 _BACKGROUND_RANK = 5
-_OF_ONE_KIND = {
-    Feature.SAME_DATE: DATE,
-    Feature.OTHER_DATE: DATE,
-    Feature.SAME_EMAIL: EMAIL,
-    Feature.SAME_PHONE: PHONE,
-    Feature.SAME_PERSON: PERSON,
-    Feature.OTHER_PERSON: PERSON,
-}
+_KINDS = {"person": PERSON, "date": DATE, "identifier": CODE, "email": EMAIL, "phone": PHONE}
+"""A feature whose name ends so comes from the fields of this kind."""
+_AT_ONCE = 1 << 14
 
 
 class Parameters(NamedTuple):
     """What is learnt from one job's records and answers."""
 
-    coefficients: Array  # in the order of COEFFICIENTS
+    coefficients: Array  # in the order of NAMES
     field_weights: Array  # (fields + 1, LEVELS): log(m / u)
     answer_weights: Array  # (fields + 1, LEVELS): what the answers add to the log-odds
     shift: float  # what the job's own scores and its answers add to all log-odds
@@ -44,23 +44,39 @@ class Parameters(NamedTuple):
     repeats: Array  # (2): for `a` and `b`, by what a record's first match multiplies the odds of another
 
 
+@dataclass(frozen=True)
 class Scorer:
     """Holds what never changes about some compared pairs, and scores them under any parameters."""
 
-    def __init__(self, found: Comparisons, rows: int, asking_side: int | None) -> None:
+    found: Comparisons
+    context: Array  # float32 (_OF_CONTEXT, pairs)
+    patterns: Array  # (patterns, fields + 1): the distinct rows of levels, which are far fewer than the pairs
+    pattern_of: Array  # (pairs)
+    rows: int
+    kinds: Array
+
+    @classmethod
+    def of(cls, found: Comparisons, records: Records, asking_side: int | None) -> "Scorer":
         """`asking_side` is 0 if the records of `a` look for a match, 1 if those of `b` do, and None in one list."""
-        self.found, self.rows = found, rows
-        self.pairs = Pairs(found.a, found.b)
-        # Far fewer patterns of levels occur than pairs, so the fields' weights are summed once for each.
         width = found.levels.shape[1]
-        coded = pa.FixedSizeBinaryArray.from_buffers(pa.binary(width), len(found.a), [None, pa.py_buffer(found.levels)])
-        coded = coded.dictionary_encode()
-        self.pattern_of = coded.indices.to_numpy().astype(np.intp)
-        self.patterns = np.zeros((len(coded.dictionary), width), np.intp)
-        self.patterns[self.pattern_of] = found.levels
-        compared = (self.patterns[:, :-1] != BLANK).sum(axis=1)[self.pattern_of]
-        self._identical = np.flatnonzero(found.is_identical & says_enough(compared, width - 1))
-        self._context = self._context_features(compared, asking_side)
+        levels = pa.FixedSizeBinaryArray.from_buffers(
+            pa.binary(width), len(found.a), [None, pa.py_buffer(found.levels)]
+        )
+        coded = levels.dictionary_encode()
+        patterns = np.frombuffer(coded.dictionary.buffers()[1], np.uint8, len(coded.dictionary) * width).reshape(
+            -1, width
+        )
+        pattern_of = coded.indices.to_numpy()
+        found.is_identical[:] &= says_enough((patterns[:, :-1] != BLANK).sum(axis=1), records.fields)[pattern_of]
+        return cls(found, _context(found, records, asking_side), patterns, pattern_of, records.rows, records.kinds)
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.found.pairs
+
+    def only(self, places: Array) -> "Scorer":
+        context = self.context.take(places, axis=1)
+        return replace(self, found=self.found.take(places), context=context, pattern_of=self.pattern_of[places])
 
     def log_odds(self, parameters: Parameters, of_features: Array | None = None) -> Array:
         """Scores each pair by itself. `of_features` saves time, if the coefficients are as they were."""
@@ -69,42 +85,32 @@ class Scorer:
         of_patterns = self._pattern_features(parameters.field_weights) @ parameters.coefficients[-2:]
         of_patterns += self._looked_up(parameters.answer_weights).sum(axis=1) + parameters.shift + parameters.prior
         log_odds: Array = of_features + of_patterns[self.pattern_of]
-        log_odds[self._identical] = log_odds[self._identical].clip(min=IDENTICAL)
-        return log_odds
+        return np.maximum(log_odds, IDENTICAL, out=log_odds, where=self.found.is_identical)
 
     def of_features(self, coefficients: Array) -> Array:
         # BLAS would be quicker, but its digits may depend on the number of threads.
-        own, context = np.split(coefficients[:-2].astype(np.float32), [len(Feature)])
-        return np.asarray(np.einsum("ij,j", self.found.features, own) + np.einsum("ji,j", self._context, context))
+        own, context = np.split(coefficients[:-2].astype(np.float32), [len(FEATURES)])
+        of_own = np.einsum("ij,j", self.found.features, own * np.float32(FEATURE_STEP))
+        return np.asarray(of_own + np.einsum("ji,j", self.context, context))
 
     def design(self, places: Array, field_weights: Array) -> Array:
-        """Gives some pairs' features, in the order of COEFFICIENTS."""
+        """Gives some pairs' features, in the order of NAMES."""
         of_patterns = self._pattern_features(field_weights)[self.pattern_of[places]]
-        return np.hstack([self.found.features[places], self._context[:, places].T, of_patterns])
+        return np.hstack([self.found.features[places] * FEATURE_STEP, self.context[:, places].T, of_patterns])
 
-    def evidence(self, places: Array, parameters: Parameters, kinds: Array) -> Array:
+    def evidence(self, places: Array, parameters: Parameters, team: Team) -> Array:
         """Shares the log-odds out among the fields, in bits. What is left is the prior, and the pair's rivals."""
         weights, (per_weight, per_agreement) = self._looked_up(parameters.field_weights), parameters.coefficients[-2:]
         agreeing = weights.clip(min=0)
         sums = agreeing.sum(axis=1, keepdims=True)
         by_level = per_weight / 4 * weights + per_agreement * agreeing * np.log1p(sums) / sums.clip(min=1e-9)
-        by_level = (by_level + self._looked_up(parameters.answer_weights)).astype(np.float32)[self.pattern_of[places]]
-        evidence, of_codes = by_level[:, :-1], by_level[:, -1]
+        by_level = (by_level + self._looked_up(parameters.answer_weights)).astype(np.float32)
+        coefficients = (parameters.coefficients[: len(FEATURES)] * FEATURE_STEP).astype(np.float32)
 
-        features, coefficients = self.found.features[places], parameters.coefficients[: len(Feature)].astype(np.float32)
-        for feature, kind in _OF_ONE_KIND.items():
-            if (own := kinds == kind).any():
-                is_compared = self.found.levels[places, :-1][:, own] != BLANK
-                evidence[:, own] += _shared_out(coefficients[feature] * features[:, feature], is_compared)
-            coefficients[feature] = 0
-        for side, sign in enumerate((1, -1)):  # what speaks for a pair goes to the words that were found
-            total = np.einsum("ij,j", features, (sign * coefficients).clip(min=0)) + (sign * of_codes).clip(min=0)
-            evidence += _shared_out(sign * total, self.found.shares[places, side])
-        return np.asarray(evidence / np.float32(np.log(2)))
+        def explain(some: Array) -> Array:
+            return _evidence(self.found.take(some), by_level[self.pattern_of[some]], coefficients, self.kinds)
 
-    @cached_property
-    def cosines(self) -> Array:
-        return np.ascontiguousarray(self.found.features[:, Feature.COSINE])
+        return np.vstack(team.map(explain, np.array_split(places, len(places) // _AT_ONCE + 1)))
 
     def _looked_up(self, table: Array) -> Array:
         return np.asarray(table[np.arange(len(table)), self.patterns])
@@ -114,24 +120,42 @@ class Scorer:
         weights = self._looked_up(field_weights)
         return np.column_stack([weights.sum(axis=1) / 4, np.log1p(weights.clip(min=0).sum(axis=1))])
 
-    def _context_features(self, compared: Array, asking_side: int | None) -> Array:
-        """A pair is the likelier the further it leads its records' other candidates."""
-        best, pairs = best_pairs(self.pairs, self.cosines, self.rows, _BACKGROUND_RANK + 1), len(self.cosines)
-        cosines = np.append(self.cosines, np.float32(BACKGROUND))
-        assert NONE == -1  # which reads the last of those
 
-        def other(ends: Array, rank: int) -> Array:
-            """Gives the cosine of the record's other candidate with this rank, from 1."""
-            at_rank, after = cosines[best[:, rank - 1]][ends], cosines[best[:, rank]][ends]
-            return np.where(self.cosines >= at_rank, np.minimum(after, self.cosines), at_rank)
+def _context(found: Comparisons, records: Records, asking_side: int | None) -> Array:
+    """A pair is the likelier the further it leads its records' other candidates."""
+    cosines, context = found.cosines, np.zeros((len(_OF_CONTEXT), len(found.a)), np.float32)
 
-        sides = self.pairs if asking_side is None else self.pairs[asking_side : asking_side + 1]
-        context = np.zeros((5, pairs), np.float32)
-        context[0] = self.found.features[:, Feature.CONTAINMENT] / compared.clip(min=1)
-        context[1] = 0 if asking_side is None else 3 * (self.cosines - other(sides[0], 1))
-        context[2] = 3 * (self.cosines - sum(other(ends, _BACKGROUND_RANK) for ends in sides) / len(sides))
-        context[3], context[4] = asking_side is None, 1
-        return context
+    def lead(among: Array, rank: int, sides: tuple[Array, ...]) -> Array:
+        """Gives each pair's lead over the other candidate with this rank, from 1, on average over the sides."""
+        best = best_scores(found.pairs, among, records.rows, rank + 1, BACKGROUND)
+        at_rank, after = best[:, -2].copy(), best[:, -1].copy()
+        others = (np.where(among >= at_rank[ends], after[ends], at_rank[ends]) for ends in sides)
+        return np.asarray(3 * (cosines - sum(others) / len(sides)))
+
+    sides = found.pairs if asking_side is None else found.pairs[asking_side : asking_side + 1]
+    context[0] = found.feature("containment") / records.fields
+    context[1] = 0 if asking_side is None else lead(cosines, 1, sides)
+    # Other spellings of the same words are no background, however many there are.
+    context[2] = lead(np.where(found.feature("all_words_found") > 0, np.float32(0), cosines), _BACKGROUND_RANK, sides)
+    context[3], context[4] = asking_side is None, 1
+    return context
+
+
+def _evidence(found: Comparisons, by_level: Array, coefficients: Array, kinds: Array) -> Array:
+    evidence, of_codes = by_level[:, :-1], by_level[:, -1]
+    features, owners = (
+        found.features.astype(np.float32),
+        np.array([_KINDS.get(name.split("_")[-1], -1) for name in FEATURES]),
+    )
+    for kind in set(owners.tolist()) & set(kinds.tolist()):
+        is_compared = found.levels[:, :-1][:, kinds == kind] != BLANK
+        evidence[:, kinds == kind] += _shared_out(
+            np.einsum("ij,j", features, coefficients * (owners == kind)), is_compared
+        )
+    for side, sign in enumerate((1, -1)):  # what speaks for a pair goes to the words that were found
+        total = np.einsum("ij,j", features, (sign * coefficients).clip(min=0) * (owners < 0))
+        evidence += _shared_out(sign * (total + (sign * of_codes).clip(min=0)), found.shares[:, side])
+    return np.asarray(evidence / np.float32(np.log(2)))
 
 
 def _shared_out(totals: Array, shares: Array) -> Array:

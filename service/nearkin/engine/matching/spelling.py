@@ -9,7 +9,6 @@ MOST_EDITED = 64
 """Letters. The edit distance keeps a bit for each."""
 PLACES = 256
 """The size of the table that `edit_distance` needs. Letters share its cells only across alphabets."""
-_I, _V, _X = b"ivx"
 
 
 @routine
@@ -51,20 +50,3 @@ def is_contraction(letters: Array, short: int, short_size: int, long: int, long_
     for place in range(1, long_size):
         found += found < short_size and letters[long + place] == letters[short + found]
     return found == short_size and bool(letters[short] == letters[long])
-
-
-@inlined
-def is_roman(letters: Array, start: int, stop: int) -> bool:
-    """Tells the small Roman numerals that set kings, sequels and models apart."""
-    while start < stop and (letters[start] == _I or letters[start] == _V or letters[start] == _X):
-        start += 1
-    return start == stop
-
-
-@inlined
-def letter_set(letters: Array, start: int, stop: int) -> np.uint64:
-    """Gives a bit for each letter that occurs. One edit changes at most two of them."""
-    bits = np.uint64(0)
-    for place in range(start, stop):
-        bits |= np.uint64(1) << np.uint64((letters[np.uintp(place)] + (letters[np.uintp(place)] >> 6) * 28) & 63)
-    return bits

@@ -42,7 +42,7 @@ def canonical(texts: pa.Array, kind: Kind, notation: Notation) -> pa.Array:
     """Takes texts without placeholders. One that does not read as its kind stays as it is, and a blank is empty."""
     match kind:
         case Kind.PERSON:
-            return without_nicknames(canonical(texts, Kind.NAME, notation))
+            return without_nicknames(_given_name_first(canonical(texts, Kind.NAME, notation)))
         case Kind.NAME | Kind.TEXT:
             return without_markup(Strings.of(texts).piece()).arrow()
         case Kind.DATE:
@@ -56,6 +56,11 @@ def canonical(texts: pa.Array, kind: Kind, notation: Notation) -> pa.Array:
         case Kind.CODE:
             texts = _codes(_years(texts, notation.dates) if notation.dates else texts)
     return emptied(texts, np.asarray(pc.equal(texts, "0"))) if notation.zero_is_blank else texts
+
+
+def _given_name_first(names: pa.Array) -> pa.Array:
+    has_comma = np.asarray(pc.match_substring(names, ","))
+    return changed(names, has_comma, lambda some: pc.replace_substring_regex(some, r"^([^,]+), *([^,]+)$", r"\2 \1"))
 
 
 def _codes(texts: pa.Array) -> pa.Array:
