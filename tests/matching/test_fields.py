@@ -254,10 +254,10 @@ def test_split_columns_meet_a_joined_one_in_its_order():
         "c": THEIRS["email"],
     }
     chosen = Chosen(ours, theirs)
-    assert chosen.compare == ["last+first=a", "street+zip+city=b", "email=c"]
+    assert chosen.compare == ["first+last=a", "street+zip+city=b", "email=c"]
     assert list(chosen.kinds.values()) == ["person", "name", "email"]
     assert Chosen(ours, theirs, compare=chosen.compare).fields == chosen.fields
-    assert Chosen(theirs, ours).compare == ["a=last+first", "b=street+zip+city", "c=email"]
+    assert Chosen(theirs, ours).compare == ["a=first+last", "b=street+zip+city", "c=email"]
     few = Chosen({"last": ["Sample", "Null", None], "first": ["Zork", "N/A", None]}, {"name": ["Quill Example"]})
     assert few.values() == ["Quill Example", "Zork Sample", "Null", None]
 

@@ -65,7 +65,7 @@ def block_pairs(matrix: Matrix, width: int, reference_rows: int, groups: Array |
 
 def _without_worst(pairs: Pairs, terms: Array) -> Pairs:
     """Drops the pairs that are among the best of neither of their rows."""
-    is_crowded = sum(np.bincount(ends, minlength=len(terms)) for ends in pairs) > _MOST_CANDIDATES
+    is_crowded = np.bincount(np.concatenate(pairs), minlength=len(terms)) > _MOST_CANDIDATES
     a_is_crowded, b_is_crowded = is_crowded[pairs.a], is_crowded[pairs.b]
     places, is_kept = np.flatnonzero(a_is_crowded | b_is_crowded), ~(a_is_crowded & b_is_crowded)
     crowded, scores = pairs.only(places), np.empty(len(places), np.float32)

@@ -35,7 +35,7 @@ FEATURES = (
     "other_identifier",
     "same_email",
     "same_phone",
-    "two_identifiers",  # a birthday, an email and a phone number count as such
+    "two_identifiers",  # a given name, a birthday, an email and a phone number count as such
     "unexplained_other_person",  # with neither the same birthday nor the same identifier
 )
 """Each is from 0 to about 3."""
@@ -165,5 +165,6 @@ def _weigh_identifiers(features: Word) -> None:
     if features.other_person:  # a household shares these
         features.same_email = features.same_phone = 0
     personal = features.same_date + features.same_identifier
-    features.two_identifiers = min(max(personal + features.same_email + features.same_phone - 1, 0), 1)
+    shared = personal + features.same_person + features.same_email + features.same_phone
+    features.two_identifiers = min(max(shared - 1, 0), 1)
     features.unexplained_other_person = features.other_person * max(1 - personal, 0)
