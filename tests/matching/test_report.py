@@ -115,6 +115,7 @@ def test_the_bars_of_a_close_call_add_up_to_its_odds():
     rows = [PairRow(0, marked("a", "b"), 6.0), PairRow(1, marked("a", "b"), -1.0)]
     assert PairCard(("a", "b"), 0.8, False, rows, [0.5]).unexplained == pytest.approx(2 - 5.5)
     assert PairCard(("a", "b"), 1.0, True, rows, []).unexplained is None
+    assert PairCard(("a", "b"), 1 / 1025, False, rows, [0.5]).unexplained == pytest.approx(-10 - 5.5)
 
 
 def test_an_entity_shows_its_members_and_the_merged_record(api):

@@ -53,9 +53,10 @@ def require_known(job: MatchJob, is_known: Array) -> None:
         return
     answer, end = (job.answers or [])[unknown[0, 0]], "ab"[unknown[0, 1]]
     where = "in `against`" if job.against and end == "b" else "of the job" + " that passes `filter`" * bool(job.filter)
-    others = f" Nor are {len(unknown) - 1:,} more ids known." * (len(unknown) > 1)
+    others = f" In all, {len(unknown):,} ids are unknown." * (len(unknown) > 1)
+    sides = " `a` is the job's record, and `b` the other side's." * bool(job.against)
     raise bad_answers(
-        f"No record {where} has the id {shown(getattr(answer, end))}, which an answer has as `{end}`.{others} "
+        f"No record {where} has the id {shown(getattr(answer, end))}, which an answer has as `{end}`.{others}{sides} "
         "Give the ids as the table `review` has them, for the same records and the same `id_field`."
     )
 

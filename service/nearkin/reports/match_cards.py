@@ -48,8 +48,8 @@ class PairCard(NamedTuple):
 
     @property
     def unexplained(self) -> float | None:
-        """Gives the bits that no field explains, without which a close call's bars would not add up."""
-        if not _SURE < self.probability < 1 - _SURE:
+        """Gives the bits that no field explains, without which the bars of a pair in doubt would not add up."""
+        if not 0 < self.probability < 1 - _SURE:
             return None
         explained = sum(row.evidence for row in self.rows) + sum(self.left_out)
         return math.log2(self.probability / (1 - self.probability)) - explained
@@ -130,7 +130,7 @@ def record_lines(results: Results, documents: Documents, is_reference: bool = Fa
     """Gives each record's id, and as much of its values as fits on a line or two."""
     found = []
     for id, values, _ in _records(results, documents, is_reference):
-        filled = list(filter(None, values))[: MOST_FIELDS // 2]
+        filled = list(dict.fromkeys(filter(None, values)))[: MOST_FIELDS // 2]
         room = max(_LINE - 20 * len(filled), 60)
         found.append((id, [shortened(value[: 4 * room], room) for value in filled]))
     return found
