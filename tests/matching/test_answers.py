@@ -47,7 +47,7 @@ def test_a_no_across_the_groups_of_within_joins_no_others():
 @pytest.mark.parametrize(
     ("given", "options", "mention"),
     [
-        (answers((1, 99, True), (98, 2, False)), {}, "id 99, which an answer has as `b`. Nor"),
+        (answers((1, 99, True), (98, 2, False)), {}, "id 99, which an answer has as `b`. In all, 2 ids"),
         (answers((1, 2, True)), {"filter": {"not": {"odd": 1}}}, "passes `filter` has the id 1"),
         (answers((1, "1", False)), {}, "1 is paired with itself"),
         (answers((1, 2, True), ("2", 1, False)), {}, "as a match, and also as none"),

@@ -7,6 +7,7 @@ import pytest
 
 import nearkin
 from nearkin.library.model_files import read_model, save_model
+from tests.matching.records import OURS
 from tests.service import ok, refused
 
 OTHER_HEADINGS = {"name": "customer", "street": "address", "email": "contact"}
@@ -198,3 +199,10 @@ def test_a_matcher_in_a_file_decides_in_a_later_job(tmp_path):
     save_model(path, about | {"format": about["format"] + 1}, content)
     with pytest.raises(nearkin.NearkinError, match="Run its match job again"):
         nearkin.match(later, matcher=path)
+
+
+def test_the_sides_may_change_places_where_one_has_only_some_of_the_others_headings(tmp_path):
+    full, bare = OURS, [{"name": f"{firm['name']} {firm['street']}"} for firm in OURS[:5]]
+    nearkin.match(full, against=bare, compare=["name", "street=name"], model=tmp_path / "firms.nearkin")
+    swapped = nearkin.match(bare, against=full, matcher=tmp_path / "firms.nearkin")
+    assert [row["match"] for row in swapped] == ["a0", "a1", "a2", "a3", "a4"]

@@ -25,6 +25,8 @@ def has_reference_headings(
     It refuses records that lack a column. JSON objects `may_lack` some, unless another key looks like a slip for one.
     """
     lead = sum(sign for name, sign in _telling_headings(fields) if _is_among(name, names))
+    if not lead and not may_lack:  # one side's headings may all be among the other's
+        lead = sum(sign for sign in (1, -1) if all(_is_among(name, names) for name in _headings(fields, sign > 0)))
     is_reference = lead > 0 if lead else is_reference
     wanted = _headings(fields, is_reference)
     if not names and len(wanted) == 1:  # a bare text is the one field
