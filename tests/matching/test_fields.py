@@ -319,6 +319,12 @@ def test_rows_that_are_numbered_twice_and_dates_beside_a_birthday_are_left_out()
     assert Chosen(table).compare == ["last", "born"]
 
 
+def test_a_customer_number_is_left_out_of_a_short_list_unless_records_share_one():
+    names = ["Acme", "ACME", "Globex", "Initech"]
+    assert Chosen({"Customer No": ["48213", "90417", None, "17755"], "name": names}).compare == ["name"]
+    assert "Customer No" in Chosen({"Customer No": ["48213", "48213", None, "17755"], "name": names}).compare
+
+
 def test_an_identifier_stays_if_records_share_it_though_the_samples_hardly_meet():
     chance = random.Random(1)
     codes = [f"{code:x}" for code in chance.sample(range(16**9), 39_970)]

@@ -46,7 +46,7 @@ class _Numbered(NamedTuple):
 
 def is_row_number(sample: Sample, column: SampledColumn) -> bool:
     """Finds numbers that go up with the rows, even where they begin again, and unique ones with few gaps."""
-    if column.topic in _REAL_TOPICS or share(column.is_filled) < 0.95 or not (numbered := _Numbered.of(column)):
+    if column.topic in _REAL_TOPICS or _has_gaps(column) or not (numbered := _Numbered.of(column)):
         return False
     if column.kind is not Kind.CODE and column.topic not in (Topic.KEY, Topic.CODE):
         return False
@@ -89,13 +89,18 @@ def _is_never_shared(ours: Sample, own: SampledColumn, theirs: Sample, other: Sa
 def may_be_key(column: SampledColumn, key_topics: tuple[Topic | None, ...] = _KEY_TOPICS) -> bool:
     """A system gives each of its records a key, and each a different one."""
     values = column.values
-    if len(column.names) > 1 or column.topic in _REAL_TOPICS or share(column.is_filled) < 0.95:
+    if len(column.names) > 1 or column.topic in _REAL_TOPICS or _has_gaps(column):
         return False
     is_timestamp = (
         column.kind is Kind.DATE and share(has_pattern(values, _TIME_OF_DAY) & ~has_pattern(values, "00:00:00")) > 0.9
     )
     is_plain = len(values) >= ENOUGH_VALUES or column.topic in key_topics or has_pattern(values, _UUID).all()
     return bool(is_plain and (column.kind is Kind.CODE or is_timestamp) and column.distinct == len(values))
+
+
+def _has_gaps(column: SampledColumn) -> bool:
+    """Under a key's heading more may be blank, as in rows that were added by hand."""
+    return share(column.is_filled) < (0.5 if column.topic is Topic.KEY else 0.95)
 
 
 def _shared_by_chance(own: SampledColumn, other: SampledColumn, other_rows: int) -> float:

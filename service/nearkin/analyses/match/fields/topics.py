@@ -19,7 +19,11 @@ class Topic(Enum):
         "created updated modified changed imported import exported inserted loaded synced ingested scraped login "
         "lastseen signup signedup registered joined since erstellt geändert"
     )
-    KEY = "id uuid guid key pk index idx row rowid rownum unnamed recid sku"
+    KEY = (
+        "id uuid guid key pk index idx row rowid rownum unnamed recid sku kundennummer kundennr "
+        "customerno customernumber clientno clientnumber accountno accountnumber memberno membernumber "
+        "supplierno suppliernumber vendorno vendornumber recordno recordnumber"
+    )
     EMAIL = "email mail courriel correo"
     PHONE = "phone telephone tel mobile cell fax telefon telefonnummer handy téléphone teléfono telefono telefone"
     BIRTH = "dob birth born birthday birthdate geburtsdatum geboren naissance nacimiento nascita nascimento"
