@@ -1,7 +1,7 @@
 """Forks `nearkin` commands from a process that has loaded the libraries and the kernels, which saves two seconds each.
 
-The tests of `serve`, the wheel, the compose file, `spawn` and the docs cover a start from nothing, as does one run of
-each job type's command.
+The tests of `serve`, the wheel, the compose file and `spawn` cover a start from nothing, as does one run of each job
+type's command and of each group of commands.
 """
 
 import multiprocessing
@@ -40,7 +40,7 @@ class Forked:
         says_so.close()
         with has_group:
             has_group.recv()
-        self.args, self.pid = arguments, self._process.pid
+        self.args, self.pid, self.sentinel = arguments, self._process.pid, self._process.sentinel
 
     def __enter__(self):
         return self

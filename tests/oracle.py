@@ -10,12 +10,13 @@ def zipf_texts(count, words=12, vocabulary=3000, seed=0):
     """Common and rare words, as in real text, with copies and near-copies among them."""
     random = np.random.default_rng(seed)
     shares = 1 / np.arange(1, vocabulary + 1)
-    drawn = random.choice(vocabulary, (count, 2 * words), p=shares / shares.sum())
+    names = np.array([f"w{word}" for word in range(vocabulary)], object)
+    drawn = names[random.choice(vocabulary, (count, 2 * words), p=shares / shares.sum())]
     texts = []
     for row in drawn:
-        text = " ".join(f"w{word}" for word in row[: random.integers(1, len(row))])
+        text = " ".join(row[: random.integers(1, len(row))].tolist())
         if texts and random.random() < 0.15:
-            text = texts[random.integers(len(texts))] + (f" w{row[0]}" if random.random() < 0.6 else "")
+            text = texts[random.integers(len(texts))] + (f" {row[0]}" if random.random() < 0.6 else "")
         texts.append(text)
     return texts
 
@@ -25,17 +26,20 @@ def cosines(texts, **options):
     return (matrix @ matrix.T).toarray().round(12)
 
 
+def assert_close(found, expected, tolerance=2e-12):
+    """`pytest.approx` would compare the elements one by one, in Python."""
+    assert np.shape(found) == np.shape(expected)
+    assert np.abs(np.subtract(found, expected)).max(initial=0) <= tolerance
+
+
 def assert_neighbors(rows, scores, k, min_score=0):
     """`scores` has a row for each query. Where it should not match, put 0."""
     assert len(rows) == len(scores)
     for row, own in zip(rows, scores, strict=True):
-        best = [
-            other
-            for other in np.argsort(-own.round(10), kind="stable")[:k]
-            if own[other] > 0 and own[other] >= min_score
-        ]
-        assert [each["id"] for each in row["neighbors"]] == best
-        assert np.allclose([each["score"] for each in row["neighbors"]], own[best], rtol=0, atol=2e-12)
+        best = np.argsort(-own.round(10), kind="stable")[:k]
+        best = best[(own[best] > 0) & (own[best] >= min_score)]
+        assert [each["id"] for each in row["neighbors"]] == best.tolist()
+        assert_close([each["score"] for each in row["neighbors"]], own[best])
 
 
 def without_self(scores):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.service import ok
+from tests.stand_in import stand_in
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -61,9 +62,10 @@ def execute(program, script, api, folder):
         for each in ok(api.get(f"/v1/{kind}"))[kind]:
             api.delete(f"/v1/{kind}/{each['name']}")
     script = script.replace("127.0.0.1:8000", f"127.0.0.1:{api.port}")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(folder), "no_proxy": "127.0.0.1"}
-    ran = subprocess.run([*program, script], cwd=folder, env=environment, capture_output=True, text=True)
+    with stand_in() as nearkin:
+        path = os.pathsep.join(map(str, [nearkin.parent, Path(sys.executable).parent, os.environ["PATH"]]))
+        environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(folder), "no_proxy": "127.0.0.1"}
+        ran = subprocess.run([*program, script], cwd=folder, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return ran.stdout
 

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from nearkin.schema.errors import Problem
 from tests.local_jobs import run, terms
-from tests.oracle import SKLEARN, zipf_texts
+from tests.oracle import SKLEARN, assert_close, zipf_texts
 
 WORDS = [
     *["the", "of", "Red", "red", "fox", "a", "I", "x1", "_", "snake_case", "3.5", "don't", "Straße", "ΟΔΟΣ", "İş"],
@@ -52,9 +52,10 @@ def sklearn_fit(documents, options, **more):
 def assert_same(result, vectorizer, matrix):
     names = vectorizer.get_feature_names_out().tolist()
     assert [row["term"] for row in result.vocabulary] == names
-    for row, expected in zip(result.rows, matrix, strict=True):
-        expected = dict(zip([names[term] for term in expected.indices], expected.data, strict=True))
-        assert row["terms"] == pytest.approx(expected, abs=1e-12)
+    matrix = matrix.tolil()
+    for row, columns, weights in zip(result.rows, matrix.rows, matrix.data, strict=True):
+        assert len(row["terms"]) == len(columns)
+        assert_close([row["terms"][names[column]] for column in columns], weights, 1e-12)
         assert list(row["terms"]) == sorted(row["terms"], key=lambda term: (-row["terms"][term], term))
 
 

@@ -1,5 +1,7 @@
 """Searches among dense vectors, against brute force."""
 
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -13,13 +15,14 @@ from nearkin.engine.neighbors.search import best_scores, nearest_neighbors
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE, Team
 from tests.local_jobs import run
-from tests.oracle import zipf_texts
+from tests.oracle import assert_close, zipf_texts
 from tests.stages import among_workers
 
 ROWS = 2300
 SHAPES = pytest.mark.parametrize(("corpus", "groups"), [(None, 1), (None, 5), (2100, 1), (700, 300)])
 
 
+@lru_cache(4)
 def planted(seed, corpus, groups):
     """Makes clumps of near-copies, equal rows, rows of zeros, and rows that float32 cannot tell apart."""
     random = np.random.default_rng(seed)
@@ -41,14 +44,14 @@ def test_neighbours_and_best_scores_equal_brute_force(corpus, groups, monkeypatc
     found = stack(*(each.get() for each in nearest_neighbors(join, 4, 0.0, Stages(Team(3)))))
     best = -np.sort(-scores, axis=1)[:, :4]
     assert np.diff(found.offsets).tolist() == (best > 0).sum(axis=1).tolist()
-    assert found.values == pytest.approx(best[best > 0], abs=2e-12)
+    assert_close(found.values, best[best > 0])
     rows = np.repeat(np.arange(len(scores)), np.diff(found.offsets))
-    assert found.values == pytest.approx(scores[rows, found.terms], abs=2e-12)
+    assert_close(found.values, scores[rows, found.terms])
     assert np.array_equal(np.lexsort((found.terms, -found.values, rows)), np.arange(len(rows)))
     shared = nearest_neighbors(join, 4, 0.0, among_workers(), stripe_rows=250)
     assert all(map(np.array_equal, found, stack(*(each.get() for each in shared))))
     sample = np.arange(0, len(scores), 7)
-    assert best_scores(join, sample, Stages(Team(2))) == pytest.approx(best[sample, 0].clip(0), abs=2e-12)
+    assert_close(best_scores(join, sample, Stages(Team(2))), best[sample, 0].clip(0))
 
 
 @SHAPES
@@ -64,11 +67,11 @@ def test_duplicates_equal_brute_force(corpus, groups, threshold, max_pairs):
             stays[row] = not best[row]
     dropped = np.flatnonzero(best)
     assert np.array_equal(found.duplicate_of >= 0, best > 0)
-    assert found.scores == pytest.approx(best, abs=2e-12)
-    assert scores[dropped, found.duplicate_of[dropped]] == pytest.approx(best[dropped], abs=2e-12)
+    assert_close(found.scores, best)
+    assert_close(scores[dropped, found.duplicate_of[dropped]], best[dropped])
     assert stays[found.duplicate_of[dropped]].all()
-    assert found.pairs["score"] == pytest.approx(-np.sort(-close[close > 0])[:max_pairs], abs=2e-12)
-    assert found.pairs["score"] == pytest.approx(scores[found.pairs["b"], found.pairs["a"]], abs=2e-12)
+    assert_close(found.pairs["score"], -np.sort(-close[close > 0])[:max_pairs])
+    assert_close(found.pairs["score"], scores[found.pairs["b"], found.pairs["a"]])
     assert found.pairs_truncated == (np.count_nonzero(close) > max_pairs)
 
 

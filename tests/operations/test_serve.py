@@ -16,6 +16,7 @@ from tests.operations.processes import all_end, is_running, logged
 from tests.service import NEARKIN, Api, environment_with, eventually, free_port, kill, ok
 
 TEXTS = ["red fox", "quick red fox", "blue hen"]
+QUICK = {"lease_seconds": 1, "api_processes": 1}
 
 
 @pytest.fixture
@@ -42,7 +43,15 @@ def best_neighbours(api, job):
     return [[each["id"] for each in row["neighbors"][:1]] for row in api.rows(job)]
 
 
-def test_the_demo_shows_its_findings_and_a_command_that_works(serve, api):
+def assert_stops_everything(service, stop):
+    processes = service.descendants()
+    kill(service.process, stop)
+    assert service.process.wait(10) == 0
+    assert all_end(processes)
+    assert "Traceback" not in service.output()
+
+
+def test_the_demo_shows_its_findings_and_a_command_that_works_and_ctrl_c_stops_everything(serve, api):
     with serve("--demo", api_keys="first-key,second-key") as service:
         service.wait_for_output("/results")
         output = service.output()
@@ -58,21 +67,14 @@ def test_the_demo_shows_its_findings_and_a_command_that_works(serve, api):
         environment = os.environ | {"KEY": "second-key", "no_proxy": "127.0.0.1"}
         answer = subprocess.run(submit, shell=True, env=environment, capture_output=True, text=True)
         assert '"succeeded"' in answer.stdout
+        assert_stops_everything(service, signal.SIGINT)
 
 
-@pytest.mark.parametrize(
-    ("stop", "until"),
-    [(signal.SIGINT, "Nearkin is ready"), (signal.SIGTERM, "Starting"), (signal.SIGHUP, "Starting")],
-    ids=["SIGINT when ready", "SIGTERM while starting", "SIGHUP while starting"],
-)
-def test_a_signal_stops_everything(serve, stop, until):
-    with serve(until=until) as service:
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP], ids=lambda stop: stop.name)
+def test_a_signal_stops_everything_while_it_starts(serve, stop):
+    with serve(until="Starting") as service:
         eventually(lambda: service.child("api"))
-        processes = service.descendants()
-        kill(service.process, stop)
-        assert service.process.wait(10) == 0
-        assert all_end(processes)
-        assert "Traceback" not in service.output()
+        assert_stops_everything(service, stop)
 
 
 def test_with_a_redis_url_no_server_is_started(serve, api, tmp_path):
@@ -94,7 +96,7 @@ def test_two_api_processes_need_two_cores_and_enough_memory(monkeypatch):
 
 
 def test_a_child_that_dies_is_replaced_with_the_users_own_storage(serve, api, tmp_path):
-    with serve(lease_seconds=1, storage_url=(tmp_path / "my blobs").as_uri()) as service:
+    with serve(**QUICK, storage_url=(tmp_path / "my blobs").as_uri()) as service:
         api.write("kept", [{"id": "a", "text": "red fox"}])
         assert [path.name for path in tmp_path.rglob("*blobs")] == ["my blobs"]
         for role in ("redis", "worker", "api"):
@@ -134,7 +136,7 @@ def test_kill_9_loses_no_job_and_no_document(serve, api):
     def status(job):
         return ok(api.get(f"/v1/jobs/{job['id']}"))["status"]
 
-    with serve(lease_seconds=1) as service:
+    with serve(**QUICK) as service:
         api.write("tickets", documents)
         finished = api.run("neighbors", TEXTS)
         worker = service.child("worker")
@@ -148,7 +150,7 @@ def test_kill_9_loses_no_job_and_no_document(serve, api):
         processes = service.descendants()
         service.process.kill()
 
-    with serve(lease_seconds=1) as service:
+    with serve(**QUICK) as service:
         assert not any(map(is_running, processes))
         assert api.export("tickets") == documents
         for job in (finished, queued):
