@@ -41,7 +41,7 @@ wheel-test: $(VENV)/installed-test programs
 
 # Only the fuzzing needs these, and so they are compiled whenever a core is idle.
 checked-kernels: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 nice -n 19 $(BIN)/nearkin compile
+	nice -n 19 $(BIN)/python -m tests.checked_kernels
 
 programs: | $(BIN)/pip
 	@sh deploy/provide.sh redis chromium examples s3
@@ -69,10 +69,9 @@ $(LOWEST)/installed: pyproject.toml | $(BIN)/pip
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -c $(LOWEST)/floors.txt -e '.[test]'
 	@touch $@
 
+# uv takes a fraction of pip's time. It does not read pip's settings, so pip steps in where only a mirror can be reached.
 # Most modules of these packages are never imported, and Python compiles the others when they are.
-# pip uses one core, so two of them each unpack half of the pinned packages. The last adds whatever they could not.
 $(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
-	@for half in 0 1; do awk "NR % 2 == $$half" constraints.txt | \
-	    $(BIN)/python -m pip install --quiet --no-compile --no-deps --only-binary :all: -r /dev/stdin & done; wait
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[$*]'
+	$(BIN)/python -m pip install --quiet uv && $(BIN)/uv pip install --quiet --python $(VENV) -c constraints.txt -e '.[$*]' \
+	    || $(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[$*]'
 	@touch $@ $(VENV)/installed

@@ -1,9 +1,15 @@
+import gc
+import os
 import uuid
+
+# The idle threads of the oracles' libraries would spin, on a core that other tests need.
+os.environ.update(OPENBLAS_THREAD_TIMEOUT="4", OMP_WAIT_POLICY="passive")
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from nearkin.local.redis_server import running_redis
+from tests import browser
 from tests.kernels import load_kernels
 from tests.s3 import WEED, running_s3
 from tests.service import running_api, running_worker
@@ -13,12 +19,22 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOWEST_FIRST = ("tests/faults/", "tests/operations/", "tests/test_fuzzing.py", "tests/test_docs.py", "tests/surface/")
+SLOWEST_FIRST = ("tests/faults/", "tests/operations/", "tests/surface/", "tests/test_docs.py", "tests/test_fuzzing.py")
 
 
 def pytest_collection_modifyitems(items):
     """Leaves the quick files for last, so that the processes that share the files end together."""
     items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOWEST_FIRST])
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector the libraries, and most of its rounds."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def pytest_sessionfinish():
+    browser.started.close()
 
 
 @pytest.fixture(scope="session")
