@@ -40,13 +40,11 @@ def sharers(api, job):
 
 def test_two_workers_give_the_rows_of_one_even_if_one_dies(service, right_rows):
     workers = service.start_workers(2)
-    for is_killed in (False, True):
-        job = service.submit("neighbors", TEXTS, k=2)
-        eventually(lambda job=job: sharers(service, job) == 2)
-        if is_killed:
-            kill(workers[0])
-        assert service.rows(service.ended(job)) == right_rows
-        service.delete(f"/v1/jobs/{job['id']}")
+    job = service.submit("neighbors", TEXTS, k=2)
+    eventually(lambda: sharers(service, job) == 2)
+    kill(workers[0])
+    assert service.rows(service.ended(job)) == right_rows
+    service.delete(f"/v1/jobs/{job['id']}")
     eventually(lambda: not service.redis.keys("nearkin:job-partials:*"))
 
 

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.usefixtures("kernels")
         "duplicates --threshold 0.5 --table pairs --fields text",
         "duplicates --threshold 0.5 --no-verify --table members",
         'cluster --k 3 --id-field false --where {"cluster":1}',
+        "match --fields *",
         "train --tune --target channel",
     ],
 )
@@ -47,7 +48,7 @@ def test_a_workbook_is_cleaned_and_reported_on(tmp_path):
         tmp_path / "in.xlsx", index=False
     )
     words = "duplicates in.xlsx --id-field sku --table kept -o clean.xlsx -o report.html"
-    assert rows_from(*words.split(), cwd=tmp_path) == []
+    assert rows_from(*words.split(), cwd=tmp_path, run=nearkin_from_nothing) == []
     assert list(openpyxl.load_workbook(tmp_path / "clean.xlsx").active.values)[1:] == [
         ("007", "Oak desk lamp"),
         ("008", "Red chair"),
@@ -82,9 +83,10 @@ def test_an_earlier_jobs_documents_are_matched_with_a_file_and_saved_with_their_
 def test_a_model_saved_here_predicts_as_one_on_a_service(client, name, tmp_path):
     client.train(TICKETS, target="channel", model=name)
     rows_from("train", SAMPLE, "--target", "channel", "--model", name)
-    (saved,) = rows_from("models", "list")
+    (saved,) = rows_from("models", "list", run=nearkin_from_nothing)
     assert "--overwrite" in error_from("train", SAMPLE, "--target", "channel", "--model", name)
-    assert rows_from("predict", SAMPLE, "--model", saved["path"]) == client.predict(TICKETS, model=name).to_list()
+    rows = rows_from("predict", SAMPLE, "--model", saved["path"], run=nearkin_from_nothing)
+    assert rows == client.predict(TICKETS, model=name).to_list()
     (tmp_path / "notes.nearkin").write_text("mine")
     assert "is not a model" in error_from("models", "delete", tmp_path / "notes.nearkin")
 
@@ -98,12 +100,12 @@ def test_a_clustering_in_a_file_is_renamed(tmp_path):
 
 def test_jobs_and_collections(url, name, monkeypatch):
     monkeypatch.setenv("NEARKIN_URL", url)
-    rows_from("collections", "add", name, stdin=SAMPLE.read_bytes())
+    rows_from("collections", "add", name, stdin=SAMPLE.read_bytes(), run=nearkin_from_nothing)
     assert rows_from("collections", "export", name) == TICKETS
     assert rows_from("collections", "similar", name, TICKETS[1]["text"], "--k", 1) == [{"id": "T-102", "score": 1}]
     assert rows_from("collections", "remove", name, "T-101", "T-102") == [{"deleted": 2}]
     (job,) = rows_from("neighbors", "--collection", name, "--detach")
-    assert len(rows_from("jobs", "results", job["id"])) == len(TICKETS) - 2
+    assert len(rows_from("jobs", "results", job["id"], run=nearkin_from_nothing)) == len(TICKETS) - 2
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 
-from tests.forking import run_forked
+from tests.forking import Forked, run_forked
 from tests.service import NEARKIN
 
 SAMPLE = files("nearkin") / "local" / "sample_tickets.ndjson"
@@ -26,8 +26,8 @@ def nearkin_from_nothing(*words, stdin=b"", **options):
     return subprocess.run([*NEARKIN, *map(str, words)], input=stdin, capture_output=True, timeout=120, **options)
 
 
-def rows_from(*words, **options):
-    ran = nearkin(*words, **options)
+def rows_from(*words, run=nearkin, **options):
+    ran = run(*words, **options)
     assert ran.returncode == 0, ran.stderr.decode()
     return [json.loads(line) for line in ran.stdout.splitlines()]
 
@@ -43,7 +43,7 @@ def on_terminal(*words):
     """What a terminal is sent, without colours."""
     ours, theirs = pty.openpty()
     environment = os.environ | {"COLUMNS": "100", "TERM": "xterm"}
-    with subprocess.Popen([*NEARKIN, *map(str, words)], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
+    with Forked(list(map(str, words)), environment, [theirs] * 3):
         os.close(theirs)
         shown = b""
         with suppress(OSError):
