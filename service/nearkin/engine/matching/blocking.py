@@ -41,6 +41,7 @@ class _Signatures(NamedTuple):
 
 
 def block_pairs(matrix: Matrix, width: int, reference_rows: int, groups: Array | None, stages: Stages) -> Pairs:
+    """Pairs the matrix's rows by its terms. It passes over those with a value below 1, as the words of long text have."""
     rows, team = matrix.rows, stages.team
     frequencies = document_frequencies(matrix, width, team)
     in_reference = document_frequencies(matrix.head(reference_rows), width, team) if reference_rows else 1
@@ -101,7 +102,7 @@ def _choose_rarest(matrix: Matrix, coded: Array, start: int, stop: int, terms: A
         own, size = terms[row], 0
         for entry in range(matrix.offsets[row], matrix.offsets[row + 1]):
             term = coded[matrix.terms[entry]]
-            if term and (size < len(own) or term < own[-1]):
+            if term and matrix.values[entry] >= 1 and (size < len(own) or term < own[-1]):
                 size = min(size + 1, len(own))
                 place = size - 1
                 while place > 0 and own[place - 1] > term:

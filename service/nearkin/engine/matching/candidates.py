@@ -114,10 +114,11 @@ def _list_terms(records: Records, rows: Array, terms: int, has_grams: bool, plac
     for place, row in enumerate(rows):
         first = size
         for field, kind in enumerate(records.kinds):
-            weight = _LONG_TEXT_WEIGHT if kind == TEXT else 1.0
             for word in range(records.values[row * fields + field], records.values[row * fields + field + 1]):
+                is_prose = kind == TEXT and records.traits[word] & 3 != MIXED
+                weight = _LONG_TEXT_WEIGHT if is_prose else 1.0
                 size = _add(np.int64(records.terms[word]), weight, first, size, places, matrix)
-                if has_grams and (kind != TEXT or records.traits[word] & 3 == MIXED):
+                if has_grams and not is_prose:
                     start, stop = records.starts[word], records.starts[word + 1]
                     window = np.uint64(records.letters[start])
                     for at in range(start + 1, stop + 1):
