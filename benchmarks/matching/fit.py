@@ -16,7 +16,7 @@ from benchmarks.matching.tables import print_with_mean
 from benchmarks.matching.tasks import Task, variants
 from nearkin.engine.matching.decisions import Matches
 from nearkin.engine.matching.learning import fit_logistic, learn, score
-from nearkin.engine.matching.linkage import Compared, compare_lists, match_records
+from nearkin.engine.matching.linkage import ComparedLists, compare_lists, match_records
 from nearkin.engine.matching.lists import Answers, Rules
 from nearkin.engine.matching.scoring import NAMES
 from nearkin.engine.stages import Stages
@@ -47,7 +47,7 @@ class Example:
 
     family: str
     task: Task
-    compared: Compared
+    compared: ComparedLists
     places: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
@@ -55,7 +55,7 @@ class Example:
     @classmethod
     def of(cls, family: str, task: Task, random: np.random.Generator) -> "Example":
         compared = compare_lists(task.lists, Rules(), None, Stages())
-        scorer = compared.situation.scorer
+        scorer = compared.candidates.scorer
         labels = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
         strata = np.where(labels, 0, 1 + (scorer.found.cosines < 0.45))
         rates = (np.array([1000, 1500, 500]) / np.bincount(strata, minlength=3).clip(min=1)).clip(max=1)[strata]
@@ -78,10 +78,10 @@ def fit(examples: list[Example]) -> np.ndarray:
     for refit in range(REFITS):
         designs, offsets = [], []
         for example in examples:
-            scorer, _, known, _ = situation = example.compared.situation
-            learnt = learn(situation, coefficients, ALONE)
+            scorer, _, answered, _ = candidates = example.compared.candidates
+            learnt = learn(candidates, coefficients, ALONE)
             designs.append(scorer.design(example.places, learnt.field_weights))
-            offsets.append(learnt.prior + (score(scorer, learnt, known) - scorer.log_odds(learnt))[example.places])
+            offsets.append(learnt.prior + (score(scorer, learnt, answered) - scorer.log_odds(learnt))[example.places])
         best = fit_logistic(
             np.vstack(designs), labels, weights, np.concatenate(offsets), SPREADS, list(BOUNDS.values())
         )

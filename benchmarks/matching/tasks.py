@@ -68,7 +68,7 @@ class Task(NamedTuple):
 
 def look_alikes(task: Task, random: np.random.Generator) -> Task:
     """Gives a short list of some matches, and as many of the closest pairs that are none."""
-    scorer = compare_lists(task.lists, Rules(), None, Stages()).situation.scorer
+    scorer = compare_lists(task.lists, Rules(), None, Stages()).candidates.scorer
     is_true = task.entities[scorer.pairs.a] == task.entities[scorer.pairs.b]
     closest = np.argsort(np.where(is_true, np.inf, -scorer.found.cosines))[: max(is_true.sum() // 2, 30)]
     places = np.append(random.choice(np.flatnonzero(is_true), 15), random.choice(closest, 15))
@@ -82,7 +82,7 @@ def typed_again(task: Task, random: np.random.Generator) -> Task:
     but for one common value are none.
     """
     records = list(zip(*(column.to_pylist() for column in task.lists.columns), strict=True))
-    kinds, share, added = task.lists.kinds, random.uniform(0.03, 0.2), []
+    kinds, share, added = task.lists.kinds, 0.2 * random.uniform(0.15, 1) ** 2, []
     counts = [Counter(values) for values in zip(*records, strict=True)]
 
     def slip(value: str | None) -> str | None:

@@ -21,7 +21,7 @@ from nearkin.engine.matching.linkage import match_records
 from nearkin.engine.matching.lists import Answers, Kind, Lists, Rules
 from nearkin.engine.matching.pairs import Pairs
 from nearkin.engine.matching.records import read_records
-from nearkin.engine.matching.spelling import PLACES, edit_distance
+from nearkin.engine.matching.string_distance import PLACES, edit_distance
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from tests.matching.records import firms
@@ -82,6 +82,7 @@ def test_the_edit_distance_is_that_of_the_whole_table(a, b):
     [
         ("Café O'Neil-Smith, Jr.", Kind.NAME, "cafe oneil smith jr"),
         ("KX-TG9332/S phone 216-223", Kind.NAME, "kxtg9332s phone 216 223"),
+        ("C# 1.5, 2.", Kind.NAME, "c sharp 1.5 2"),
         ("Galaxy S8+", Kind.NAME, "galaxy s8 plus"),
         ("ann.lee@mail.example", Kind.EMAIL, "annlee mailexample"),
         ("北京大学 v2", Kind.NAME, "北 京 大 学 v2"),
@@ -91,7 +92,7 @@ def test_the_edit_distance_is_that_of_the_whole_table(a, b):
 def test_a_value_is_cut_into_words(value, kind, words):
     records, terms = read_records(lists_of([value], kinds=[kind]), Team())
     assert [terms.decoded()[term] for term in records.terms] == words.split()
-    assert "".join(map(chr, records.letters)) == words.replace(" ", "")
+    assert "".join(map(chr, records.letters)) == words.replace(" ", "").replace(".", "")
 
 
 @given(st.lists(st.floats(-4, 4), min_size=4, max_size=4), st.sampled_from([1e-9, 0.3, 1.0]))
@@ -162,9 +163,11 @@ def test_many_copies_cost_few_pairs():
         ("Vandelay Foods;Vandalay Foods;Placeholder Foods;Smith & Sons;Smith and Sons", None, [0, 0, 2, 3, 3]),
         ("Pixel 7 case;Pixel 8 case;WH-1000XM4 headphones;WH1000XM4 Headphones;Desk lamp", None, [0, 1, 2, 2, 4]),
         ("Mock Cycles|61 Windmill Street;61 Windmill St|MOCK CYCLES;Sample Foods|2 High Street", None, [0, 0, 2]),
+        ("Mock Server 1.5;Mock Server 5.1;Learning Rust;Learnin Rust", None, [0, 1, 2, 2]),
         ("Mock|Leeds;|Leeds;|Leeds;Sample|Leeds;|;|", None, [0, 1, 2, 3, 4, 5]),
         (
-            "John Sample|12 Mill Lane|home@mail.example|1134960101;Mary Sample|12 Mill Lane|home@mail.example|1134960101;"
+            "John Sample|12 Mill Lane|home@mail.example|1134960101;"
+            "Mary Sample|12 Mill Lane|home@mail.example|1134960101;"
             "Jon Sample|12 Mill Ln||1134960101;Ann Mock|3 Castle Hill|ann@mock.example|",
             PEOPLE,
             [0, 1, 0, 3],
@@ -199,17 +202,17 @@ def test_groups_are_kept_apart_and_workers_agree_with_threads(exhaustive_pairs):
 
 
 def test_a_few_answers_teach_which_field_decides():
-    """Each firm has a branch, which has the same name and phone and is another record all the same."""
-    known, others, chance = firm_rows(100), firm_rows(100, seed=1), random.Random(0)
-    branches = [
-        "|".join([*a.split("|")[:1], b.split("|")[1], a.split("|")[2]]) for a, b in zip(known, others, strict=True)
+    """Half of the firms have only moved. The others have a new phone, which is here the sign of another firm."""
+    known, others = ([record.split("|") for record in firm_rows(100, seed)] for seed in (0, 1))
+    changed = [
+        (1 if row < 50 else 2, ours, theirs) for row, (ours, theirs) in enumerate(zip(known, others, strict=True))
     ]
-    lists = lists_of([with_typo(record, chance) for record in known[:50]] + branches[50:], known, FIRM)
-    truth = {(100 + row, row) for row in range(50)}
-    assert accepted(matched(lists)) > truth
+    new = ["|".join([*ours[:field], theirs[field], *ours[field + 1 :]]) for field, ours, theirs in changed]
+    lists, moved = lists_of(new, list(map("|".join, known)), FIRM), {(100 + row, row) for row in range(50)}
+    assert accepted(matched(lists)) != moved
 
-    rows = np.r_[0:5, 50:65].astype(np.int32)
-    assert accepted(matched(lists, answers=Answers(100 + rows, rows, rows < 50))) == truth
+    rows = np.r_[0:10, 50:60].astype(np.int32)
+    assert accepted(matched(lists, answers=Answers(100 + rows, rows, rows < 50))) == moved
 
 
 @settings(max_examples=40)

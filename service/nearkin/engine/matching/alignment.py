@@ -7,8 +7,8 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.machine import count_ones
-from nearkin.engine.matching.records import DIGITS, EMAIL, LETTERS, MIXED, TEXT, Records
-from nearkin.engine.matching.spelling import MOST_EDITED, common_prefix, edit_distance, is_contraction
+from nearkin.engine.matching.records import DIGITS, EMAIL, LETTERS, LONG_TEXT, MIXED, Records
+from nearkin.engine.matching.string_distance import MOST_EDITED, common_prefix, edit_distance, is_contraction
 from nearkin.engine.matching.weights import MINOR_WEIGHT
 
 EXTENDED, TYPO, ABBREVIATED, INITIAL, NEAR_MISS = 0.85, 0.8, 0.7, 0.6, 0.3
@@ -52,7 +52,7 @@ def load_words(records: Records, weights: Array, row: int, words: Array) -> int:
             word.is_minor = (weight < 0) & (last - first > 1)
             word.weight = MINOR_WEIGHT if word.is_minor else abs(weight)
             word.letter_set, word.shape = records.traits[number] >> 2, records.traits[number] & 3
-            word.field, word.is_email, word.is_prose = field, kind == EMAIL, (kind == TEXT) & (word.shape != MIXED)
+            word.field, word.is_email, word.is_prose = field, kind == EMAIL, (kind == LONG_TEXT) & (word.shape != MIXED)
             count += np.uintp(1)
     return int(np.intp(count))
 
@@ -149,7 +149,7 @@ def _part_likeness(letters: Array, x: Word, y: Word) -> float:
             return 1.0  # a seller has put its own letters before the maker's code
         if is_start or is_end:
             return EXTENDED if y.shape != DIGITS else ABBREVIATED
-    if y.is_exact or x.field != y.field:
+    if y.is_exact or (x.field != y.field and not (is_start and x.size > 1 and x.shape == LETTERS)):
         return 0.0
     if x.shape == DIGITS:  # a number and its unit, as in 16gb and 77th
         return EXTENDED if is_start and y.shape != DIGITS and letters[y.start + x.size] > _NINE else 0.0

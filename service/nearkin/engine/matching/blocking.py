@@ -41,7 +41,7 @@ class _Signatures(NamedTuple):
 
 
 def block_pairs(matrix: Matrix, width: int, reference_rows: int, groups: Array | None, stages: Stages) -> Pairs:
-    """Pairs the matrix's rows by its terms. It passes over those with a value below 1, as the words of long text have."""
+    """Pairs the matrix's rows by its terms. It passes over values below 1, which the words of long text have."""
     rows, team = matrix.rows, stages.team
     frequencies = document_frequencies(matrix, width, team)
     in_reference = document_frequencies(matrix.head(reference_rows), width, team) if reference_rows else 1

@@ -9,7 +9,7 @@ from nearkin.engine.matching.blocking import block_pairs
 from nearkin.engine.matching.comparison import Comparisons
 from nearkin.engine.matching.lists import Lists
 from nearkin.engine.matching.pairs import NONE, Pairs, best_pairs, is_among, keys_of
-from nearkin.engine.matching.records import MIXED, TEXT, Records
+from nearkin.engine.matching.records import LONG_TEXT, MIXED, Records
 from nearkin.engine.matching.weights import idf
 from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import unit_vectors
@@ -30,7 +30,7 @@ _FEW_WORDS = 4
 _GRAM_BITS, _THREE_LETTERS = 18, np.uint64((1 << 48) - 1)
 _LONG_TEXT_WEIGHT = 0.4
 _PARTITION_ROWS = 1 << 14
-_LINKED_NEIGHBORS, _LINKING_COSINE = 6, 0.45
+_LINKED_NEIGHBORS, _LINKING_COSINE = 6, 0.35
 
 
 def word_frequencies(records: Records, rows: Array, terms: int, team: Team) -> Array:
@@ -115,7 +115,7 @@ def _list_terms(records: Records, rows: Array, terms: int, has_grams: bool, plac
         first = size
         for field, kind in enumerate(records.kinds):
             for word in range(records.values[row * fields + field], records.values[row * fields + field + 1]):
-                is_prose = kind == TEXT and records.traits[word] & 3 != MIXED
+                is_prose = kind == LONG_TEXT and records.traits[word] & 3 != MIXED
                 weight = _LONG_TEXT_WEIGHT if is_prose else 1.0
                 size = _add(np.int64(records.terms[word]), weight, first, size, places, matrix)
                 if has_grams and not is_prose:

@@ -12,7 +12,7 @@ from nearkin.engine.matching.features import FEATURE_ROW, FEATURES, Side, fill_f
 from nearkin.engine.matching.levels import EQUAL, code_level, field_level
 from nearkin.engine.matching.pairs import Pairs
 from nearkin.engine.matching.records import Records
-from nearkin.engine.matching.spelling import PLACES
+from nearkin.engine.matching.string_distance import PLACES
 from nearkin.engine.matching.weights import Weights
 
 FEATURE_STEP = 1 / 80
@@ -79,7 +79,7 @@ def _compare(
         align(records.letters, x.words, y.words, places)
         sum_words(x.words, records.kinds, x.fields, x.whole[0])
         sum_words(y.words, records.kinds, y.fields, y.whole[0])
-        is_identical[pair] = True
+        is_identical[pair] = _have_same_words(x.words, y.words)
         for field in range(len(records.kinds)):
             p, q = x.fields[field], y.fields[field]
             if p.total > 0 and q.total > 0:
@@ -89,6 +89,14 @@ def _compare(
             is_identical[pair] &= levels[pair, field] == EQUAL or p.total + q.total == 0
         levels[pair, -1] = code_level(x.whole[0], y.whole[0], weights.highest)
         fill_features(records, x, y, levels[pair], weights.highest, features[pair])
+
+
+@inlined
+def _have_same_words(a: Array, b: Array) -> bool:
+    is_same = len(a) == len(b)
+    for place in range(len(a) if is_same else 0):
+        is_same &= a[place].term == b[place].term and a[place].field == b[place].field
+    return is_same
 
 
 @inlined

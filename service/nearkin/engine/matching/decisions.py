@@ -8,11 +8,11 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.matching.competition import one_each
 from nearkin.engine.matching.copies import with_copies
 from nearkin.engine.matching.entities import group_records, in_view_of_entities
-from nearkin.engine.matching.learning import CERTAIN, Situation, score, sigmoid
+from nearkin.engine.matching.learning import CERTAIN, CandidateSet, score, sigmoid
 from nearkin.engine.matching.lists import Rules
 from nearkin.engine.matching.pairs import Pairs
 from nearkin.engine.matching.review import worth_asking
-from nearkin.engine.matching.scoring import Parameters, Scorer
+from nearkin.engine.matching.scoring import Learnt, Scorer
 from nearkin.engine.team import Team
 
 _WORTH_A_LOOK = -3.0
@@ -39,11 +39,11 @@ def cut_of(min_probability: float) -> float:
 
 
 def decide(
-    situation: Situation, copies: Scorer, firsts: Array, rules: Rules, parameters: Parameters, team: Team
+    candidates: CandidateSet, copies: Scorer, firsts: Array, rules: Rules, learnt: Learnt, team: Team
 ) -> Matches:
     """`firsts` has the record that stands for each row, and `copies` those that stand for several, each with itself."""
-    scorer, cut, are_two = situation.scorer, cut_of(rules.min_probability), len(situation.sides) == 2
-    log_odds, entities = score(scorer, parameters, situation.known), np.arange(scorer.rows)
+    scorer, cut, are_two = candidates.scorer, cut_of(rules.min_probability), len(candidates.sides) == 2
+    log_odds, entities = score(scorer, learnt, candidates.answered), np.arange(scorer.rows)
     review = worth_asking(scorer.pairs, log_odds, scorer.pattern_of, cut)
     if not are_two:
         entities = group_records(scorer.pairs, log_odds, cut, scorer.rows)
@@ -51,8 +51,8 @@ def decide(
 
     is_listed = log_odds >= min(cut, _WORTH_A_LOOK)
     is_listed[review] = True
-    listed, of_copies = np.flatnonzero(is_listed), copies.log_odds(parameters).clip(min=cut)
-    evidence = scorer.evidence(listed, parameters, team), copies.evidence(np.arange(len(of_copies)), parameters, team)
+    listed, of_copies = np.flatnonzero(is_listed), np.full(len(copies.pattern_of), CERTAIN)
+    evidence = scorer.evidence(listed, learnt, team), copies.evidence(np.arange(len(of_copies)), learnt, team)
     pairs, sources = with_copies(Pairs(*map(np.append, scorer.pairs.only(listed), copies.pairs)), firsts, are_two)
     log_odds = np.append(log_odds[listed], of_copies)[sources]
     if are_two and rules.one_to_one is True:

@@ -9,11 +9,12 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.matching.alignment import INITIAL, WORD, Word, replacements
 from nearkin.engine.matching.levels import BARELY, BLANK, DIFFERENT, EQUAL, PARTLY
-from nearkin.engine.matching.records import CODE, DATE, DIGITS, EMAIL, LETTERS, MIXED, PERSON, PHONE, TEXT, Records
+from nearkin.engine.matching.records import CODE, DATE, DIGITS, EMAIL, LETTERS, LONG_TEXT, MIXED, PERSON, PHONE, Records
 
 FEATURES = (
     "cosine",  # of the words, of which those in another spelling count in part
-    "containment",  # of the one record in the other
+    "containment",  # of the one record in the other, where there are few fields
+    "near_copy",
     "shared_words",
     "rarest_shared_word",
     "all_words_found",  # in the fields that both have
@@ -22,7 +23,6 @@ FEATURES = (
     "blank_fields",
     "conflicting_words",  # a conflict is where each record has something that the other lacks
     "conflicting_rare_words",
-    "conflicting_codes",
     "conflicting_numbers",
     "extra_number",
     "other_number",  # in the same place, as in Pixel 7 and Pixel 8
@@ -114,7 +114,7 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
     for field, kind in enumerate(records.kinds):
         p, q, level = x.fields[field], y.fields[field], levels[field]
         blanks += level == BLANK
-        if kind == TEXT or records.amount_columns[field] >= 0:
+        if kind == LONG_TEXT or records.amount_columns[field] >= 0:
             continue
         x_found, y_found, x_total, y_total = x_found + p.found, y_found + q.found, x_total + p.total, y_total + q.total
         if level != BLANK:
@@ -128,14 +128,14 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
 
     p, q, shared, tiny = x.whole[0], y.whole[0], min(x_found, y_found) / highest, 1e-9
     features.cosine = math.sqrt(p.found_square * q.found_square / (p.square * q.square + tiny))
-    features.containment = max(x_found / (x_total + tiny), y_found / (y_total + tiny))
+    features.containment = max(x_found / (x_total + tiny), y_found / (y_total + tiny)) / len(records.kinds)
+    features.near_copy = features.cosine**4 * math.log1p(shared)
     features.shared_words, features.too_little_shared = math.log1p(shared), 3 * max(1 - shared, 0)
     features.rarest_shared_word = max(p.rarest_found, q.rarest_found) / highest
     features.all_words_found, features.blank_fields = (missing == 0) * min(shared, 1), blanks / len(records.kinds)
     features.shared_code = max(p.found_code, q.found_code) / highest
     features.conflicting_words = math.log1p(min(x_lost, y_lost) / highest)
     features.conflicting_rare_words = min(p.rarest_missing, q.rarest_missing) / highest
-    features.conflicting_codes = min(p.missing_code, q.missing_code) / highest
     features.conflicting_numbers, features.extra_number = min(conflicts, 3), min(extras, 1)
     features.other_number, features.other_word = replacements(records.letters, x.words, y.words)
 

@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.matching.competition import compete
 from nearkin.engine.matching.levels import LEVELS
-from nearkin.engine.matching.scoring import Parameters, Scorer
+from nearkin.engine.matching.scoring import Learnt, Scorer
 from nearkin.engine.team import Team
 
 ROUNDS = 6
@@ -19,12 +19,13 @@ CERTAIN = 40.0
 """The log-odds of an answer."""
 # Every count of levels starts from these, from EQUAL to DIFFERENT, so that a short list gets sensible weights.
 _USUAL_IN_MATCHES, _USUAL_IN_OTHERS = np.array([4, 1, 1, 0.5, 0.5, 0.5]), np.array([1, 0.5, 0.5, 1, 2, 4])
-_LOWEST_PRIOR, _HIGHEST_PRIOR = 0.003, 10.0
+_LOWEST_PRIOR, _HIGHEST_PRIOR = 0.01, 10.0
 _FIRST_PRIOR = -3.0
 """The first round doubts, since a list of look-alikes could otherwise talk itself into matches."""
 _SAME_PRIOR = 0.5
 _ENOUGH_PAIRS = 100_000
-_STEPS = np.arange(-60, 61) / 4
+_STEP = 0.25
+_STEPS = np.arange(-60, 61) * _STEP
 _LIKELY_SHIFT = 2.0
 """By how many log-odds the shipped coefficients are usually off."""
 _LEVEL_SHAPES = np.array([[0, 1, 0.6, 0.3, -0.2, -0.6, -1], [0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1]])
@@ -33,7 +34,7 @@ _CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_SHIFT = 0.4, 0.5, 1.0
 """Standard deviations, before any answer."""
 
 
-class Known(NamedTuple):
+class AnsweredPairs(NamedTuple):
     places: Array = np.zeros(0, np.intp)  # of the pairs that have an answer, which are the first pairs
     is_match: Array = np.zeros(0, np.bool_)
 
@@ -42,74 +43,76 @@ class Known(NamedTuple):
         return np.where(self.is_match, CERTAIN, -CERTAIN)
 
 
-class Situation(NamedTuple):
-    """Has all that a job's parameters are learnt from."""
+class CandidateSet(NamedTuple):
+    """Has a job's compared pairs, and all else that it learns from."""
 
     scorer: Scorer
     sides: tuple[Array, ...]  # the rows of one list, or those of `a` and those of `b`
-    known: Known
+    answered: AnsweredPairs
     repeats: tuple[float, float]  # the lowest and the highest value of that parameter
 
     @property
     def records(self) -> int:
         return sum(map(len, self.sides))
 
-    def sample(self) -> "Situation":
+    def sample(self) -> "CandidateSet":
         """Keeps evenly spread rows of long lists, with all their pairs. Those teach as much as the rest would."""
         if (step := len(self.scorer.pattern_of) // _ENOUGH_PAIRS) < 3:
             return self
         sides, is_chosen = tuple(rows[::step] for rows in self.sides), np.zeros(self.scorer.rows, np.bool_)
         is_chosen[np.concatenate(sides)] = True
         is_kept = is_chosen[self.scorer.pairs.a] | is_chosen[self.scorer.pairs.b]
-        is_kept[self.known.places] = True
+        is_kept[self.answered.places] = True
         return self._replace(scorer=self.scorer.only(np.flatnonzero(is_kept)), sides=sides)
 
 
-def learn(situation: Situation, coefficients: Array, team: Team) -> Parameters:
-    scorer, _, known, _ = situation = situation.sample()
+def learn(candidates: CandidateSet, coefficients: Array, team: Team) -> Learnt:
+    scorer, _, answered, _ = candidates = candidates.sample()
     of_features, closeness = scorer.of_features(coefficients), np.minimum(2 * scorer.found.cosines, 1) ** 2
     usual, factors = _field_weights(scorer, 0 * closeness, 0 * closeness), np.ones((len(closeness), 2))
-    parameters = Parameters(coefficients, usual, 0 * usual, 0.0, _FIRST_PRIOR, np.ones(2))
-    probability, rivals = sigmoid(scorer.log_odds(parameters, of_features)), np.zeros(len(closeness))
+    learnt = Learnt(coefficients, usual, 0 * usual, 0.0, _FIRST_PRIOR, np.ones(2))
+    probability, rivals = sigmoid(scorer.log_odds(learnt, of_features)), np.zeros(len(closeness))
     for turn in team.tracked(range(ROUNDS)):
         if turn:
-            log_odds = scorer.log_odds(parameters, None if len(known.places) else of_features)
-            rivals = _rivals(scorer, log_odds, parameters.repeats, known, factors)
+            log_odds = scorer.log_odds(learnt, None if len(answered.places) else of_features)
+            rivals = _rivals(scorer, log_odds, learnt.repeats, answered, factors)
             probability = sigmoid(log_odds + rivals)
-        probability[known.places] = known.is_match
+        probability[answered.places] = answered.is_match
         field_weights = _field_weights(scorer, probability, (1 - probability) * closeness)
-        parameters = Parameters(coefficients, field_weights, 0 * usual, 0.0, *_match_counts(situation, probability))
-        log_odds = scorer.log_odds(parameters, of_features) + rivals
-        parameters = parameters._replace(shift=-_gap_near_cut(log_odds))
-        if len(known.places):
-            parameters = _corrected(scorer, parameters, known, log_odds[known.places] + parameters.shift)
-    return parameters
+        learnt = Learnt(coefficients, field_weights, 0 * usual, 0.0, *_match_counts(candidates, probability))
+        log_odds = scorer.log_odds(learnt, of_features) + rivals
+        learnt = learnt._replace(shift=-_gap_near_cut(log_odds))
+        if len(answered.places):
+            learnt = _corrected(scorer, learnt, answered, log_odds[answered.places] + learnt.shift)
+    return learnt
 
 
-def adapted(situation: Situation, saved: Parameters) -> Parameters:
+def adapted(candidates: CandidateSet, saved: Learnt) -> Learnt:
     """Keeps what was learnt from other lists, but for how many records have a match, where that plainly differs."""
-    situation = situation.sample()
-    parameters = saved = saved._replace(repeats=saved.repeats.clip(*situation.repeats))
+    candidates = candidates.sample()
+    learnt = saved = saved._replace(repeats=saved.repeats.clip(*candidates.repeats))
     for _ in range(ROUNDS):
-        found = _match_counts(situation, sigmoid(score(situation.scorer, parameters, situation.known)))[0]
-        if (prior := min(max(saved.prior, found - _SAME_PRIOR), found + _SAME_PRIOR)) == parameters.prior:
+        found = _match_counts(candidates, sigmoid(score(candidates.scorer, learnt, candidates.answered)))[0]
+        if (prior := min(max(saved.prior, found - _SAME_PRIOR), found + _SAME_PRIOR)) == learnt.prior:
             break
-        parameters = saved._replace(prior=prior)
-    return parameters
+        learnt = saved._replace(prior=prior)
+    return learnt
 
 
-def score(scorer: Scorer, parameters: Parameters, known: Known) -> Array:
+def score(scorer: Scorer, learnt: Learnt, answered: AnsweredPairs) -> Array:
     """Gives each pair's log-odds in view of its rivals, and CERTAIN for or against where it has an answer."""
-    log_odds = scorer.log_odds(parameters)
-    rivals = _rivals(scorer, log_odds, parameters.repeats, known, np.ones((len(log_odds), 2)), sweeps=8)
+    log_odds = scorer.log_odds(learnt)
+    rivals = _rivals(scorer, log_odds, learnt.repeats, answered, np.ones((len(log_odds), 2)), sweeps=8)
     log_odds = (log_odds + rivals).clip(2 - CERTAIN, CERTAIN - 2)
-    log_odds[known.places] = known.log_odds
+    log_odds[answered.places] = answered.log_odds
     return np.asarray(log_odds)
 
 
-def _rivals(scorer: Scorer, log_odds: Array, repeats: Array, known: Known, factors: Array, sweeps: int = 2) -> Array:
+def _rivals(
+    scorer: Scorer, log_odds: Array, repeats: Array, answered: AnsweredPairs, factors: Array, sweeps: int = 2
+) -> Array:
     odds = np.exp(log_odds.clip(-CERTAIN, CERTAIN))
-    odds[known.places] = np.exp(known.log_odds)
+    odds[answered.places] = np.exp(answered.log_odds)
     return compete(scorer.pairs, odds, repeats, scorer.rows, factors, sweeps)
 
 
@@ -154,12 +157,12 @@ def _falling(weights: Array, masses: Array) -> Array:
     return np.asarray(np.where(is_span, highest, np.inf).min(axis=1))
 
 
-def _match_counts(situation: Situation, probability: Array) -> tuple[float, Array]:
+def _match_counts(candidates: CandidateSet, probability: Array) -> tuple[float, Array]:
     """Gives the prior log-odds that a record has a match, and each side's `repeats`.
 
     Those are 1 if a record's matches are as many as chance would give, and near 0 if it seldom has two.
     """
-    scorer, sides, _, repeats = situation
+    scorer, sides, _, repeats = candidates
     against = np.log1p(-probability.clip(max=1 - 1e-9))
     none, matches = (
         np.bincount(np.concatenate(scorer.pairs), np.tile(each, 2), scorer.rows) for each in (against, probability)
@@ -175,26 +178,27 @@ def _match_counts(situation: Situation, probability: Array) -> tuple[float, Arra
 
 def _gap_near_cut(log_odds: Array) -> float:
     """Finds a valley between two heaps of log-odds, if a deep one lies near 0. The cut belongs there."""
-    bins = (np.rint(4 * log_odds).clip(-61, 61) + 61).astype(np.intp)
-    bell = np.exp(-(_STEPS[44:-44] ** 2) / 2)
-    density = np.log(np.convolve(4.0 * np.bincount(bins, minlength=123)[1:-1], bell / bell.sum(), "same") + 3)
+    counts = np.histogram(log_odds, len(_STEPS), (_STEPS[0] - _STEP / 2, _STEPS[-1] + _STEP / 2))[0]
+    bell = np.exp(-(_STEPS[abs(_STEPS) <= 4] ** 2) / 2)
+    density = np.log(np.convolve(counts / _STEP, bell / bell.sum(), "same") + 3)  # so that a few pairs make no heap
     lower_heap = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
     cost = density - lower_heap + _STEPS**2 / (2 * _LIKELY_SHIFT**2)
+    # A soft minimum, or the cut would jump when one record is added.
     return float(np.average(_STEPS, weights=np.exp(-8 * (cost - cost.min()))))
 
 
-def _corrected(scorer: Scorer, parameters: Parameters, known: Known, log_odds: Array) -> Parameters:
-    """Moves the parameters as little as the answers allow. `log_odds` are the answered pairs', before that."""
-    features = scorer.design(known.places, parameters.field_weights)
-    shapes = _LEVEL_SHAPES.T[scorer.found.levels[known.places]].reshape(len(features), -1)
+def _corrected(scorer: Scorer, learnt: Learnt, answered: AnsweredPairs, log_odds: Array) -> Learnt:
+    """Changes what was learnt as little as the answers allow. `log_odds` are the answered pairs', before that."""
+    features = scorer.design(answered.places, learnt.field_weights)
+    shapes = _LEVEL_SHAPES.T[scorer.found.levels[answered.places]].reshape(len(features), -1)
     design = np.hstack([features, shapes])
     centre, sizes = design.mean(axis=0), [features.shape[1], shapes.shape[1], 1]
     spreads = np.repeat([_CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_SHIFT], sizes)
     centred = np.column_stack([design - centre, np.ones(len(design))])
-    changes = fit_logistic(centred, known.is_match, np.ones(len(design)), log_odds.clip(-6, 6), spreads)
+    changes = fit_logistic(centred, answered.is_match, np.ones(len(design)), log_odds.clip(-6, 6), spreads)
     of_features, of_fields, (of_shift,) = np.split(changes, np.cumsum(sizes[:2]))
-    return parameters._replace(
-        coefficients=parameters.coefficients + of_features,
+    return learnt._replace(
+        coefficients=learnt.coefficients + of_features,
         answer_weights=of_fields.reshape(-1, len(_LEVEL_SHAPES)) @ _LEVEL_SHAPES,
-        shift=parameters.shift + of_shift - centre @ changes[:-1],
+        shift=learnt.shift + of_shift - centre @ changes[:-1],
     )

@@ -11,7 +11,7 @@ from nearkin.engine.matching.candidates import find_candidates, neighbors_of_nei
 from nearkin.engine.matching.comparison import Comparisons, compare
 from nearkin.engine.matching.copies import first_copies
 from nearkin.engine.matching.decisions import Matches, cut_of, decide
-from nearkin.engine.matching.learning import Known, Situation, adapted, learn, score, sigmoid
+from nearkin.engine.matching.learning import AnsweredPairs, CandidateSet, adapted, learn, score, sigmoid
 from nearkin.engine.matching.lists import Lists, Rules
 from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.matching.pairs import Pairs, is_among, keys_of
@@ -30,17 +30,17 @@ _REPEATS_IN_ONE_LIST = 0.1, 1.0
 """Three records of one thing are each other's rivals, and must not defeat each other."""
 
 
-class Compared(NamedTuple):
+class ComparedLists(NamedTuple):
     """Has a job's candidates, among the records that stand for their copies."""
 
-    situation: Situation
+    candidates: CandidateSet
     copies: Scorer  # each record that has copies in one list, with itself
     firsts: Array  # (rows): the record that stands for it
     terms: Strings
     frequencies: Array
 
 
-class Decided(NamedTuple):
+class CheckedPairs(NamedTuple):
     probability: Array
     evidence: Array
     is_accepted: Array
@@ -50,16 +50,18 @@ def match_records(
     lists: Lists, rules: Rules, matcher: Matcher | None, stages: Stages, coefficients: Array = SHIPPED
 ) -> tuple[Matches, Matcher]:
     """Learns a matcher from the lists, unless it is given one."""
-    situation, copies, firsts, terms, frequencies = compare_lists(lists, rules, matcher, stages.during(0, 0.85))
+    candidates, copies, firsts, terms, frequencies = compare_lists(lists, rules, matcher, stages.during(0, 0.85))
     if matcher:
-        parameters = adapted(situation, matcher.parameters)
+        learnt = adapted(candidates, matcher.learnt)
     else:
-        parameters = learn(situation, coefficients, stages.team.during(0.85, 0.9))
-        matcher = Matcher.of(terms, frequencies, situation.records, parameters)
-    return decide(situation, copies, firsts, rules, parameters, stages.team), matcher
+        learnt = learn(candidates, coefficients, stages.team.during(0.85, 0.9))
+        matcher = Matcher.of(terms, frequencies, candidates.records, learnt)
+    return decide(candidates, copies, firsts, rules, learnt, stages.team), matcher
 
 
-def match_candidates(lists: Lists, pairs: Pairs, rules: Rules, matcher: Matcher, odds: float, team: Team) -> Decided:
+def match_candidates(
+    lists: Lists, pairs: Pairs, rules: Rules, matcher: Matcher, odds: float, team: Team
+) -> CheckedPairs:
     """Decides on pairs that were found elsewhere: each new record with its nearest ones in the reference.
 
     The lists need only hold those records, since the matcher knows how common each word is. New records do not compete
@@ -67,37 +69,43 @@ def match_candidates(lists: Lists, pairs: Pairs, rules: Rules, matcher: Matcher,
     """
     records, terms = read_records(lists, team)
     found = Comparisons.joined(_compare_all(Broadcast.of((records, matcher.weights(terms))), pairs, Stages(team)))
-    scorer, saved = Scorer.of(found, records, asking_side=0), matcher.parameters
-    parameters = saved._replace(prior=min(saved.prior, math.log(odds)), repeats=np.array([saved.repeats[0], 1.0]))
-    log_odds = score(scorer, parameters, Known())
-    evidence = scorer.evidence(np.arange(len(log_odds)), parameters, team)
-    return Decided(sigmoid(log_odds), evidence, log_odds >= cut_of(rules.min_probability))
+    scorer, saved = Scorer.of(found, records, asking_side=0), matcher.learnt
+    learnt = saved._replace(prior=min(saved.prior, math.log(odds)), repeats=np.array([saved.repeats[0], 1.0]))
+    log_odds = score(scorer, learnt, AnsweredPairs())
+    evidence = scorer.evidence(np.arange(len(log_odds)), learnt, team)
+    return CheckedPairs(sigmoid(log_odds), evidence, log_odds >= cut_of(rules.min_probability))
 
 
-def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: Stages) -> Compared:
+def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: Stages) -> ComparedLists:
     records, terms = read_records(lists, stages.team.during(0, 0.2))
     firsts, answers, first = first_copies(records, lists, rules.answers), rules.answers, lists.reference_rows
     rows = np.flatnonzero((firsts == np.arange(lists.rows)) & (np.diff(records.row_starts) > 0))
     frequencies = word_frequencies(records, rows, terms.size, stages.team)
     weighed = Broadcast.of((records, matcher.weights(terms) if matcher else Weights.of(terms, frequencies, len(rows))))
 
-    candidates = find_candidates(records, terms.size, lists, rows, stages.during(0.2, 0.5))
-    answered = keys_of(answers.a, answers.b, bool(first))
-    candidates = candidates.only(~is_among(candidates.keys, np.sort(answered))) if len(answered) else candidates
-    parts = _compare_all(weighed, Pairs.of_keys(answered), stages.during(0.5, 0.5))
-    parts += _compare_all(weighed, candidates, stages.during(0.5, 0.95), lowest_cosine=BACKGROUND)
-    if not first:
+    pairs = find_candidates(records, terms.size, lists, rows, stages.during(0.2, 0.5))
+    decided = keys_of(answers.a, answers.b, are_two_lists=bool(first))
+    pairs = pairs.only(~is_among(pairs.keys, np.sort(decided))) if len(decided) else pairs
+    parts = _compare_all(weighed, Pairs.of_keys(decided), stages.during(0.5, 0.5))
+    parts += _compare_all(weighed, pairs, stages.during(0.5, 0.95), lowest_cosine=BACKGROUND)
+    answered = AnsweredPairs(np.argsort(np.argsort(decided)), answers.is_match)
+    sides: tuple[Array, ...]
+    if first:
+        sides, repeats, copied = (rows[rows >= first], rows[rows < first]), _REPEATS[rules.one_to_one], rows[:0]
+        asking_side = int(len(sides[1]) < len(sides[0]))  # it is the shorter list whose records look for a match
+    else:
         parts += _compare_all(weighed, neighbors_of_neighbors(parts, lists.rows), stages.during(0.95, 1))
-    scorer = Scorer.of(Comparisons.joined(parts), records, int(2 * first < lists.rows) if first else None)
+        sides, repeats, copied, asking_side = (
+            (rows,),
+            _REPEATS_IN_ONE_LIST,
+            np.flatnonzero(np.bincount(firsts) > 1),
+            None,
+        )
+    scorer = Scorer.of(Comparisons.joined(parts), records, asking_side)
 
-    copied = np.flatnonzero(np.bincount(firsts) > 1).astype(np.int32)[: 0 if first else None]
-    copies = Scorer.of(
-        Comparisons.joined(_compare_all(weighed, Pairs(copied, copied), stages.during(1, 1))), records, None
-    )
-    known = Known(np.argsort(np.argsort(answered)), answers.is_match)
-    sides = (rows[rows >= first], rows[rows < first]) if first else (rows,)
-    situation = Situation(scorer, sides, known, _REPEATS[rules.one_to_one] if first else _REPEATS_IN_ONE_LIST)
-    return Compared(situation, copies, firsts, terms, frequencies)
+    of_copies = _compare_all(weighed, Pairs(copied.astype(np.int32), copied.astype(np.int32)), stages.during(1, 1))
+    copies = Scorer.of(Comparisons.joined(of_copies), records, None)
+    return ComparedLists(CandidateSet(scorer, sides, answered, repeats), copies, firsts, terms, frequencies)
 
 
 def _compare_all(

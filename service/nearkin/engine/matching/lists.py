@@ -43,7 +43,7 @@ class Lists(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """Pairs of rows that the user has decided. With two lists, `a` is the job's own record."""
+    """Has the pairs of rows that the user has decided. None spans two groups."""
 
     a: Array = np.zeros(0, np.int32)
     b: Array = np.zeros(0, np.int32)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.scoring import Parameters
+from nearkin.engine.matching.scoring import Learnt
 from nearkin.engine.matching.weights import Weights
 from nearkin.engine.text.strings import Strings, Tokens
 from nearkin.engine.text.vocabulary import Vocabulary
@@ -18,19 +18,19 @@ class Matcher:
     """Decides for other records that have the same fields."""
 
     terms: pa.Array
-    """Those of three records or more. All rarer ones weigh the same, so no email or phone number need be kept."""
+    """Those of three records or more. All rarer ones weigh the same, and need not be kept."""
     arrays: dict[str, Array]
 
     @classmethod
-    def of(cls, terms: Strings, frequencies: Array, rows: int, parameters: Parameters) -> "Matcher":
+    def of(cls, terms: Strings, frequencies: Array, rows: int, learnt: Learnt) -> "Matcher":
         is_common = frequencies > 2
-        arrays = {"frequencies": frequencies[is_common], "rows": rows, **parameters._asdict()}
+        arrays = {"frequencies": frequencies[is_common], "rows": rows, **learnt._asdict()}
         return cls(terms.arrow().filter(is_common), {name: np.asarray(each) for name, each in arrays.items()})
 
     @cached_property
-    def parameters(self) -> Parameters:
-        parameters = Parameters._make(self.arrays[name] for name in Parameters._fields)
-        return parameters._replace(shift=float(parameters.shift), prior=float(parameters.prior))
+    def learnt(self) -> Learnt:
+        learnt = Learnt._make(self.arrays[name] for name in Learnt._fields)
+        return learnt._replace(shift=float(learnt.shift), prior=float(learnt.prior))
 
     def weights(self, terms: Strings) -> Weights:
         """Weighs some padded terms by how common they were in the job's records."""

@@ -18,10 +18,10 @@ from nearkin.engine.text.vocabulary import Vocabulary
 
 LETTERS, DIGITS, MIXED = 1, 2, 3
 """What a word is made of. A mixed one, such as a model number, is a *code*."""
-MOST_CHARACTERS = 1000
-"""Of a value. Two records that agree so far have said enough."""
+MOST_CHARACTERS, MOST_WORDS = 1000, 200
+"""Of a value. Aligning two records takes the product of their words."""
 KINDS = list(Kind)
-_NAME, PERSON, TEXT, CODE, _NUMBER, DATE, EMAIL, PHONE = range(len(KINDS))
+_NAME, PERSON, LONG_TEXT, CODE, _NUMBER, DATE, EMAIL, PHONE = range(len(KINDS))
 _BLOCK_VALUES = 1 << 15
 _FOLDING = Folding(like_sklearn=False, lowercase=True, strip_accents="unicode", strip_emoji=False)
 _AMOUNT = r"^-?[0-9]{1,30}(\.[0-9]+)?$"
@@ -38,7 +38,7 @@ class Records(NamedTuple):
     letters: Array  # uint16: the low bits of the code points
     terms: Array  # int32 (words)
     traits: Array  # uint32 (words): its shape in the two lowest bits, and above those a bit for each of its letters
-    amounts: Array  # float32 (rows, fields of amounts): NaN where the value is none
+    amounts: Array  # (rows, fields of amounts): NaN where the value is none
     amount_columns: Array  # int64 (fields): its column in `amounts`, or -1
     kinds: Array  # uint8 (fields): places in KINDS
     most_words: int  # of a record
@@ -82,10 +82,10 @@ def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
     value_sizes, word_sizes, letters, terms, traits = team.map(np.concatenate, list(zip(*blocks, strict=True)))
 
     is_amount = np.array([kind == Kind.NUMBER for kind in lists.kinds])
-    amounts = np.empty((lists.rows, is_amount.sum()), np.float32)
+    amounts = np.empty((lists.rows, is_amount.sum()))
     for place, field in enumerate(np.flatnonzero(is_amount)):
         column = lists.columns[field]
-        numbers = pc.if_else(pc.match_substring_regex(column, _AMOUNT), column, None).cast(pa.float32())
+        numbers = pc.if_else(pc.match_substring_regex(column, _AMOUNT), column, None).cast(pa.float64())
         amounts[:, place] = numbers.to_numpy(zero_copy_only=False)
     amount_columns = np.where(is_amount, is_amount.cumsum() - 1, -1)
     values, words = team.map(offsets_of, [value_sizes, word_sizes])
@@ -107,8 +107,11 @@ def _block(columns: list[pa.Array], kinds: Array, vocabulary: Vocabulary) -> _Bl
     values = pa.concat_arrays(columns).take(by_row).fill_null("")
     if pc.max(pc.binary_length(values)).as_py() > MOST_CHARACTERS:
         values = pc.utf8_slice_codeunits(values, 0, MOST_CHARACTERS)
-    if ord("+") in np.frombuffer(values.buffers()[2], np.uint8):  # an S8+ is no S8
+    spelled = np.frombuffer(values.buffers()[2], np.uint8)
+    if ord("+") in spelled:  # an S8+ is no S8
         values = pc.replace_substring(values, "+", " plus ")
+    if ord("#") in spelled:
+        values = pc.replace_substring_regex(values, r"\b([A-G])#", r"\1 sharp ")
     texts = _FOLDING(Strings.of(values).piece())
     room = int(texts.offsets[-1]) + 1
     words = Tokens.room(np.empty(room + PADDING, np.uint8), room, texts.size)
@@ -139,12 +142,12 @@ def _traits_of(word: Array, shape: int) -> int:
 
 
 @inlined
-def _run_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
+def _run_at(data: Array, classes: Array, at: int, end: int) -> tuple[int, int]:
     """Gives the end and the shape of the run of letters, digits and joints that starts here."""
     shape = 0
     while at < end:
         point, following = code_point_at(data, at)
-        own = _shape_of(kinds[point] & KIND)
+        own = _shape_of(classes[point] & KIND)
         if not (own or _is_joint(point) or point in (_APOSTROPHE, _CURLY_APOSTROPHE)):
             break
         at, shape = following, shape | own
@@ -153,7 +156,7 @@ def _run_at(data: Array, kinds: Array, at: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _split(
-    texts: Strings, kinds: Array, field_kinds: Array, words: Tokens, sizes: Array, traits: Array, letters: Array
+    texts: Strings, classes: Array, field_kinds: Array, words: Tokens, sizes: Array, traits: Array, letters: Array
 ) -> int:
     """Gives the number of letters.
 
@@ -165,16 +168,21 @@ def _split(
         at, end, is_email = texts.offsets[text], texts.offsets[text + 1], field_kinds[text % len(field_kinds)] == EMAIL
         start, first, shape, is_unspaced = written, lettered, 0, False
         run_start, run_end, is_joined = at, at, False
-        while at <= end:
+        while at <= end and count - words.offsets[text] < MOST_WORDS:
             point, following = code_point_at(data, at) if at < end else (_SPACE, at + 1)
-            kind = kinds[np.uintp(point)] & KIND
+            kind = classes[np.uintp(point)] & KIND
             own, is_alone = _shape_of(kind), IDEOGRAPH <= kind <= UNSPACED
             parts = is_alone or (is_unspaced and kind != MARK)
             if not own and _is_joint(point):
                 if at >= run_end:
-                    run_end, run_shape = _run_at(data, kinds, run_start, end)
+                    run_end, run_shape = _run_at(data, classes, run_start, end)
                     is_joined = is_email or run_shape == MIXED
-                parts |= not is_joined
+                is_decimal = point == _POINT and shape == DIGITS and not is_joined and following < end
+                if is_decimal and classes[data[following]] & KIND == DIGIT:  # it tells the term 1.5 from 15
+                    words.data[written] = _POINT
+                    written += 1
+                else:
+                    parts |= not is_joined
             elif not own and point not in (_APOSTROPHE, _CURLY_APOSTROPHE):
                 parts, run_start = True, following
             if parts and shape:

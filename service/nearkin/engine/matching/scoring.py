@@ -20,20 +20,24 @@ from nearkin.engine.matching.pairs import Pairs, best_scores
 from nearkin.engine.matching.records import CODE, DATE, EMAIL, PERSON, PHONE, Records
 from nearkin.engine.team import Team
 
-_OF_CONTEXT = "containment_in_few_fields", "lead_over_rival", "lead_over_background", "one_list", "constant"
-NAMES = *FEATURES, *_OF_CONTEXT, "field_weights", "agreeing_fields"
+_OF_CONTEXT = "lead_over_rival", "lead_over_background", "one_list", "constant"
+_OF_PATTERNS = "field_weights", "agreeing_fields"
+NAMES = *FEATURES, *_OF_CONTEXT, *_OF_PATTERNS
+"""A saved matcher has its coefficients in this order."""
 SHIPPED = np.array([COEFFICIENTS[name] for name in NAMES])
 IDENTICAL = 5.0
 """The lowest log-odds of identical records. Whatever else is in the list, people expect those to match."""
 BACKGROUND = 0.2
 """A cosine that unrelated records often have. A pair with less is no candidate."""
 _BACKGROUND_RANK = 5
+_WEIGHT_UNIT = 0.25
+"""Brings the sum of the fields' weights to the size of the other features."""
 _KINDS = {"person": PERSON, "date": DATE, "identifier": CODE, "email": EMAIL, "phone": PHONE}
 """A feature whose name ends so comes from the fields of this kind."""
 _AT_ONCE = 1 << 14
 
 
-class Parameters(NamedTuple):
+class Learnt(NamedTuple):
     """What is learnt from one job's records and answers."""
 
     coefficients: Array  # in the order of NAMES
@@ -46,7 +50,7 @@ class Parameters(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    """Holds what never changes about some compared pairs, and scores them under any parameters."""
+    """Holds what never changes about some compared pairs, and scores them under whatever is learnt."""
 
     found: Comparisons
     context: Array  # float32 (_OF_CONTEXT, pairs)
@@ -78,18 +82,18 @@ class Scorer:
         context = self.context.take(places, axis=1)
         return replace(self, found=self.found.take(places), context=context, pattern_of=self.pattern_of[places])
 
-    def log_odds(self, parameters: Parameters, of_features: Array | None = None) -> Array:
+    def log_odds(self, learnt: Learnt, of_features: Array | None = None) -> Array:
         """Scores each pair by itself. `of_features` saves time, if the coefficients are as they were."""
         if of_features is None:
-            of_features = self.of_features(parameters.coefficients)
-        of_patterns = self._pattern_features(parameters.field_weights) @ parameters.coefficients[-2:]
-        of_patterns += self._looked_up(parameters.answer_weights).sum(axis=1) + parameters.shift + parameters.prior
+            of_features = self.of_features(learnt.coefficients)
+        of_patterns = self._pattern_features(learnt.field_weights) @ learnt.coefficients[-len(_OF_PATTERNS) :]
+        of_patterns += self._looked_up(learnt.answer_weights).sum(axis=1) + learnt.shift + learnt.prior
         log_odds: Array = of_features + of_patterns[self.pattern_of]
         return np.maximum(log_odds, IDENTICAL, out=log_odds, where=self.found.is_identical)
 
     def of_features(self, coefficients: Array) -> Array:
         # BLAS would be quicker, but its digits may depend on the number of threads.
-        own, context = np.split(coefficients[:-2].astype(np.float32), [len(FEATURES)])
+        own, context = np.split(coefficients[: -len(_OF_PATTERNS)].astype(np.float32), [len(FEATURES)])
         of_own = np.einsum("ij,j", self.found.features, own * np.float32(FEATURE_STEP))
         return np.asarray(of_own + np.einsum("ji,j", self.context, context))
 
@@ -98,14 +102,17 @@ class Scorer:
         of_patterns = self._pattern_features(field_weights)[self.pattern_of[places]]
         return np.hstack([self.found.features[places] * FEATURE_STEP, self.context[:, places].T, of_patterns])
 
-    def evidence(self, places: Array, parameters: Parameters, team: Team) -> Array:
+    def evidence(self, places: Array, learnt: Learnt, team: Team) -> Array:
         """Shares the log-odds out among the fields, in bits. What is left is the prior, and the pair's rivals."""
-        weights, (per_weight, per_agreement) = self._looked_up(parameters.field_weights), parameters.coefficients[-2:]
+        weights, (per_weight, per_agreement) = (
+            self._looked_up(learnt.field_weights),
+            learnt.coefficients[-len(_OF_PATTERNS) :],
+        )
         agreeing = weights.clip(min=0)
         sums = agreeing.sum(axis=1, keepdims=True)
-        by_level = per_weight / 4 * weights + per_agreement * agreeing * np.log1p(sums) / sums.clip(min=1e-9)
-        by_level = (by_level + self._looked_up(parameters.answer_weights)).astype(np.float32)
-        coefficients = (parameters.coefficients[: len(FEATURES)] * FEATURE_STEP).astype(np.float32)
+        by_level = per_weight * _WEIGHT_UNIT * weights + per_agreement * agreeing * np.log1p(sums) / sums.clip(min=1e-9)
+        by_level = (by_level + self._looked_up(learnt.answer_weights)).astype(np.float32)
+        coefficients = (learnt.coefficients[: len(FEATURES)] * FEATURE_STEP).astype(np.float32)
 
         def explain(some: Array) -> Array:
             return _evidence(self.found.take(some), by_level[self.pattern_of[some]], coefficients, self.kinds)
@@ -118,12 +125,13 @@ class Scorer:
     def _pattern_features(self, field_weights: Array) -> Array:
         """Fields are seldom independent, so the sum of those that agree counts less and less as it grows."""
         weights = self._looked_up(field_weights)
-        return np.column_stack([weights.sum(axis=1) / 4, np.log1p(weights.clip(min=0).sum(axis=1))])
+        return np.column_stack([weights.sum(axis=1) * _WEIGHT_UNIT, np.log1p(weights.clip(min=0).sum(axis=1))])
 
 
 def _context(found: Comparisons, records: Records, asking_side: int | None) -> Array:
     """A pair is the likelier the further it leads its records' other candidates."""
     cosines, context = found.cosines, np.zeros((len(_OF_CONTEXT), len(found.a)), np.float32)
+    over_rival, over_background, one_list, constant = context
 
     def lead(among: Array, rank: int, sides: tuple[Array, ...]) -> Array:
         """Gives each pair's lead over the other candidate with this rank, from 1, on average over the sides."""
@@ -133,11 +141,12 @@ def _context(found: Comparisons, records: Records, asking_side: int | None) -> A
         return np.asarray(3 * (cosines - sum(others) / len(sides)))
 
     sides = found.pairs if asking_side is None else found.pairs[asking_side : asking_side + 1]
-    context[0] = found.feature("containment") / records.fields
-    context[1] = 0 if asking_side is None else lead(cosines, 1, sides)
+    over_rival[:] = 0 if asking_side is None else lead(cosines, 1, sides)
     # Other spellings of the same words are no background, however many there are.
-    context[2] = lead(np.where(found.feature("all_words_found") > 0, np.float32(0), cosines), _BACKGROUND_RANK, sides)
-    context[3], context[4] = asking_side is None, 1
+    over_background[:] = lead(
+        np.where(found.feature("all_words_found") > 0, np.float32(0), cosines), _BACKGROUND_RANK, sides
+    )
+    one_list[:], constant[:] = asking_side is None, 1
     return context
 
 
