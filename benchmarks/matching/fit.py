@@ -65,7 +65,8 @@ class Example:
 
 
 def importance(task: Task) -> int:
-    return 3 if task.shape in ("as it is", "typed again") else 1 if task.true_pairs() else 2
+    """A set as it is counts nearly as much as all that is made from it."""
+    return {"as it is": 12, "typed again": 2}.get(task.shape, 1)
 
 
 def fit(examples: list[Example]) -> np.ndarray:

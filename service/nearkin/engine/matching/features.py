@@ -14,7 +14,6 @@ from nearkin.engine.matching.records import CODE, DATE, DIGITS, EMAIL, LETTERS, 
 FEATURES = (
     "cosine",  # of the words, of which those in another spelling count in part
     "containment",  # of the one record in the other, where there are few fields
-    "near_copy",
     "shared_words",
     "rarest_shared_word",
     "all_words_found",  # in the fields that both have
@@ -129,7 +128,6 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
     p, q, shared, tiny = x.whole[0], y.whole[0], min(x_found, y_found) / highest, 1e-9
     features.cosine = math.sqrt(p.found_square * q.found_square / (p.square * q.square + tiny))
     features.containment = max(x_found / (x_total + tiny), y_found / (y_total + tiny)) / len(records.kinds)
-    features.near_copy = features.cosine**4 * math.log1p(shared)
     features.shared_words, features.too_little_shared = math.log1p(shared), 3 * max(1 - shared, 0)
     features.rarest_shared_word = max(p.rarest_found, q.rarest_found) / highest
     features.all_words_found, features.blank_fields = (missing == 0) * min(shared, 1), blanks / len(records.kinds)
