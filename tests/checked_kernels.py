@@ -3,6 +3,7 @@
 The fuzzing's inputs are tiny, so LLVM does not optimise these kernels, which saves a third of the time.
 """
 
+import gc
 import os
 
 from nearkin.cli.operations import compile_kernels
@@ -19,4 +20,5 @@ if __name__ == "__main__":
         """A kernel never uses a routine's address. Unless the optimiser drops it, numba cannot cache the kernel."""
         return context.get_dummy_value()
 
+    gc.set_threshold(100_000)
     compile_kernels()

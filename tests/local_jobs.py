@@ -18,6 +18,7 @@ from nearkin.formats.writing import json_rows
 from nearkin.schema.job_types import parse_job
 from nearkin.schema.tables import DOCUMENT_COLUMNS
 from nearkin.schema.vectorizer import Vectorizer
+from tests.service import parsed_lines
 
 
 def analysed(type, documents, threads=2, stages=None, **parameters):
@@ -38,7 +39,7 @@ def run(type, documents, threads=2, **parameters):
 
 def _rows(table):
     table = table.drop_columns([name for name in DOCUMENT_COLUMNS if name in table.schema.names])
-    return [json.loads(row) for batch in batches_of(table) for row in json_rows(batch).to_pylist()]
+    return parsed_lines([row for batch in batches_of(table) for row in json_rows(batch).cast("binary").to_pylist()])
 
 
 def terms(text, **options):

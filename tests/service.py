@@ -86,7 +86,8 @@ def running_api(redis_url, **settings):
 
 class Api(httpx.Client):
     def __init__(self, port):
-        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
+        # There is no TLS here, and so no need to load certificates.
+        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False, verify=False)
         self.port = port
 
     def answers(self, path):
@@ -129,7 +130,14 @@ def ok(response, status=200):
 
 def lines(response):
     assert response.status_code == 200, response.text
-    return [json.loads(line) for line in response.content.splitlines()]
+    return parsed_lines(response.content.splitlines())
+
+
+def parsed_lines(texts):
+    """One call of the parser takes a fraction of the time of one for each line."""
+    values = json.loads(b"[%b]" % b",".join(texts))
+    assert len(values) == len(texts)
+    return values
 
 
 def refused(response, status, code, *mentions):

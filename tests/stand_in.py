@@ -59,3 +59,10 @@ def stand_in():
             yield program
         finally:
             server.shutdown()
+
+
+@contextmanager
+def with_forked_children():
+    """Yields the words that start `nearkin` from nothing, such that `serve` has its API and its worker forked."""
+    with stand_in() as program:
+        yield [sys.executable, "-c", f"import sys; sys.executable = {str(program)!r}; import nearkin.__main__"]

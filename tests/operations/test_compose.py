@@ -11,11 +11,11 @@ import yaml
 
 from nearkin.schema.limits import Limits
 from tests.operations.processes import ROOT, logged
-from tests.service import NEARKIN, Api, environment_with, eventually, free_port, refused
+from tests.service import Api, environment_with, eventually, free_port, refused
+from tests.stand_in import stand_in
 
 COMPOSE_FILE = ROOT / "docker-compose.yml"
 PROGRAMS = {
-    "nearkin": NEARKIN,
     "python": [sys.executable],
     "redis-server": [shutil.which("redis-server") or "valkey-server"],
     "redis-cli": [shutil.which("redis-cli") or "valkey-cli"],
@@ -64,16 +64,17 @@ def test_the_file_fits_the_compose_schema():
     assert result.returncode == 0, result.stdout
 
 
-def test_its_commands_settings_and_health_checks_run_a_job(tmp_path):
+def test_its_commands_settings_and_health_checks_run_a_job(kernels, tmp_path):
     port = free_port()
     services = local_services(tmp_path, port)
-    with ExitStack() as stack, Api(port) as api:
+    with stand_in() as nearkin, ExitStack() as stack, Api(port) as api:
 
         def start(name):
             assert not is_healthy(services[name])
             program, *arguments = shlex.split(services[name]["command"])
             log = tmp_path / f"{name}.log"
-            stack.enter_context(logged([*PROGRAMS[program], *arguments], log, environment_of(services[name])))
+            words = [*(PROGRAMS | {"nearkin": [nearkin]})[program], *arguments]
+            stack.enter_context(logged(words, log, environment_of(services[name])))
 
         start("redis")
         eventually(lambda: is_healthy(services["redis"]))

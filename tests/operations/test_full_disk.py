@@ -2,14 +2,13 @@
 
 import os
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
 
 import pytest
 
 from tests.operations.processes import logged
 from tests.service import Api, environment_with, eventually, free_port, nearkin, ok, refused
-from tests.stand_in import stand_in
+from tests.stand_in import with_forked_children
 
 DOCUMENTS = [{"id": number, "text": f"note {number} {os.urandom(400).hex()}"} for number in range(300)]
 
@@ -31,10 +30,8 @@ def fill(disk):
 
 @contextmanager
 def serving(data, log):
-    with stand_in() as program, Api(free_port()) as api:
-        # The API and the worker are forked, since the tests of `serve` already start them from nothing.
-        start = f"import sys; sys.executable = {str(program)!r}; import nearkin.__main__"
-        words = [sys.executable, "-c", start, "serve", "--port", api.port, "--data-dir", data]
+    with with_forked_children() as program, Api(free_port()) as api:
+        words = [*program, "serve", "--port", api.port, "--data-dir", data]
         with logged(words, log, environment_with()) as api.service:
             api.service.wait_for_output("Nearkin is ready")
             yield api

@@ -14,6 +14,7 @@ from nearkin.local.serve import api_processes
 from nearkin.settings import Settings, usable_cores, usable_memory
 from tests.operations.processes import all_end, is_running, logged
 from tests.service import NEARKIN, Api, environment_with, eventually, free_port, kill, ok
+from tests.stand_in import with_forked_children
 
 TEXTS = ["red fox", "quick red fox", "blue hen"]
 QUICK = {"lease_seconds": 1, "api_processes": 1}
@@ -30,8 +31,8 @@ def serve(tmp_path, api):
     """Starts the service, on the same folder and port each time, and waits until it says that it is ready."""
 
     @contextmanager
-    def start(*options, until=f"ready at http://127.0.0.1:{api.port}", **settings):
-        words = [*NEARKIN, "serve", "--port", api.port, "--data-dir", tmp_path / "my data", *options]
+    def start(*options, program=NEARKIN, until=f"ready at http://127.0.0.1:{api.port}", **settings):
+        words = [*program, "serve", "--port", api.port, "--data-dir", tmp_path / "my data", *options]
         with logged(words, tmp_path / "serve.log", environment_with(**settings)) as service:
             service.wait_for_output(until)
             yield service
@@ -51,8 +52,11 @@ def assert_stops_everything(service, stop):
     assert "Traceback" not in service.output()
 
 
-def test_the_demo_shows_its_findings_and_a_command_that_works_and_ctrl_c_stops_everything(serve, api):
+def test_a_start_with_the_demo_shows_its_findings_and_a_command_that_works_until_ctrl_c(serve, api):
     with serve("--demo", api_keys="first-key,second-key") as service:
+        assert all(api.get("/readyz", headers={"Connection": "close"}).is_success for _ in range(20))
+        assert len(service.child("api").children()) == api_processes(Settings(), usable_cores(), usable_memory())
+
         service.wait_for_output("/results")
         output = service.output()
         assert re.search(r"T-101  My card was charged twice.*\n +0\.\d\d  T-140  We were charged twice", output)
@@ -77,10 +81,12 @@ def test_a_signal_stops_everything_while_it_starts(serve, stop):
         assert_stops_everything(service, stop)
 
 
-def test_with_a_redis_url_no_server_is_started(serve, api, tmp_path):
-    with running_redis(tmp_path / "redis") as url, serve(redis_url=url) as service:
-        assert all(api.get("/readyz", headers={"Connection": "close"}).is_success for _ in range(20))
-        assert len(service.child("api").children()) == api_processes(Settings(), usable_cores(), usable_memory())
+def test_with_a_redis_url_no_server_is_started(kernels, serve, api, tmp_path):
+    with (
+        running_redis(tmp_path / "redis") as url,
+        with_forked_children() as program,
+        serve(program=program, redis_url=url) as service,
+    ):
         assert best_neighbours(api, api.run("neighbors", TEXTS)) == [[1], [0], []]
         assert service.child("redis") is None
         assert not (tmp_path / "my data").exists()
