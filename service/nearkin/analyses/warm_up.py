@@ -37,6 +37,8 @@ from nearkin.schema.vectorizer import Vectorizer
 
 CHECKING = "duplicates"
 """The job type whose kernels `check` uses. The API compiles it while a worker does the others, and so it comes last."""
+COUNTING = "counting"
+"""The API and a worker both begin with the kernels that count terms, and only one of them should compile those."""
 _TEXTS = ["one red fox", "one red fox", "one red hen", "two blue hens", "two blue jays", "a red jay &amp;"]
 
 
@@ -76,7 +78,9 @@ def _marker(name: str) -> Path:
 
 
 def _reach_kernels_of_large_jobs() -> None:
-    count_terms(Corpus(Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])), Vectorizer(), Team())
+    numbers = Strings.of([f"{number:0100}" for number in range(SMALLEST_SHARE // 50)])
+    with compiling_once(COUNTING):
+        count_terms(Corpus(numbers), Vectorizer(), Team())
     counted = [count_partition(Vectorizer(), Corpus(Strings.of(texts)), Team()) for texts in (_TEXTS[:3], _TEXTS[3:])]
     sparse, dense = (Encoder.fit(counted, Vectorizer(lsa=lsa), Stages()).join for lsa in (None, 2))
     for join in (sparse, dense):

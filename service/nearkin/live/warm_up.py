@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.analyses.warm_up import CHECKING, compile_if_needed, compiling_once
+from nearkin.analyses.warm_up import CHECKING, COUNTING, compile_if_needed, compiling_once
 from nearkin.engine.lookup.index import Index
 from nearkin.engine.lookup.queries import Comparer, query_at
 from nearkin.engine.lookup.segment import COSINE, build_segment
@@ -17,7 +17,9 @@ from nearkin.schema.vectorizer import Vectorizer
 def warm_up_lookups() -> None:
     with compiling_once("lookups"):
         corpus = corpus_of(["red fox", "red hen"], [TextField("text")])
-        index = Index(build_segment(count_terms(corpus, Vectorizer(), ALONE), Vectorizer(), ALONE), Vectorizer())
+        with compiling_once(COUNTING):
+            counts = count_terms(corpus, Vectorizer(), ALONE)
+        index = Index(build_segment(counts, Vectorizer(), ALONE), Vectorizer())
         index = index.changed(np.array([0]), corpus)
         vectors = index.vectors(index.count(corpus))
         index.best(query_at(index, vectors), COSINE, 1)
