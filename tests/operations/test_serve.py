@@ -11,7 +11,7 @@ import pytest
 
 from nearkin.local.redis_server import running_redis
 from nearkin.local.serve import api_processes
-from nearkin.settings import Settings, usable_cores, usable_memory
+from nearkin.settings import Settings
 from tests.operations.processes import all_end, is_running, logged
 from tests.service import NEARKIN, Api, environment_with, eventually, free_port, kill, ok
 from tests.stand_in import with_forked_children
@@ -52,11 +52,11 @@ def assert_stops_everything(service, stop):
     assert "Traceback" not in service.output()
 
 
-def test_a_start_with_the_demo_shows_its_findings_and_a_command_that_works_until_ctrl_c(serve, api):
-    with serve("--demo", api_keys="first-key,second-key") as service:
-        assert all(api.get("/readyz", headers={"Connection": "close"}).is_success for _ in range(20))
-        assert len(service.child("api").children()) == api_processes(Settings(), usable_cores(), usable_memory())
-
+def test_the_demo_shows_its_findings_and_a_command_that_works(kernels, serve, api):
+    with (
+        with_forked_children() as program,
+        serve("--demo", program=program, api_keys="first-key,second-key") as service,
+    ):
         service.wait_for_output("/results")
         output = service.output()
         assert re.search(r"T-101  My card was charged twice.*\n +0\.\d\d  T-140  We were charged twice", output)
@@ -71,7 +71,6 @@ def test_a_start_with_the_demo_shows_its_findings_and_a_command_that_works_until
         environment = os.environ | {"KEY": "second-key", "no_proxy": "127.0.0.1"}
         answer = subprocess.run(submit, shell=True, env=environment, capture_output=True, text=True)
         assert '"succeeded"' in answer.stdout
-        assert_stops_everything(service, signal.SIGINT)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP], ids=lambda stop: stop.name)
@@ -101,7 +100,7 @@ def test_two_api_processes_need_two_cores_and_enough_memory(monkeypatch):
         assert {api_processes(Settings(), *machine) for machine in machines} == {wanted}
 
 
-def test_a_child_that_dies_is_replaced_with_the_users_own_storage(serve, api, tmp_path):
+def test_a_child_that_dies_is_replaced_with_the_users_own_storage_and_ctrl_c_stops_all(serve, api, tmp_path):
     with serve(**QUICK, storage_url=(tmp_path / "my blobs").as_uri()) as service:
         api.write("kept", [{"id": "a", "text": "red fox"}])
         assert [path.name for path in tmp_path.rglob("*blobs")] == ["my blobs"]
@@ -115,6 +114,7 @@ def test_a_child_that_dies_is_replaced_with_the_users_own_storage(serve, api, tm
         assert api.export("kept") == [{"id": "a", "text": "red fox"}]
         assert best_neighbours(api, api.run("neighbors", TEXTS)) == [[1], [0], []]
         assert service.output().count("was killed by signal 9. ") == 3
+        assert_stops_everything(service, signal.SIGINT)
 
 
 def test_a_child_that_cannot_start_ends_the_service(tmp_path, api):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from nearkin.local.serve import api_processes
+from nearkin.settings import Settings, usable_cores, usable_memory
 from tests.operations.processes import ROOT, logged
 from tests.service import Api, environment_with, free_port
 
@@ -45,5 +47,8 @@ def test_the_installed_wheel_runs_the_demo(tmp_path):
     environment = environment_with()
     environment.pop("PYTHONPATH", None)
     with logged(words, tmp_path / "serve.log", environment) as service, Api(port) as api:
+        service.wait_for_output("Nearkin is ready")
+        assert all(api.get("/readyz", headers={"Connection": "close"}).is_success for _ in range(20))
+        assert len(service.child("api").children()) == api_processes(Settings(), usable_cores(), usable_memory())
         service.wait_for_output("T-151  (the same text)")
         assert api.answers("/docs")

@@ -32,7 +32,8 @@ pytestmark = pytest.mark.usefixtures("kernels")
     ],
 )
 def test_here_and_on_a_service_give_the_same_bytes(words, url):
-    here, there = nearkin_from_nothing(*words.split(), SAMPLE), nearkin(*words.split(), SAMPLE, "--url", url)
+    run = nearkin if words.startswith("duplicates") else nearkin_from_nothing  # The workbook's test starts that one.
+    here, there = run(*words.split(), SAMPLE), nearkin(*words.split(), SAMPLE, "--url", url)
     assert (here.returncode, here.stdout, here.stderr) == (0, there.stdout, there.stderr)
     assert len(here.stdout.splitlines()) > 3
 
