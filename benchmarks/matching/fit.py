@@ -26,6 +26,7 @@ AGAINST = ("conflicting_", "extra_", "other_", "too_little_", "blank_")
 BOUNDS = {name: (None, 0) if name.startswith(AGAINST) else (0, None) for name in NAMES} | {
     "constant": (None, None),
     "one_list": (None, None),
+    "near_copy": (3, None),
     "same_date": (1, None),
     "same_email": (1, None),
     "same_identifier": (1, None),
@@ -35,7 +36,7 @@ BOUNDS = {name: (None, 0) if name.startswith(AGAINST) else (0, None) for name in
 }
 """Agreement may never count against a pair, nor a difference for it, whatever one set suggests.
 
-The last ones are what anyone knows of such fields. Long lists learn that by themselves, so a fit would leave it out.
+The last ones are what anyone knows of such records. Long lists learn that by themselves, so a fit would leave it out.
 """
 START = np.array([{"cosine": 12.0, "constant": -8.0}.get(name, 0.0) for name in NAMES])
 SPREADS, REFITS = np.array([100.0 if name == "constant" else 25.0 for name in NAMES]), 6

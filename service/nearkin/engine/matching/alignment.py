@@ -7,9 +7,11 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.machine import count_ones
-from nearkin.engine.matching.records import DIGITS, EMAIL, LETTERS, LONG_TEXT, MIXED, Records
+from nearkin.engine.matching.lists import EMAIL, LONG_TEXT
+from nearkin.engine.matching.records import Records
 from nearkin.engine.matching.string_distance import MOST_EDITED, common_prefix, edit_distance, is_contraction
 from nearkin.engine.matching.weights import MINOR_WEIGHT
+from nearkin.engine.matching.words import DIGITS, LETTERS, MIXED
 
 EXTENDED, TYPO, ABBREVIATED, INITIAL, NEAR_MISS = 0.85, 0.8, 0.7, 0.6, 0.3
 """How much of a word counts as found. A near miss is a code or a number with one edit: a typo, or the next model."""

@@ -6,16 +6,15 @@ from nearkin.engine.arrays import Array, Matrix, stack
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.join import Join
 from nearkin.engine.matching.blocking import block_pairs
-from nearkin.engine.matching.comparison import Comparisons
-from nearkin.engine.matching.lists import Lists
-from nearkin.engine.matching.pairs import NONE, Pairs, best_pairs, is_among, keys_of
-from nearkin.engine.matching.records import LONG_TEXT, MIXED, Records
+from nearkin.engine.matching.lists import LONG_TEXT, Lists
+from nearkin.engine.matching.pairs import Pairs, keys_of
+from nearkin.engine.matching.records import Records
 from nearkin.engine.matching.weights import idf
+from nearkin.engine.matching.words import MIXED
 from nearkin.engine.neighbors.search import nearest_neighbors
 from nearkin.engine.score import unit_vectors
 from nearkin.engine.selection import document_frequencies, numbering_of
 from nearkin.engine.stages import Stages
-from nearkin.engine.team import Team
 from nearkin.engine.text.vocabulary import mixed
 
 CANDIDATES = 10
@@ -30,23 +29,20 @@ _FEW_WORDS = 4
 _GRAM_BITS, _THREE_LETTERS = 18, np.uint64((1 << 48) - 1)
 _LONG_TEXT_WEIGHT = 0.4
 _PARTITION_ROWS = 1 << 14
-_LINKED_NEIGHBORS, _LINKING_COSINE = 6, 0.35
 
 
-def word_frequencies(records: Records, rows: Array, terms: int, team: Team) -> Array:
-    """Counts, among some rows, those that have each term."""
-    words = _terms_of(records, rows, terms, has_grams=False)
-    return document_frequencies(words, terms, team)
+def words_of(records: Records, rows: Array, terms: int) -> Matrix:
+    return _terms_of(records, rows, terms, has_grams=False)
 
 
-def find_candidates(records: Records, terms: int, lists: Lists, rows: Array, stages: Stages) -> Pairs:
-    """Pairs some ascending rows: those of the reference with the others, or in one list all with all."""
+def find_candidates(records: Records, words: Matrix, terms: int, lists: Lists, rows: Array, stages: Stages) -> Pairs:
+    """Pairs some ascending rows, which have these `words`: the reference's with the others, or else all with all."""
     reference, own = np.split(rows, [np.searchsorted(rows, lists.reference_rows)])
     pairs = len(reference) * len(own) if lists.reference_rows else len(own) * (len(own) - 1) // 2
     if not pairs:
         return Pairs.of_keys(np.zeros(0, np.int64))
     if pairs > EXHAUSTIVE_PAIRS or len(records.letters) > _EXHAUSTIVE_LETTERS:
-        matrix = _terms_of(records, rows, terms, has_grams=len(records.terms) < _FEW_WORDS * records.rows)
+        matrix = _terms_of(records, rows, terms, has_grams=True) if len(words.terms) < _FEW_WORDS * len(rows) else words
         groups = None if lists.groups is None else lists.groups[rows]
         found = block_pairs(matrix, terms + (1 << _GRAM_BITS), len(reference), groups, stages)
         return Pairs(rows[found.a].astype(np.int32), rows[found.b].astype(np.int32))
@@ -57,22 +53,6 @@ def find_candidates(records: Records, terms: int, lists: Lists, rows: Array, sta
     forth = _nearest(records, terms, lists, np.append(longer, shorter), len(longer), CANDIDATES, stages.during(0, 0.5))
     back = _nearest(records, terms, lists, np.append(shorter, longer), len(shorter), both_ways, stages.during(0.5, 1))
     return Pairs.of_keys(np.append(forth, back))
-
-
-def neighbors_of_neighbors(found: list[Comparisons], rows: int) -> Pairs:
-    """Gives the missing pairs of records that are both close to a third. They show whether a link is only a chain."""
-    a, b, cosines = (np.concatenate(each) for each in zip(*(part[:3] for part in found), strict=True))
-    links, cosines = Pairs(a, b).only(cosines >= _LINKING_COSINE), cosines[cosines >= _LINKING_COSINE]
-    best = best_pairs(links, cosines, rows, _LINKED_NEIGHBORS)
-    keys = [np.zeros(0, np.int64)]
-    for near, far in (links, links[::-1]):  # each end of a link meets the other end's best neighbours
-        for rank in range(_LINKED_NEIGHBORS):
-            has = best[far, max(rank, 1)] != NONE
-            near, far = near[has], far[has]
-            thirds = links.a[best[far, rank]] + (links.b[best[far, rank]] - far)
-            keys.append(keys_of(near, thirds, are_two_lists=False)[thirds != near])
-    missing = Pairs.of_keys(np.concatenate(keys))
-    return missing.only(~is_among(missing.keys, np.sort(Pairs(a, b).keys)))
 
 
 def _nearest(

@@ -15,6 +15,9 @@ def compete(pairs: Pairs, odds: Array, repeats: Array, rows: int, factors: Array
     A record's first match multiplies the odds of any other by its side's number in `repeats`: 0 is one to one.
     `factors` (pairs, 2) has what each end of a pair multiplies its odds by. It is read and updated.
     """
+    if (repeats == 1).all():
+        factors[:] = 1
+        return np.zeros(len(odds))
     for _ in range(sweeps):
         _propagate(pairs, odds, repeats, np.zeros(rows), factors)
     return np.asarray(np.log(factors[:, 0] * factors[:, 1]))

@@ -58,8 +58,9 @@ def decide(
     if are_two and rules.one_to_one is True:
         log_odds = _one_to_one(pairs, log_odds, cut, scorer.rows)
 
-    order = np.lexsort((-log_odds, pairs.a))
-    review = np.argsort(order)[np.searchsorted(pairs.keys, scorer.pairs.only(review).keys)]
+    order, places = np.lexsort((-log_odds, pairs.a)), np.empty(len(log_odds), np.intp)
+    places[order] = np.arange(len(order))
+    review = places[np.searchsorted(pairs.keys, scorer.pairs.only(review).keys)]
     pairs, log_odds, sources = pairs.only(order), log_odds[order], sources[order]
     is_accepted, one_to_one = log_odds >= cut, rules.one_to_one
     if one_to_one == "auto":

@@ -9,7 +9,9 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.matching.alignment import INITIAL, WORD, Word, replacements
 from nearkin.engine.matching.levels import BARELY, BLANK, DIFFERENT, EQUAL, PARTLY
-from nearkin.engine.matching.records import CODE, DATE, DIGITS, EMAIL, LETTERS, LONG_TEXT, MIXED, PERSON, PHONE, Records
+from nearkin.engine.matching.lists import CODE, DATE, EMAIL, LONG_TEXT, PERSON, PHONE
+from nearkin.engine.matching.records import Records
+from nearkin.engine.matching.words import DIGITS, LETTERS, MIXED
 
 FEATURES = (
     "cosine",  # of the words, of which those in another spelling count in part
@@ -17,6 +19,7 @@ FEATURES = (
     "shared_words",
     "rarest_shared_word",
     "all_words_found",  # in the fields that both have
+    "near_copy",  # the same, where much is shared and nothing is blank
     "shared_code",
     "too_little_shared",
     "blank_fields",
@@ -126,11 +129,14 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
     _weigh_identifiers(features)
 
     p, q, shared, tiny = x.whole[0], y.whole[0], min(x_found, y_found) / highest, 1e-9
+    x_share, y_share = x_found / (x_total + tiny), y_found / (y_total + tiny)
     features.cosine = math.sqrt(p.found_square * q.found_square / (p.square * q.square + tiny))
-    features.containment = max(x_found / (x_total + tiny), y_found / (y_total + tiny)) / len(records.kinds)
+    features.containment = max(x_share, y_share) / len(records.kinds)
     features.shared_words, features.too_little_shared = math.log1p(shared), 3 * max(1 - shared, 0)
     features.rarest_shared_word = max(p.rarest_found, q.rarest_found) / highest
     features.all_words_found, features.blank_fields = (missing == 0) * min(shared, 1), blanks / len(records.kinds)
+    if missing == 0 and len(records.kinds) > 1 and max(p.extended_code, q.extended_code) == 0:
+        features.near_copy = min(max(shared - 1, 0), 1) * max(5 * min(x_share, y_share) - 4, 0)
     features.shared_code = max(p.found_code, q.found_code) / highest
     features.conflicting_words = math.log1p(min(x_lost, y_lost) / highest)
     features.conflicting_rare_words = min(p.rarest_missing, q.rarest_missing) / highest

@@ -5,7 +5,8 @@ from typing import Any
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined
-from nearkin.engine.matching.records import DATE, EMAIL, PERSON, Records
+from nearkin.engine.matching.lists import DATE, EMAIL, PERSON
+from nearkin.engine.matching.records import Records
 from nearkin.engine.matching.string_distance import common_prefix, edit_distance
 
 BLANK, EQUAL, ALIKE, CONTAINED, PARTLY, BARELY, DIFFERENT = range(7)

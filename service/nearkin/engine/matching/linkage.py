@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.engine.arrays import Array
-from nearkin.engine.matching.candidates import find_candidates, neighbors_of_neighbors, word_frequencies
+from nearkin.engine.matching.candidates import find_candidates, words_of
 from nearkin.engine.matching.comparison import Comparisons, compare
 from nearkin.engine.matching.copies import first_copies
 from nearkin.engine.matching.decisions import Matches, cut_of, decide
@@ -17,7 +17,9 @@ from nearkin.engine.matching.matcher import Matcher
 from nearkin.engine.matching.pairs import Pairs, is_among, keys_of
 from nearkin.engine.matching.records import Records, read_records
 from nearkin.engine.matching.scoring import BACKGROUND, SHIPPED, Scorer
+from nearkin.engine.matching.triangles import neighbors_of_neighbors
 from nearkin.engine.matching.weights import Weights
+from nearkin.engine.selection import document_frequencies
 from nearkin.engine.stages import Broadcast, Stages, task
 from nearkin.engine.team import Team
 from nearkin.engine.text.strings import Strings
@@ -80,10 +82,11 @@ def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: S
     records, terms = read_records(lists, stages.team.during(0, 0.2))
     firsts, answers, first = first_copies(records, lists, rules.answers), rules.answers, lists.reference_rows
     rows = np.flatnonzero((firsts == np.arange(lists.rows)) & (np.diff(records.row_starts) > 0))
-    frequencies = word_frequencies(records, rows, terms.size, stages.team)
+    words = words_of(records, rows, terms.size)
+    frequencies = document_frequencies(words, terms.size, stages.team)
     weighed = Broadcast.of((records, matcher.weights(terms) if matcher else Weights.of(terms, frequencies, len(rows))))
 
-    pairs = find_candidates(records, terms.size, lists, rows, stages.during(0.2, 0.5))
+    pairs = find_candidates(records, words, terms.size, lists, rows, stages.during(0.2, 0.5))
     decided = keys_of(answers.a, answers.b, are_two_lists=bool(first))
     pairs = pairs.only(~is_among(pairs.keys, np.sort(decided))) if len(decided) else pairs
     parts = _compare_all(weighed, Pairs.of_keys(decided), stages.during(0.5, 0.5))
@@ -94,7 +97,7 @@ def compare_lists(lists: Lists, rules: Rules, matcher: Matcher | None, stages: S
         sides, repeats, copied = (rows[rows >= first], rows[rows < first]), _REPEATS[rules.one_to_one], rows[:0]
         asking_side = int(len(sides[1]) < len(sides[0]))  # it is the shorter list whose records look for a match
     else:
-        parts += _compare_all(weighed, neighbors_of_neighbors(parts, lists.rows), stages.during(0.95, 1))
+        parts += _compare_all(weighed, neighbors_of_neighbors(parts, lists.rows, stages.team), stages.during(0.95, 1))
         sides, repeats, copied, asking_side = (
             (rows,),
             _REPEATS_IN_ONE_LIST,

@@ -29,10 +29,15 @@ class Kind(StrEnum):
     """Digits alone."""
 
 
+KINDS = list(Kind)
+_NAME, PERSON, LONG_TEXT, CODE, _NUMBER, DATE, EMAIL, PHONE = range(len(KINDS))
+"""Kernels know a kind by its place."""
+
+
 class Lists(NamedTuple):
     """One list of records, or two. The reference's rows come first, and then the job's own."""
 
-    columns: list[pa.Array]  # large_string, null where blank: one for each field
+    columns: list[pa.Array | pa.ChunkedArray]  # large_string, null where blank: one for each field
     kinds: list[Kind]
     reference_rows: int = 0  # 0 in one list
     groups: Array | None = None  # int64 (rows): records of different groups never match

@@ -16,8 +16,9 @@ from nearkin.engine.matching.comparison import FEATURE_STEP, Comparisons
 from nearkin.engine.matching.copies import says_enough
 from nearkin.engine.matching.features import FEATURES
 from nearkin.engine.matching.levels import BLANK
+from nearkin.engine.matching.lists import CODE, DATE, EMAIL, PERSON, PHONE
 from nearkin.engine.matching.pairs import Pairs, best_scores
-from nearkin.engine.matching.records import CODE, DATE, EMAIL, PERSON, PHONE, Records
+from nearkin.engine.matching.records import Records
 from nearkin.engine.team import Team
 
 _OF_CONTEXT = "lead_over_rival", "lead_over_background", "one_list", "constant"

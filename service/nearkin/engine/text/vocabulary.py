@@ -64,7 +64,7 @@ class Vocabulary:
     def _make_room(self, length: int) -> None:
         slots, (data, offsets), salt = self.table
         if 2 * self.size >= len(slots):
-            slots = np.zeros(len(slots) * (4 if len(slots) < 1 << 22 else 2), _SLOT)
+            slots = np.zeros(len(slots) * (4 if len(slots) < 1 << 21 else 2), _SLOT)
             _move_slots(self.table.slots, slots, salt)
         data = grown(data, int(offsets[self.size]) + length + 4096)
         self.table = TermTable(slots, Strings(data, grown(offsets, len(slots) // 2 + 1)), salt)

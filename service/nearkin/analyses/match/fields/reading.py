@@ -45,10 +45,10 @@ def canonical_columns(documents: Documents, fields: list[ComparedField], is_refe
     return columns
 
 
-def read_lists(context: Context, fields: list[ComparedField]) -> list[pa.Array]:
+def read_lists(context: Context, fields: list[ComparedField]) -> list[pa.ChunkedArray]:
     """Gives the `canonical_columns` of all rows, the reference's first."""
     parts = [part for side in context.sides for part in side.map(partial(_read, fields, side is context.reference))]
-    return [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
+    return [pa.chunked_array(column) for column in zip(*parts, strict=True)]
 
 
 def column_texts(documents: Documents, name: str, is_whole_record: bool = False) -> pa.Array:
