@@ -1,6 +1,6 @@
 """`python -m tests.checked_kernels` compiles the kernels with bounds checks, for the fuzzing.
 
-The fuzzing's inputs are tiny, so LLVM does not optimise these kernels, which saves a third of the time.
+The fuzzing's inputs are tiny, so LLVM does not optimise these kernels, which saves a fifth of the time.
 """
 
 import gc
