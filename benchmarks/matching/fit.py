@@ -26,6 +26,7 @@ AGAINST = ("conflicting_", "extra_", "other_", "too_little_", "blank_")
 BOUNDS = {name: (None, 0) if name.startswith(AGAINST) else (0, None) for name in NAMES} | {
     "constant": (None, None),
     "one_list": (None, None),
+    "all_words_found": (0.5, None),
     "near_copy": (3, None),
     "same_date": (1, None),
     "same_email": (1, None),

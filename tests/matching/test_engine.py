@@ -201,6 +201,12 @@ def test_groups_are_kept_apart_and_workers_agree_with_threads(exhaustive_pairs):
     assert all(np.array_equal(ours, theirs) for ours, theirs in zip(alone, shared, strict=True))
 
 
+def test_a_rare_typo_is_found_in_one_long_column():
+    names = [firm["name"] for firm in firms(1000)]
+    found = matched(lists_of([*names, names[0].replace(names[0][3], "", 1), names[1] + " Ltd"]))
+    assert accepted(found) == {(0, 1000), (1, 1001)}
+
+
 def test_a_few_answers_teach_which_field_decides():
     """Half of the firms have only moved. The others have a new phone, which is here the sign of another firm."""
     known, others = ([record.split("|") for record in firm_rows(100, seed)] for seed in (0, 1))

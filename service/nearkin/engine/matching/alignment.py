@@ -150,6 +150,8 @@ def _part_likeness(letters: Array, x: Word, y: Word) -> float:
         if is_end and x.shape != LETTERS and x.size >= 5 and letters[y.start + y.size - x.size - 1] > _NINE:
             return 1.0  # a seller has put its own letters before the maker's code
         if is_start or is_end:
+            if y.shape == LETTERS and y.size == x.size + 1:
+                return TYPO
             return EXTENDED if y.shape != DIGITS else ABBREVIATED
     if y.is_exact or (x.field != y.field and not (is_start and x.size > 1 and x.shape == LETTERS)):
         return 0.0

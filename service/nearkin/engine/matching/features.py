@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
-from nearkin.engine.matching.alignment import INITIAL, WORD, Word, replacements
+from nearkin.engine.matching.alignment import INITIAL, TYPO, WORD, Word, replacements
 from nearkin.engine.matching.levels import BARELY, BLANK, DIFFERENT, EQUAL, PARTLY
 from nearkin.engine.matching.lists import CODE, DATE, EMAIL, LONG_TEXT, PERSON, PHONE
 from nearkin.engine.matching.records import Records
@@ -19,7 +19,7 @@ FEATURES = (
     "shared_words",
     "rarest_shared_word",
     "all_words_found",  # in the fields that both have
-    "near_copy",  # the same, where much is shared and nothing is blank
+    "near_copy",  # much is shared, and the rest is typos or, in one of several fields, abbreviations
     "shared_code",
     "too_little_shared",
     "blank_fields",
@@ -56,7 +56,7 @@ _FIELD_SUMS = np.dtype(
     ]
 )
 _RECORD_SUMS = np.dtype(
-    _floats("square", "found_square", "rarest_found", "rarest_missing")
+    _floats("square", "found_square", "rarest_found", "rarest_missing", "more_than_typos")
     + _floats("found_code", "extended_code", "missing_code", "missed_code")
 )
 _SHORTEST_IDENTIFIER, _SHORTEST_UNIQUE = 7, 9
@@ -77,7 +77,7 @@ class Side(NamedTuple):
 
 @routine
 def sum_words(words: Array, kinds: Array, fields: Array, whole: Word) -> None:
-    whole.square = whole.found_square = whole.rarest_found = whole.rarest_missing = 0
+    whole.square = whole.found_square = whole.rarest_found = whole.rarest_missing = whole.more_than_typos = 0
     whole.found_code = whole.extended_code = whole.missing_code = whole.missed_code = 0
     for sums in fields:
         sums.total = sums.found = sums.missing_words = sums.missing_numbers = sums.lacks_first_name = 0
@@ -93,6 +93,7 @@ def sum_words(words: Array, kinds: Array, fields: Array, whole: Word) -> None:
         sums.missing_words += is_missing
         if word.is_prose:
             continue
+        whole.more_than_typos += (word.found < 1) & (word.found != np.float32(TYPO)) & (not word.is_minor)
         whole.square += weight * weight
         whole.found_square += weight * weight * word.found
         whole.rarest_found = max(whole.rarest_found, weight * (word.found >= 1))
@@ -135,7 +136,9 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
     features.shared_words, features.too_little_shared = math.log1p(shared), 3 * max(1 - shared, 0)
     features.rarest_shared_word = max(p.rarest_found, q.rarest_found) / highest
     features.all_words_found, features.blank_fields = (missing == 0) * min(shared, 1), blanks / len(records.kinds)
-    if missing == 0 and len(records.kinds) > 1 and max(p.extended_code, q.extended_code) == 0:
+    if p.more_than_typos + q.more_than_typos == 0:
+        features.near_copy = min(max(2 * shared - 1, 0), 1)
+    elif missing == 0 and len(records.kinds) > 1 and max(p.extended_code, q.extended_code) == 0:
         features.near_copy = min(max(shared - 1, 0), 1) * max(5 * min(x_share, y_share) - 4, 0)
     features.shared_code = max(p.found_code, q.found_code) / highest
     features.conflicting_words = math.log1p(min(x_lost, y_lost) / highest)

@@ -1,8 +1,8 @@
 """Lays out the words of records so that comparing two records reads little memory."""
 
+from collections.abc import Callable
 from functools import partial
-from operator import call
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -83,10 +83,9 @@ def read_records(lists: Lists, team: Team) -> tuple[Records, Strings]:
     for first in team.tracked(range(0, len(starts), _BLOCKS_AT_ONCE)):
         # One thread numbers the last blocks' terms, in order, while the others cut the next blocks into words.
         slices = [table[start : start + step] for start in starts[first : first + _BLOCKS_AT_ONCE]]
-        numbering = [partial(layout.append, blocks)] if blocks else []
-        blocks = team.map(call, [*numbering, *(partial(cut_into_words, rows, kinds) for rows in slices)])[
-            -len(slices) :
-        ]
+        steps: list[Callable[[], Any]] = [partial(layout.append, blocks)] if blocks else []
+        steps += [partial(cut_into_words, rows, kinds) for rows in slices]
+        blocks = team.map(lambda work: work(), steps)[-len(slices) :]
     layout.append(blocks)
 
     is_amount = np.array([kind == Kind.NUMBER for kind in lists.kinds])
