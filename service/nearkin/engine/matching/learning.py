@@ -14,7 +14,7 @@ from nearkin.engine.matching.levels import LEVELS
 from nearkin.engine.matching.scoring import Learnt, Scorer
 from nearkin.engine.team import Team
 
-ROUNDS = 6
+ROUNDS, _ROUNDS_WITH_ANSWERS = 6, 4
 CERTAIN = 40.0
 """The log-odds of an answer."""
 # Every count of levels starts from these, from EQUAL to DIFFERENT, so that a short list gets sensible weights.
@@ -72,17 +72,21 @@ def learn(candidates: CandidateSet, coefficients: Array, team: Team) -> Learnt:
     usual, factors = _field_weights(scorer, 0 * closeness, 0 * closeness), np.ones((len(closeness), 2))
     learnt = Learnt(coefficients, usual, 0 * usual, 0.0, _FIRST_PRIOR, np.ones(2))
     probability, rivals = sigmoid(scorer.log_odds(learnt, of_features)), np.zeros(len(closeness))
-    for turn in team.tracked(range(ROUNDS)):
+    for turn in team.tracked(range(ROUNDS + _ROUNDS_WITH_ANSWERS * bool(len(answered.places)))):
         if turn:
-            log_odds = scorer.log_odds(learnt, None if len(answered.places) else of_features)
+            log_odds = scorer.log_odds(learnt, None if turn > ROUNDS else of_features)
             rivals = _rivals(scorer, log_odds, learnt.repeats, answered, factors)
             probability = sigmoid(log_odds + rivals)
         probability[answered.places] = answered.is_match
         field_weights = _field_weights(scorer, probability, (1 - probability) * closeness)
-        learnt = Learnt(coefficients, field_weights, 0 * usual, 0.0, *_match_counts(candidates, probability))
+        prior, repeats = _match_counts(candidates, probability)
+        # Answers can raise all log-odds. Second matches would then seem common, and that would breed more of them.
+        learnt = Learnt(
+            coefficients, field_weights, 0 * usual, 0.0, prior, repeats if turn < ROUNDS else learnt.repeats
+        )
         log_odds = scorer.log_odds(learnt, of_features) + rivals
         learnt = learnt._replace(shift=-_gap_near_cut(log_odds))
-        if len(answered.places):
+        if turn >= ROUNDS:
             learnt = _corrected(scorer, learnt, answered, log_odds[answered.places] + learnt.shift)
     return learnt
 
