@@ -22,7 +22,7 @@ from nearkin.engine.matching.scoring import NAMES
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import ALONE
 
-AGAINST = ("conflicting_", "extra_", "other_", "too_little_", "blank_")
+AGAINST = ("conflicting_", "extra_", "other_", "too_little_")
 BOUNDS = {name: (None, 0) if name.startswith(AGAINST) else (0, None) for name in NAMES} | {
     "constant": (None, None),
     "one_list": (None, None),
@@ -33,6 +33,7 @@ BOUNDS = {name: (None, 0) if name.startswith(AGAINST) else (0, None) for name in
     "same_identifier": (1, None),
     "two_identifiers": (1, None),
     "other_identifier": (None, -1.5),
+    "other_person": (None, -0.7),
     "unexplained_other_person": (None, -2.5),
 }
 """Agreement may never count against a pair, nor a difference for it, whatever one set suggests.
@@ -68,7 +69,7 @@ class Example:
 
 def importance(task: Task) -> int:
     """A set as it is counts nearly as much as all that is made from it."""
-    return {"as it is": 12, "typed again": 2}.get(task.shape, 1)
+    return {"as it is": 12, "names and a date": 4, "typed again": 2}.get(task.shape, 1)
 
 
 def fit(examples: list[Example]) -> np.ndarray:

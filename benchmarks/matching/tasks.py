@@ -156,6 +156,8 @@ def variants(task: Task, random: np.random.Generator) -> Iterator[Task]:
         "fewer fields", sorted(random.choice(fields, (fields + 1) // 2 + 1, replace=False))[: fields - 1]
     )
     yield task.in_one_field("in one field")
+    if Kind.DATE in task.lists.kinds:
+        yield task.with_fields("names and a date", [0, 1, task.lists.kinds.index(Kind.DATE)])
     naming = [0, 1] if task.lists.kinds[0] == Kind.PERSON else [0]
     names = task.with_fields("", naming).in_one_field("names alone")
     yield names

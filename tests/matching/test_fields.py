@@ -7,6 +7,7 @@ import uuid
 from decimal import Decimal
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -239,6 +240,13 @@ def test_headings_pair_short_lists_and_leftovers_are_named():
     chosen = Chosen(ours, theirs)
     assert chosen.compare == ["First Name= first_name", "Surname=Nachname", "Town=Ort"]
     assert "'Notes' in these records; 'Kundenwert' in `against`" in chosen.warnings
+
+
+def test_a_date_in_three_columns_is_one_field():
+    days = np.datetime64("1950-01-01") + np.random.default_rng(0).integers(20000, size=len(OURS["first"]))
+    parts = {name: [str(getattr(day, name)) for day in days.tolist()] for name in ("day", "month", "year")}
+    chosen = Chosen(only(OURS, "first") | parts)
+    assert chosen.kinds == {"first": "person", "year+month+day": "date"}
 
 
 def test_contents_overrule_a_heading():

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.engine.arrays import Array
 from nearkin.engine.compiler import inlined, routine
 from nearkin.engine.matching.alignment import INITIAL, TYPO, WORD, Word, replacements
-from nearkin.engine.matching.levels import BARELY, BLANK, DIFFERENT, EQUAL, PARTLY
+from nearkin.engine.matching.levels import ALIKE, BARELY, BLANK, DIFFERENT, EQUAL, PARTLY
 from nearkin.engine.matching.lists import CODE, DATE, EMAIL, LONG_TEXT, PERSON, PHONE
 from nearkin.engine.matching.records import Records
 from nearkin.engine.matching.words import DIGITS, LETTERS, MIXED
@@ -22,7 +22,6 @@ FEATURES = (
     "near_copy",  # much is shared, and the rest is typos or, in one of several fields, abbreviations
     "shared_code",
     "too_little_shared",
-    "blank_fields",
     "conflicting_words",  # a conflict is where each record has something that the other lacks
     "conflicting_rare_words",
     "conflicting_numbers",
@@ -32,6 +31,7 @@ FEATURES = (
     "same_person",
     "other_person",
     "same_date",
+    "mistyped_date",  # beside the same given name, and so probably a birthday
     "other_date",
     "same_identifier",
     "other_identifier",
@@ -113,10 +113,9 @@ def sum_words(words: Array, kinds: Array, fields: Array, whole: Word) -> None:
 @inlined
 def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: float, features: Word) -> None:
     """The sides have exactly their records' words. Long text and amounts count only through their levels."""
-    x_found = y_found = x_total = y_total = x_lost = y_lost = conflicts = extras = missing = blanks = 0.0
+    x_found = y_found = x_total = y_total = x_lost = y_lost = conflicts = extras = missing = 0.0
     for field, kind in enumerate(records.kinds):
         p, q, level = x.fields[field], y.fields[field], levels[field]
-        blanks += level == BLANK
         if kind == LONG_TEXT or records.amount_columns[field] >= 0:
             continue
         x_found, y_found, x_total, y_total = x_found + p.found, y_found + q.found, x_total + p.total, y_total + q.total
@@ -135,7 +134,7 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
     features.containment = max(x_share, y_share) / len(records.kinds)
     features.shared_words, features.too_little_shared = math.log1p(shared), 3 * max(1 - shared, 0)
     features.rarest_shared_word = max(p.rarest_found, q.rarest_found) / highest
-    features.all_words_found, features.blank_fields = (missing == 0) * min(shared, 1), blanks / len(records.kinds)
+    features.all_words_found = (missing == 0) * min(shared, 1)
     if p.more_than_typos + q.more_than_typos == 0:
         features.near_copy = min(max(2 * shared - 1, 0), 1)
     elif missing == 0 and len(records.kinds) > 1 and max(p.extended_code, q.extended_code) == 0:
@@ -156,6 +155,7 @@ def _fill_by_kind(kind: int, level: int, p: Word, q: Word, highest: float, featu
         features.other_person = max(features.other_person, level == DIFFERENT)
     elif kind == DATE:
         features.same_date = max(features.same_date, sameness)
+        features.mistyped_date = max(features.mistyped_date, level == ALIKE)
         features.other_date = max(features.other_date, level >= BARELY)
     elif kind == CODE and min(p.size, q.size) >= _SHORTEST_IDENTIFIER:
         features.same_identifier = max(features.same_identifier, sameness)
@@ -169,6 +169,7 @@ def _fill_by_kind(kind: int, level: int, p: Word, q: Word, highest: float, featu
 
 @inlined
 def _weigh_identifiers(features: Word) -> None:
+    features.mistyped_date *= features.same_person
     if features.other_person:  # a household shares these
         features.same_email = features.same_phone = 0
     personal = features.same_date + features.same_identifier

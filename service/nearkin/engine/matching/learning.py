@@ -26,8 +26,8 @@ _SAME_PRIOR = 0.5
 _ENOUGH_PAIRS = 100_000
 _STEP = 0.25
 _STEPS = np.arange(-60, 61) * _STEP
-_LIKELY_SHIFT = 2.0
-"""By how many log-odds the shipped coefficients are usually off."""
+_LIKELY_SHIFTS = np.where(_STEPS < 0, 2.0, 0.7)
+"""By how many log-odds the cut may be off. A valley above it often lies only between two kinds of true match."""
 _LEVEL_SHAPES = np.array([[0, 1, 0.6, 0.3, -0.2, -0.6, -1], [0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1]])
 """The ways in which answers may change a field's weights, by level."""
 _CHANGE_OF_COEFFICIENT, _CHANGE_OF_FIELD, _CHANGE_OF_SHIFT = 0.4, 0.5, 1.0
@@ -186,7 +186,7 @@ def _gap_near_cut(log_odds: Array) -> float:
     bell = np.exp(-(_STEPS[abs(_STEPS) <= 4] ** 2) / 2)
     density = np.log(np.convolve(counts / _STEP, bell / bell.sum(), "same") + 3)  # so that a few pairs make no heap
     lower_heap = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    cost = density - lower_heap + _STEPS**2 / (2 * _LIKELY_SHIFT**2)
+    cost = density - lower_heap + _STEPS**2 / (2 * _LIKELY_SHIFTS**2)
     # A soft minimum, or the cut would jump when one record is added.
     return float(np.average(_STEPS, weights=np.exp(-8 * (cost - cost.min()))))
 

@@ -30,7 +30,8 @@ IDENTICAL = 5.0
 """The lowest log-odds of identical records. Whatever else is in the list, people expect those to match."""
 BACKGROUND = 0.2
 """A cosine that unrelated records often have. A pair with less is no candidate."""
-_BACKGROUND_RANK = 5
+_BACKGROUND_RANK, _HIGHEST_BACKGROUND = 5, 0.55
+"""Where a record has many closer candidates than that, they are as likely its own entity as look-alikes."""
 _WEIGHT_UNIT = 0.25
 """Brings the sum of the fields' weights to the size of the other features."""
 _KINDS = {"person": PERSON, "date": DATE, "identifier": CODE, "email": EMAIL, "phone": PHONE}
@@ -134,18 +135,18 @@ def _context(found: Comparisons, records: Records, asking_side: int | None) -> A
     cosines, context = found.cosines, np.zeros((len(_OF_CONTEXT), len(found.a)), np.float32)
     over_rival, over_background, one_list, constant = context
 
-    def lead(among: Array, rank: int, sides: tuple[Array, ...]) -> Array:
+    def lead(among: Array, rank: int, highest: float) -> Array:
         """Gives each pair's lead over the other candidate with this rank, from 1, on average over the sides."""
         best = best_scores(found.pairs, among, records.rows, rank + 1, BACKGROUND)
         at_rank, after = best[:, -2].copy(), best[:, -1].copy()
-        others = (np.where(among >= at_rank[ends], after[ends], at_rank[ends]) for ends in sides)
+        others = (np.where(among >= at_rank[ends], after[ends], at_rank[ends]).clip(max=highest) for ends in sides)
         return np.asarray(3 * (cosines - sum(others) / len(sides)))
 
     sides = found.pairs if asking_side is None else found.pairs[asking_side : asking_side + 1]
-    over_rival[:] = 0 if asking_side is None else lead(cosines, 1, sides)
+    over_rival[:] = 0 if asking_side is None else lead(cosines, 1, 1)
     # Other spellings of the same words are no background, however many there are.
     over_background[:] = lead(
-        np.where(found.feature("all_words_found") > 0, np.float32(0), cosines), _BACKGROUND_RANK, sides
+        np.where(found.feature("all_words_found") > 0, np.float32(0), cosines), _BACKGROUND_RANK, _HIGHEST_BACKGROUND
     )
     one_list[:], constant[:] = asking_side is None, 1
     return context

@@ -3,7 +3,8 @@
 `choice` takes these steps, in this order:
 
 1. `samples` draws each side's columns. `topics` reads their headings, and `kinds` and `people` their values.
-2. `pairing` finds each column's counterpart in the other list, by `likeness`. `joining` may give it several.
+2. `pairing` finds each column's counterpart in the other list, by `likeness`. `joining` may give it several,
+   and `date_parts` makes one date of three columns.
 3. `keys` finds the row numbers, keys and timestamps, which are left out.
 4. `notations` settles each field's kind, and how each side writes it.
 

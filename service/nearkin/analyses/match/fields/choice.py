@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from nearkin.analyses.base import Context
+from nearkin.analyses.match.fields.date_parts import with_whole_dates
 from nearkin.analyses.match.fields.keys import is_birthday, is_record_keeping, is_row_number
 from nearkin.analyses.match.fields.kinds import WORDY_KINDS
 from nearkin.analyses.match.fields.notations import compared_field
@@ -63,6 +64,7 @@ def _default_pairs(
         rest = [[each for each in side if each.names[0] not in ids] for side in _unpaired(ours, theirs, pairs)]
         _warn_of_unpaired(rest, warnings)
 
+    pairs = with_whole_dates({pair: (own.column(*pair.own), other.column(*pair.other)) for pair in pairs})
     # With nothing else to go by, even a poor field is better than a refusal.
     columns = {pair: (own.column(*pair.own), other.column(*pair.other)) for pair in pairs}
     varied = [pair for pair in pairs if not _is_constant(*columns[pair])] or pairs
