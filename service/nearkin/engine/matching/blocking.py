@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from nearkin.engine.arrays import Array, Matrix, grown
+from nearkin.engine.arrays import Array, Matrix
 from nearkin.engine.compiler import inlined, kernel
 from nearkin.engine.machine import address_of, operation, prefetch
 from nearkin.engine.matching.pairs import Pairs, best_pairs, keys_of
@@ -80,20 +80,19 @@ def _without_worst(pairs: Pairs, terms: Array) -> Pairs:
 def _pairs_in_blocks(signatures: Broadcast[_Signatures], partitions: int, partition: int, team: Team) -> Array:
     """Gives the keys of the pairs from those blocks whose rarest term falls to this partition."""
     own = signatures.get(team)
-    row_bits, keys = (
-        len(own.terms).bit_length(),
-        np.empty(own.terms.size * own.terms.shape[1] // 2 // partitions, np.uint64),
-    )
+    rows, size = own.terms.shape
+    row_bits, keys = rows.bit_length(), np.empty(rows * size * size // 2 // partitions, np.uint64)
     while (count := _list_keys(own, partitions, partition, row_bits, keys)) > len(keys):
         keys = np.empty(count, np.uint64)
     keys = keys[:count]
     keys.sort()
-    ones, others, done, count = np.empty(0, np.int32), np.empty(0, np.int32), 0, 0
+    # A pair is in as many blocks as it shares keys, so the repeats are dropped whenever the room is full.
+    room, found, done = Pairs(*np.empty((2, 2 * rows + _PARTITION_KEYS // 2), np.int32)), np.zeros(0, np.int64), 0
     while done < len(keys):
         team.report(done / len(keys))
-        ones, others = (grown(each, len(each) + len(keys) + 1000) for each in (ones, others))
-        done, count = _pair_rows(own, keys, row_bits, done, count, Pairs(ones, others))
-    return Pairs.of_keys(keys_of(ones[:count], others[:count], bool(own.reference_rows))).keys
+        done, count = _pair_rows(own, keys, row_bits, done, room)
+        found = Pairs.of_keys(np.append(found, keys_of(room.a[:count], room.b[:count], bool(own.reference_rows)))).keys
+    return found
 
 
 @kernel
@@ -164,11 +163,9 @@ def _is_promising(signatures: _Signatures, one: int, other: int) -> bool:
 
 
 @kernel
-def _pair_rows(
-    signatures: _Signatures, keys: Array, row_bits: int, done: int, count: int, pairs: Pairs
-) -> tuple[int, int]:
-    """Goes on from key `done` and pair `count`, until either runs out. Gives how far it came in both."""
-    shift = np.uint64(row_bits)
+def _pair_rows(signatures: _Signatures, keys: Array, row_bits: int, done: int, pairs: Pairs) -> tuple[int, int]:
+    """Goes on from key `done`, until the keys or the room for pairs run out. Gives how far it came in both."""
+    shift, count = np.uint64(row_bits), 0
     row_mask, first = (np.uint64(1) << shift) - np.uint64(1), done
     while first < len(keys):
         stop = first + 1

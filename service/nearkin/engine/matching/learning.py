@@ -23,6 +23,7 @@ _LOWEST_PRIOR, _HIGHEST_PRIOR = 0.01, 10.0
 _FIRST_PRIOR = -3.0
 """The first round doubts, since a list of look-alikes could otherwise talk itself into matches."""
 _SAME_PRIOR = 0.5
+"""A saved prior that is so near the one that a later job finds is kept."""
 _ENOUGH_PAIRS = 100_000
 _STEP = 0.25
 _STEPS = np.arange(-60, 61) * _STEP
