@@ -13,6 +13,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 from nearkin.engine.matching import candidates, learning
+from nearkin.engine.matching.comparison import compare
 from nearkin.engine.matching.competition import compete
 from nearkin.engine.matching.copies import with_copies
 from nearkin.engine.matching.entities import group_records
@@ -22,6 +23,7 @@ from nearkin.engine.matching.lists import Answers, Kind, Lists, Rules
 from nearkin.engine.matching.pairs import Pairs
 from nearkin.engine.matching.records import read_records
 from nearkin.engine.matching.string_distance import PLACES, edit_distance
+from nearkin.engine.matching.weights import Weights
 from nearkin.engine.stages import Stages
 from nearkin.engine.team import Team
 from tests.matching.records import firms
@@ -205,6 +207,18 @@ def test_a_rare_typo_is_found_in_one_long_column():
     names = [firm["name"] for firm in firms(1000)]
     found = matched(lists_of([*names, names[0].replace(names[0][3], "", 1), names[1] + " Ltd"]))
     assert accepted(found) == {(0, 1000), (1, 1001)}
+
+
+def test_a_given_name_and_a_birthday_identify_nobody_among_a_million():
+    lists = lists_of(["Mia|Sample|19800102", "Mia|Mock|19800102"], kinds=[Kind.PERSON, Kind.NAME, Kind.DATE])
+    records, terms = read_records(lists, Team())
+
+    def same_date(frequencies, rows):
+        return compare(records, Weights.of(terms, np.array(frequencies), rows), pairs_of([(0, 1)])).feature("same_date")
+
+    assert terms.decoded() == ["mia", "sample", "19800102", "mock"]
+    assert same_date([4, 2, 2, 2], 1000) == 1
+    assert same_date([40000, 500, 40, 500], 1_000_000) == 0
 
 
 def test_a_few_answers_teach_which_field_decides():

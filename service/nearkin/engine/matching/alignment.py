@@ -50,7 +50,7 @@ def load_words(records: Records, weights: Array, row: int, words: Array) -> int:
             word, start, stop = words[count], records.starts[number], records.starts[number + np.uintp(1)]
             word.start, word.size, word.room = start, stop - start, records.starts[last] - start
             term, weight = records.terms[number], weights[np.uint32(records.terms[number])]
-            word.term = term if kind != EMAIL else _EDGE - 1 - term
+            word.term = term if kind != EMAIL else _EDGE - 1 - term  # which no other field's word equals
             word.is_minor = (weight < 0) & (last - first > 1)
             word.weight = MINOR_WEIGHT if word.is_minor else abs(weight)
             word.letter_set, word.shape = records.traits[number] >> 2, records.traits[number] & 3

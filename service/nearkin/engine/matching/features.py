@@ -126,9 +126,9 @@ def fill_features(records: Records, x: Side, y: Side, levels: Array, highest: fl
             extras += max(p.missing_numbers, q.missing_numbers) > 0
             if len(records.kinds) > 1:
                 _fill_by_kind(kind, level, p, q, highest, features)
-    _weigh_identifiers(features)
 
     p, q, shared, tiny = x.whole[0], y.whole[0], min(x_found, y_found) / highest, 1e-9
+    _weigh_identifiers(features, shared)
     x_share, y_share = x_found / (x_total + tiny), y_found / (y_total + tiny)
     features.cosine = math.sqrt(p.found_square * q.found_square / (p.square * q.square + tiny))
     features.containment = max(x_share, y_share) / len(records.kinds)
@@ -168,7 +168,7 @@ def _fill_by_kind(kind: int, level: int, p: Word, q: Word, highest: float, featu
 
 
 @inlined
-def _weigh_identifiers(features: Word) -> None:
+def _weigh_identifiers(features: Word, shared_weight: float) -> None:
     features.mistyped_date *= features.same_person
     if features.other_person:  # a household shares these
         features.same_email = features.same_phone = 0
@@ -176,3 +176,8 @@ def _weigh_identifiers(features: Word) -> None:
     shared = personal + features.same_person + features.same_email + features.same_phone
     features.two_identifiers = min(max(shared - 1, 0), 1)
     features.unexplained_other_person = features.other_person * max(1 - personal, 0)
+    # Among a million people, many have the same given name and birthday by chance.
+    beyond_chance = min(max(2 * (shared_weight - 1), 0), 1)
+    features.same_date *= beyond_chance
+    features.mistyped_date *= beyond_chance
+    features.two_identifiers *= beyond_chance

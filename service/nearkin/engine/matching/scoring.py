@@ -35,7 +35,8 @@ _BACKGROUND_RANK, _HIGHEST_BACKGROUND = 5, 0.55
 _WEIGHT_UNIT = 0.25
 """Brings the sum of the fields' weights to the size of the other features."""
 _KINDS = {"person": PERSON, "date": DATE, "identifier": CODE, "email": EMAIL, "phone": PHONE}
-"""A feature whose name ends so comes from the fields of this kind."""
+_OWNERS = np.array([_KINDS.get(name.split("_")[-1], -1) for name in FEATURES])
+"""For each feature, the kind of field that it comes from, which its name ends with, or -1."""
 _AT_ONCE = 1 << 14
 
 
@@ -64,15 +65,10 @@ class Scorer:
     @classmethod
     def of(cls, found: Comparisons, records: Records, asking_side: int | None) -> "Scorer":
         """`asking_side` is 0 if the records of `a` look for a match, 1 if those of `b` do, and None in one list."""
-        width = found.levels.shape[1]
-        levels = pa.FixedSizeBinaryArray.from_buffers(
-            pa.binary(width), len(found.a), [None, pa.py_buffer(found.levels)]
-        )
-        coded = levels.dictionary_encode()
-        patterns = np.frombuffer(coded.dictionary.buffers()[1], np.uint8, len(coded.dictionary) * width).reshape(
-            -1, width
-        )
-        pattern_of = coded.indices.to_numpy()
+        count, width = found.levels.shape
+        levels = pa.Array.from_buffers(pa.binary(width), count, [None, pa.py_buffer(found.levels)]).dictionary_encode()
+        patterns = np.frombuffer(levels.dictionary.buffers()[1], np.uint8, len(levels.dictionary) * width)
+        patterns, pattern_of = patterns.reshape(-1, width), levels.indices.to_numpy()
         found.is_identical[:] &= says_enough((patterns[:, :-1] != BLANK).sum(axis=1), records.fields)[pattern_of]
         return cls(found, _context(found, records, asking_side), patterns, pattern_of, records.rows, records.kinds)
 
@@ -81,15 +77,16 @@ class Scorer:
         return self.found.pairs
 
     def only(self, places: Array) -> "Scorer":
-        context = self.context.take(places, axis=1)
-        return replace(self, found=self.found.take(places), context=context, pattern_of=self.pattern_of[places])
+        used, pattern_of = np.unique(self.pattern_of[places], return_inverse=True)
+        found, context = self.found.take(places), self.context.take(places, axis=1)
+        return replace(self, found=found, context=context, patterns=self.patterns[used], pattern_of=pattern_of)
 
     def log_odds(self, learnt: Learnt, of_features: Array | None = None) -> Array:
         """Scores each pair by itself. `of_features` saves time, if the coefficients are as they were."""
         if of_features is None:
             of_features = self.of_features(learnt.coefficients)
-        of_patterns = self._pattern_features(learnt.field_weights) @ learnt.coefficients[-len(_OF_PATTERNS) :]
-        of_patterns += self._looked_up(learnt.answer_weights).sum(axis=1) + learnt.shift + learnt.prior
+        of_patterns = _pattern_features(learnt.field_weights, self.patterns) @ learnt.coefficients[-len(_OF_PATTERNS) :]
+        of_patterns += _summed(learnt.answer_weights, self.patterns) + learnt.shift + learnt.prior
         log_odds: Array = of_features + of_patterns[self.pattern_of]
         return np.maximum(log_odds, IDENTICAL, out=log_odds, where=self.found.is_identical)
 
@@ -101,33 +98,24 @@ class Scorer:
 
     def design(self, places: Array, field_weights: Array) -> Array:
         """Gives some pairs' features, in the order of NAMES."""
-        of_patterns = self._pattern_features(field_weights)[self.pattern_of[places]]
+        of_patterns = _pattern_features(field_weights, self.found.levels[places])
         return np.hstack([self.found.features[places] * FEATURE_STEP, self.context[:, places].T, of_patterns])
 
     def evidence(self, places: Array, learnt: Learnt, team: Team) -> Array:
         """Shares the log-odds out among the fields, in bits. What is left is the prior, and the pair's rivals."""
-        weights, (per_weight, per_agreement) = (
-            self._looked_up(learnt.field_weights),
-            learnt.coefficients[-len(_OF_PATTERNS) :],
-        )
-        agreeing = weights.clip(min=0)
-        sums = agreeing.sum(axis=1, keepdims=True)
-        by_level = per_weight * _WEIGHT_UNIT * weights + per_agreement * agreeing * np.log1p(sums) / sums.clip(min=1e-9)
-        by_level = (by_level + self._looked_up(learnt.answer_weights)).astype(np.float32)
-        coefficients = (learnt.coefficients[: len(FEATURES)] * FEATURE_STEP).astype(np.float32)
+        shares = np.array_split(places, len(places) // _AT_ONCE + 1)
+        return np.vstack(team.map(lambda some: _evidence(self.found.take(some), learnt, self.kinds), shares))
 
-        def explain(some: Array) -> Array:
-            return _evidence(self.found.take(some), by_level[self.pattern_of[some]], coefficients, self.kinds)
 
-        return np.vstack(team.map(explain, np.array_split(places, len(places) // _AT_ONCE + 1)))
+def _summed(table: Array, levels: Array) -> Array:
+    """Sums what a table has for each field's level. It goes field by field, to need no array for all of them."""
+    return np.asarray(sum(weights[own] for weights, own in zip(table, levels.T, strict=True)))
 
-    def _looked_up(self, table: Array) -> Array:
-        return np.asarray(table[np.arange(len(table)), self.patterns])
 
-    def _pattern_features(self, field_weights: Array) -> Array:
-        """Fields are seldom independent, so the sum of those that agree counts less and less as it grows."""
-        weights = self._looked_up(field_weights)
-        return np.column_stack([weights.sum(axis=1) * _WEIGHT_UNIT, np.log1p(weights.clip(min=0).sum(axis=1))])
+def _pattern_features(field_weights: Array, levels: Array) -> Array:
+    """Fields are seldom independent, so the sum of those that agree counts less and less as it grows."""
+    agreeing = np.log1p(_summed(field_weights.clip(min=0), levels))
+    return np.column_stack([_summed(field_weights, levels) * _WEIGHT_UNIT, agreeing])
 
 
 def _context(found: Comparisons, records: Records, asking_side: int | None) -> Array:
@@ -152,19 +140,21 @@ def _context(found: Comparisons, records: Records, asking_side: int | None) -> A
     return context
 
 
-def _evidence(found: Comparisons, by_level: Array, coefficients: Array, kinds: Array) -> Array:
+def _evidence(found: Comparisons, learnt: Learnt, kinds: Array) -> Array:
+    (per_weight, per_agreement), fields = learnt.coefficients[-len(_OF_PATTERNS) :], np.arange(len(kinds) + 1)
+    linear = (per_weight * _WEIGHT_UNIT * learnt.field_weights + learnt.answer_weights).astype(np.float32)
+    agreeing = learnt.field_weights.clip(min=0).astype(np.float32)[fields, found.levels]
+    sums = np.einsum("ij->i", agreeing)[:, None]
+    by_level = linear[fields, found.levels] + agreeing * (float(per_agreement) * np.log1p(sums) / sums.clip(min=1e-9))
     evidence, of_codes = by_level[:, :-1], by_level[:, -1]
-    features, owners = (
-        found.features.astype(np.float32),
-        np.array([_KINDS.get(name.split("_")[-1], -1) for name in FEATURES]),
-    )
-    for kind in set(owners.tolist()) & set(kinds.tolist()):
-        is_compared = found.levels[:, :-1][:, kinds == kind] != BLANK
-        evidence[:, kinds == kind] += _shared_out(
-            np.einsum("ij,j", features, coefficients * (owners == kind)), is_compared
-        )
+
+    features = found.features.astype(np.float32)
+    coefficients = (learnt.coefficients[: len(FEATURES)] * FEATURE_STEP).astype(np.float32)
+    for kind in np.intersect1d(_OWNERS, kinds):
+        total = np.einsum("ij,j", features, coefficients * (kind == _OWNERS))
+        evidence[:, kinds == kind] += _shared_out(total, found.levels[:, :-1][:, kinds == kind] != BLANK)
     for side, sign in enumerate((1, -1)):  # what speaks for a pair goes to the words that were found
-        total = np.einsum("ij,j", features, (sign * coefficients).clip(min=0) * (owners < 0))
+        total = np.einsum("ij,j", features, (sign * coefficients).clip(min=0) * (_OWNERS < 0))
         evidence += _shared_out(sign * (total + (sign * of_codes).clip(min=0)), found.shares[:, side])
     return np.asarray(evidence / np.float32(np.log(2)))
 
