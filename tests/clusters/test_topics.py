@@ -179,7 +179,8 @@ def test_merging_agrees_with_scipy():
     merges = merge_order(csr_array(counts), Team())
     tree = linkage(np.sqrt(counts + 0.3 * counts.mean(axis=0)), "ward")
     for k in (2, 7, 20):
-        assert adjusted_rand_score(fcluster(tree, k, "maxclust"), groups_after(merges, k)) == 1
+        theirs, ours = fcluster(tree, k, "maxclust"), groups_after(merges, k)
+        assert np.array_equal(theirs[:, None] == theirs, ours[:, None] == ours)
 
 
 @pytest.mark.parametrize(
