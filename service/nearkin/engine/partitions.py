@@ -68,9 +68,7 @@ class PartitionedVectors(NamedTuple):
 def rows_between(vectors: AnyVectors, start: int, stop: int) -> AnyVectors:
     if isinstance(vectors, DenseVectors):
         return DenseVectors(*(array[start:stop] for array in vectors))
-    offsets, terms, values = vectors.matrix.between(start, stop)
-    own = slice(offsets[0], offsets[-1])
-    return Vectors(Matrix(offsets - offsets[0], terms[own], values[own]), vectors.squares[start:stop], vectors.width)
+    return Vectors(vectors.matrix.block(start, stop), vectors.squares[start:stop], vectors.width)
 
 
 def rows_at(vectors: AnyVectors, rows: Array, team: Team) -> AnyVectors:

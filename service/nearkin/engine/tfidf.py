@@ -39,9 +39,7 @@ class FittedVectorizer:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        vocabulary = Vocabulary()
-        vocabulary.add(Tokens.whole(Strings.of(self.terms).piece()))
-        return vocabulary
+        return Vocabulary.of_terms(Strings.of(self.terms))
 
 
 class TfIdf(NamedTuple):

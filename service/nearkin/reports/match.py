@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.documents.results import Results, Shelf
 from nearkin.engine.arrays import Array
+from nearkin.engine.matching.pairs import is_among
 from nearkin.reports.match_cards import entity_cards, pair_cards, record_lines
 from nearkin.reports.page import counted, render_page
 from nearkin.reports.passages import evenly
@@ -140,10 +141,10 @@ def _entities_of(sequences: Array, kept: pa.Table) -> Array:
 
 def _unmatched(side: Shelf, matched: Array, count: int) -> Array:
     """Finds the first few of the `count` sequences that are not `matched`, and reads no further."""
-    found, ordered, pieces = np.zeros(0, np.int64), np.append(np.sort(matched), -1), iter(side.pieces())
+    found, ordered, pieces = np.zeros(0, np.int64), np.sort(matched), iter(side.pieces())
     while len(found) < min(count, UNMATCHED):
         sequences = next(pieces)["sequence"].to_numpy()
-        found = np.append(found, sequences[ordered[ordered[:-1].searchsorted(sequences)] != sequences])
+        found = np.append(found, sequences[~is_among(sequences, ordered)])
     return found[:UNMATCHED]
 
 

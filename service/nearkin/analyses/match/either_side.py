@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.analyses.match.fields import ComparedField, canonical_columns
+from nearkin.analyses.match.fields.reading import BARE_TEXT
 from nearkin.documents.field_columns import ABSENT
 from nearkin.documents.fields import key_for, near_spelling
 from nearkin.documents.table import Documents
@@ -50,7 +51,7 @@ def compared_headings(documents: Documents, fields: list[ComparedField]) -> list
 
 def _is_among(name: str, names: list[str]) -> bool:
     """A dotted name may be a member of a field, and documents with no names at all are bare texts."""
-    return any(key_for(each, names or ["text"]) for each in (name, name.partition(".")[0]))
+    return any(key_for(each, names or [BARE_TEXT]) for each in (name, name.partition(".")[0]))
 
 
 def columns_of_either_side(documents: Documents, fields: list[ComparedField], is_reference: bool) -> list[pa.Array]:

@@ -11,7 +11,7 @@ from nearkin.engine.arrays import Array, offsets_of
 from nearkin.engine.compiler import kernel, routine
 from nearkin.engine.identical import first_equals
 from nearkin.engine.matching.learning import CERTAIN
-from nearkin.engine.matching.pairs import NONE, Pairs
+from nearkin.engine.matching.pairs import NONE, Pairs, keys_of
 
 SUREST = 8.0
 """No pair's log-odds count for more in an average, so that one pair cannot outvote all the others."""
@@ -60,7 +60,7 @@ def in_view_of_entities(pairs: Pairs, log_odds: Array, entities: Array, cut: flo
     if not len(places := np.flatnonzero(is_concerned[one] | is_concerned[other])):
         return log_odds
     one, other = one[places], other[places]
-    alike = first_equals(Pairs(np.minimum(one, other), np.maximum(one, other)).keys)
+    alike = first_equals(keys_of(one, other, are_two_lists=False))
     means = np.bincount(alike, log_odds[places].clip(-SUREST, SUREST))[alike] / np.bincount(alike)[alike]
     # The mean of a whole entity flatters its weakest pair.
     means = np.where(one == other, cut + ((means - cut) / 2).clip(min=_JUST), means.clip(max=cut - _JUST))

@@ -11,6 +11,7 @@ from nearkin.engine.arrays import Array
 from nearkin.engine.text.strings import Strings
 
 MINOR_WEIGHT = 0.3
+_EXTRA_ROWS = 20
 _MINOR = """and the of et und mr mrs ms dr ab ag bv co company corp corporation gmbh inc incorporated kg limited llc llp
     lp ltd nv oy plc pte pty sa sarl spa srl"""
 _MINOR_WORDS = pa.array(_MINOR.split(), pa.large_string())
@@ -26,9 +27,9 @@ class Weights(NamedTuple):
         """A word that two records share is in at least two, so none counts as rarer than that."""
         weights = idf(np.maximum(frequencies, 2), rows).astype(np.float32)
         weights[np.asarray(pc.is_in(terms.arrow(), _MINOR_WORDS))] *= -1
-        return cls(weights, math.log(rows + 20))
+        return cls(weights, math.log(rows + _EXTRA_ROWS))
 
 
 def idf(frequencies: Array, rows: int) -> Array:
     """A short list counts as a little longer than it is, or a word that all of its records have would weigh nothing."""
-    return np.asarray(np.log((rows + 20) / (frequencies + 0.5)))
+    return np.asarray(np.log((rows + _EXTRA_ROWS) / (frequencies + 0.5)))

@@ -37,6 +37,13 @@ class Vocabulary:
         vocabulary.table, vocabulary.size = table, size
         return vocabulary
 
+    @classmethod
+    def of_terms(cls, terms: Strings) -> "Vocabulary":
+        """Numbers distinct terms in their order."""
+        vocabulary = cls()
+        vocabulary.add(Tokens.whole(terms.piece()))
+        return vocabulary
+
     def branched(self) -> "Vocabulary":
         """Gives one that can be added to while other threads read this one. Only one branch may be added to."""
         slots = self.table.slots.view(np.uint8).copy().view(_SLOT)

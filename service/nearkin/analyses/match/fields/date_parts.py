@@ -13,11 +13,10 @@ _RANGES = (1800, 2200, 5), (1, 12, 12), (1, 31, 28)
 
 def with_whole_dates(columns: dict[ColumnPair, tuple[SampledColumn, SampledColumn]]) -> list[ColumnPair]:
     """Gives the pairs, with one in place of any three adjacent ones that are a date's parts on both sides."""
-    pairs, joined = list(columns), []
+    pairs, joined, part_of = list(columns), [], {pair: _part(*sides) for pair, sides in columns.items()}
     while pairs:
-        three = pairs[:3]
-        parts = sorted(three, key=lambda pair: _part(*columns[pair]))
-        if [_part(*columns[pair]) for pair in parts] == [0, 1, 2]:
+        parts = sorted(pairs[:3], key=part_of.__getitem__)
+        if [part_of[pair] for pair in parts] == [0, 1, 2]:
             joined.append(ColumnPair(*(tuple(pair[side][0] for pair in parts) for side in (0, 1))))
             del pairs[:3]
         else:
